@@ -1,0 +1,27 @@
+# Writes OUTPUT, a source file that holds the version, the commit and the FILES under ROOT.
+# It runs on every build, and touches OUTPUT only when that would change.
+execute_process(COMMAND git -C ${ROOT} describe --always --dirty --abbrev=12 --exclude=* OUTPUT_VARIABLE commit
+                OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+if(NOT commit OR NOT EXISTS ${ROOT}/.git)
+  set(commit unknown)
+endif()
+
+string(REPLACE "," ";" patterns "${FILES}")
+list(TRANSFORM patterns PREPEND ${ROOT}/)
+file(GLOB paths RELATIVE ${ROOT} ${patterns})
+set(lookups "")
+foreach(path IN LISTS paths)
+  file(READ ${ROOT}/${path} text)
+  string(APPEND lookups "  if (path == \"${path}\") return R\"embedded(${text})embedded\";\n")
+endforeach()
+
+file(WRITE ${OUTPUT}.new "#include \"core/embedded.h\"
+
+std::string_view kbench::version() { return \"${VERSION}\"; }
+std::string_view kbench::commit() { return \"${commit}\"; }
+
+std::string_view kbench::embedded_file(std::string_view path) {
+${lookups}  return {};
+}
+")
+file(COPY_FILE ${OUTPUT}.new ${OUTPUT} ONLY_IF_DIFFERENT)

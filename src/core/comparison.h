@@ -1,0 +1,105 @@
+// The rule that one element is judged by, and the sums that every device gathers over a tensor.
+#pragma once
+
+#include <array>
+
+#include "core/views.h"
+
+namespace kbench {
+
+struct Comparison {
+  Input actual;
+  Input expected;
+  const float* slack = nullptr;
+  int64_t count = 0;
+  double ulps = 0;
+  double relative = 0;
+  double floor = 0;
+
+  KB_HD double limit_at(double value) const {
+    return (ulps > 0 ? ulps * ulp(actual.dtype, value) : 0) + relative * fabs(value) + floor;
+  }
+};
+
+// Errors are binned by a float's exponent and top four mantissa bits, so percentiles are good to 6%.
+constexpr int kErrorBinShift = 19;
+constexpr int kErrorBins = 1 << (31 - kErrorBinShift);
+constexpr int64_t kNoIndex = INT64_MAX;
+
+struct ErrorBins {
+  int absolute;
+  int relative;
+};
+
+struct ErrorSums {
+  double abs_error = 0;
+  double squared_error = 0;
+  double squared_expected = 0;
+  double squared_actual = 0;
+  double dot = 0;
+  double max_abs = 0;
+  double max_rel = 0;
+  int64_t violations = 0;
+  int64_t first_violation = kNoIndex;
+
+  KB_HD ErrorBins add(const Comparison& comparison, int64_t index) {
+    const double actual = comparison.actual[index];
+    const double expected = comparison.expected[index];
+    double error = fabs(actual - expected);
+    if (comparison.slack != nullptr && !std::isnan(error)) error = fmax(0.0, error - comparison.slack[index]);
+    const bool passes = std::isfinite(error) && error <= comparison.limit_at(expected);
+    if (!passes) {
+      ++violations;
+      if (index < first_violation) first_violation = index;
+    }
+    const double relative = error / fmax(fabs(expected), 1.0);
+    abs_error += error;
+    squared_error += error * error;
+    squared_expected += expected * expected;
+    squared_actual += actual * actual;
+    dot += actual * expected;
+    max_abs = fmax(max_abs, error);
+    max_rel = fmax(max_rel, relative);
+    return {bin_of(error), bin_of(relative)};
+  }
+
+  KB_HD void merge(const ErrorSums& other) {
+    abs_error += other.abs_error;
+    squared_error += other.squared_error;
+    squared_expected += other.squared_expected;
+    squared_actual += other.squared_actual;
+    dot += other.dot;
+    max_abs = fmax(max_abs, other.max_abs);
+    max_rel = fmax(max_rel, other.max_rel);
+    violations += other.violations;
+    if (other.first_violation < first_violation) first_violation = other.first_violation;
+  }
+
+  KB_HD static int bin_of(double error) {
+    return static_cast<int>(detail::bits_as<uint32_t>(static_cast<float>(error)) >> kErrorBinShift) %
+           kErrorBins;
+  }
+};
+
+struct ErrorTally {
+  ErrorSums sums;
+  std::array<uint64_t, kErrorBins> absolute_bins{};
+  std::array<uint64_t, kErrorBins> relative_bins{};
+};
+
+struct ErrorSummary {
+  double max_abs = 0;
+  double mean_abs = 0;
+  double p99_abs = 0;
+  double max_rel = 0;
+  double p99_rel = 0;
+  double rel_l2 = 0;
+  double cosine = 1;
+};
+
+ErrorTally tally_on_host(const Comparison& comparison);
+ErrorSummary summarise(const ErrorTally& tally, int64_t count);
+// The worse of each figure.
+ErrorSummary worst_of(const ErrorSummary& a, const ErrorSummary& b);
+
+}  // namespace kbench

@@ -1,0 +1,108 @@
+#include "core/files.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <iostream>
+#include <random>
+
+#include "core/errors.h"
+
+namespace kbench {
+namespace fs = std::filesystem;
+
+FileDescriptor::~FileDescriptor() {
+  if (fd_ >= 0) close(fd_);
+}
+
+bool FileDescriptor::read_some(std::string& text) const {
+  std::array<char, 1 << 16> block{};
+  errno = 0;
+  const ssize_t got = read(fd_, block.data(), block.size());
+  if (got > 0) text.append(block.data(), got);
+  return got > 0 || errno == EINTR;
+}
+
+bool FileDescriptor::write_all(std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(fd_, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) bytes.remove_prefix(written);
+  }
+  return true;
+}
+
+std::string errno_text() { return std::generic_category().message(errno); }
+
+std::string read_file(const Path& path, size_t max_bytes) {
+  const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::string text;
+  while (file && file.read_some(text)) {
+    if (text.size() > max_bytes) {
+      throw UsageError(path.string(), " is over the limit of ", human_bytes(static_cast<double>(max_bytes)));
+    }
+  }
+  if (errno != 0) throw UsageError("cannot read ", path.string(), ": ", errno_text());
+  return text;
+}
+
+AtomicFile::AtomicFile(const Path& path) : target_(path) {
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  if (fs::is_directory(status) || !path.has_filename()) {
+    throw UsageError("cannot write '", path.string(), "': it names a folder, not a file");
+  }
+  if (fs::is_other(status)) {
+    file_ = FileDescriptor(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    if (!file_) fail();
+    return;
+  }
+  if (fs::exists(status)) {
+    if (access(path.c_str(), W_OK) != 0) fail();
+    target_ = fs::canonical(path);  // replace what a link points to, not the link
+  } else if (path.has_parent_path()) {
+    fs::create_directories(path.parent_path(), error);
+    if (error) throw UsageError("cannot write ", path.string(), ": ", error.message());
+  }
+  temporary_ = target_.parent_path() / concat(".kbench-", std::hex, std::random_device()(), ".tmp");
+  file_ = FileDescriptor(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!file_) fail();
+  if (fs::exists(status)) fchmod(file_.get(), static_cast<mode_t>(status.permissions()));
+}
+
+AtomicFile::~AtomicFile() {
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void AtomicFile::write(std::string_view bytes) {
+  if (!file_.write_all(bytes)) fail();
+}
+
+void AtomicFile::commit() {
+  if (temporary_.empty()) return;
+  if (fsync(file_.get()) != 0 || rename(temporary_.c_str(), target_.c_str()) != 0) fail();
+  temporary_.clear();
+}
+
+void AtomicFile::fail() const { throw UsageError("cannot write ", target_.string(), ": ", errno_text()); }
+
+void write_output(const Path& path, std::string_view text) {
+  if (path == "-") {
+    if (!(std::cout << text << std::flush)) throw UsageError("cannot write standard output: ", errno_text());
+    return;
+  }
+  AtomicFile file(path);
+  file.write(text);
+  file.commit();
+}
+
+void require_writable(const Path& path) {
+  std::error_code ignored;
+  // Opening a pipe and closing it again would end its reader.
+  if (path != "-" && !fs::is_fifo(path, ignored)) const AtomicFile probe(path);
+}
+
+}  // namespace kbench

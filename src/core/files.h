@@ -1,0 +1,63 @@
+// File access that throws UsageError with the path and the cause, and never leaves half a file.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace kbench {
+
+using Path = std::filesystem::path;
+
+class FileDescriptor {
+ public:
+  explicit FileDescriptor(int fd = -1) : fd_(fd) {}
+  FileDescriptor(FileDescriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  FileDescriptor& operator=(FileDescriptor&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~FileDescriptor();
+
+  int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+  // Appends what one read gives. False at the end, with errno 0, or on an error.
+  bool read_some(std::string& text) const;
+  // False, with errno set, when not all of it could be written.
+  bool write_all(std::string_view bytes) const;
+
+ private:
+  int fd_;
+};
+
+std::string errno_text();
+std::string read_file(const Path& path, size_t max_bytes);
+
+// Takes the place of `path` on commit(), and otherwise vanishes. Makes parent folders.
+// Devices and pipes cannot be replaced, so they are written directly.
+class AtomicFile {
+ public:
+  explicit AtomicFile(const Path& path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  void write(std::string_view bytes);
+  void commit();
+
+ private:
+  [[noreturn]] void fail() const;
+
+  Path target_;
+  Path temporary_;
+  FileDescriptor file_;
+};
+
+// "-" is standard output.
+void write_output(const Path& path, std::string_view text);
+// Throws what write_output would, while there is still nothing to lose.
+void require_writable(const Path& path);
+
+}  // namespace kbench

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "core/fields.h"
+
+namespace kbench {
+
+using Json = nlohmann::ordered_json;
+
+constexpr size_t kMostJsonDepth = 16;
+constexpr size_t kMostJsonKeys = 20'000;
+
+// Allows comments. Refuses repeated keys, deep nesting and huge objects with a UsageError.
+Json parse_json(std::string_view text);
+// Bytes that are not UTF-8 become U+FFFD, so that writing cannot fail on a user's name.
+std::string dump_json(const Json& json, int indent = -1);
+
+// JSON has no NaN or infinity, so such fields are left out.
+Json fields_to_json(const Fields& fields);
+Fields fields_from_json(const Json& object);
+
+}  // namespace kbench

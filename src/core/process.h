@@ -1,0 +1,50 @@
+// Child processes. Arguments go as a vector, never through a shell.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+
+#include "core/files.h"
+#include "core/text.h"
+
+namespace kbench {
+
+struct Redirect {
+  int parent_fd;
+  int child_fd;
+};
+
+// Killed when destroyed, unless it has ended.
+class Process {
+ public:
+  // `program` is looked up on PATH. Throws UsageError when it cannot be started.
+  Process(const std::string& program, const Names& arguments, const std::vector<Redirect>& redirects);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
+
+  // The status, as waitpid gives it.
+  int wait();
+  // Kills it if it has not ended within `seconds`.
+  int wait_at_most(double seconds);
+
+ private:
+  pid_t pid_ = 0;
+  std::optional<int> status_;
+};
+
+// "exited with status 3", "was killed by signal 11 (Segmentation fault)"
+std::string describe_exit(int status);
+
+struct CommandResult {
+  bool succeeded = false;
+  std::string output;  // standard output and error, as they came
+};
+
+CommandResult run_command(const Names& command);
+
+// Empty when unset.
+std::string environment_variable(const char* name);
+
+}  // namespace kbench

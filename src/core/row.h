@@ -1,0 +1,74 @@
+// What came of a Case, and of a whole run.
+#pragma once
+
+#include "core/case.h"
+#include "core/comparison.h"
+#include "core/device_info.h"
+#include "core/statistics.h"
+
+namespace kbench {
+
+enum class Status { ok, wrong, unsupported, crashed, timeout };
+enum class Bound { launch, memory, compute };
+
+template <>
+struct EnumNames<Status> {
+  static constexpr auto kWhat = "status";
+  static constexpr std::array kNames{"ok", "wrong", "unsupported", "crashed", "timeout"};
+};
+
+template <>
+struct EnumNames<Bound> {
+  static constexpr auto kWhat = "bound";
+  static constexpr std::array kNames{"launch", "memory", "compute"};
+};
+
+// Microseconds a call, one sample a round.
+struct Timing {
+  Samples kernel;
+  Samples baseline;
+  double floor_us = 0;
+  Bound bound = Bound::launch;
+  double bytes = 0;
+  double flops = 0;
+
+  double kernel_us() const { return median(kernel); }
+  double baseline_us() const { return median(baseline); }
+  double speedup() const { return baseline_us() / kernel_us(); }
+  double gbps() const { return bytes / kernel_us() / 1e3; }
+  double tflops() const { return flops / kernel_us() / 1e6; }
+  std::optional<Interval> interval() const { return speedup_interval(kernel, baseline); }
+};
+
+struct Row {
+  Case spec;
+  Status status = Status::ok;
+  std::string message{};
+  std::string precision{};
+  std::string baseline_precision{};
+  std::optional<Timing> timing{};
+  std::optional<ErrorSummary> error{};
+  std::optional<ErrorSummary> baseline_error{};
+  Names warnings{};
+  Details details{};
+
+  bool failed() const { return status != Status::ok && status != Status::unsupported; }
+};
+
+struct Environment {
+  std::string kbench;
+  std::string commit;
+  std::string host;
+  std::string started;
+  Names command;
+};
+
+struct Result {
+  DeviceInfo device;
+  Environment environment;
+  Settings settings;
+  bool complete = false;
+  std::vector<Row> rows;
+};
+
+}  // namespace kbench

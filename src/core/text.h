@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <sstream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kbench {
+
+using Names = std::vector<std::string>;
+
+template <class... Parts>
+std::string concat(const Parts&... parts) {
+  std::ostringstream out;
+  (out << ... << parts);
+  return out.str();
+}
+
+std::string fixed(double value, int decimals);
+std::string significant(double value, int digits);
+// The shortest text that reads back as the same double.
+std::string shortest(double value);
+std::string human_bytes(double bytes);
+
+std::string lower(std::string_view text);
+std::string trim(std::string_view text);
+// Splits at any of `separators`, trims each piece and drops the empty ones.
+Names split(std::string_view text, std::string_view separators);
+std::string join(const Names& pieces, std::string_view separator);
+// Text from a user's file, made safe for a terminal: no control characters, and of bounded length.
+std::string printable(std::string_view text, size_t limit = 80);
+std::string shell_quote(std::string_view word);
+std::string shell_command(const Names& words);
+
+bool contains(const Names& names, std::string_view name);
+void add_unique(Names& names, const std::string& name);
+// The exact match, or else the only match that ignores case.
+std::optional<size_t> find_name(const Names& names, std::string_view name);
+// "unknown kernel 'x'; did you mean 'y'? (known: ...)"
+std::string unknown_name(std::string_view what, std::string_view name, const Names& known);
+
+template <class Range>
+Names names_of(const Range& items) {
+  Names names;
+  for (const auto& item : items) names.push_back(item.name);
+  return names;
+}
+
+}  // namespace kbench
