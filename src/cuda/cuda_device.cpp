@@ -1,0 +1,206 @@
+#include "cuda/cuda_device.h"
+
+#include <iomanip>
+
+#include "cuda/device_kernels.h"
+#include "cuda/matmul.h"
+#include "cuda/matrix_rate.h"
+#include "cuda/nvml.h"
+#include "cuda/timers.h"
+
+namespace kbench {
+namespace {
+
+constexpr int kOldestMajor = 8;
+constexpr size_t kEvictorCacheSizes = 4;
+
+std::string version_text(int version) { return concat(version / 1000, '.', version % 1000 / 10); }
+
+std::string uuid_text(const cudaUUID_t& uuid) {
+  std::string text = "GPU";
+  for (int i = 0; i < 16; ++i) {
+    if (i == 0 || i == 4 || i == 6 || i == 8 || i == 10) text += '-';
+    text += concat(std::hex, std::setw(2), std::setfill('0'), uuid.bytes[i] & 0xff);
+  }
+  return text;
+}
+
+DeviceInfo select_card(int ordinal) {
+  cudaDeviceProp card{};
+  check(cudaGetDeviceProperties(&card, ordinal), "reading the card's properties");
+  if (card.major < kOldestMajor) {
+    throw NoDevice(card.name, " has compute capability ", card.major, '.', card.minor,
+                   ", and kbench needs 8.0");
+  }
+  check(cudaSetDevice(ordinal), "opening the card");
+  return {.name = card.name,
+          .is_gpu = true,
+          .major = card.major,
+          .minor = card.minor,
+          .multiprocessors = card.multiProcessorCount,
+          .memory_bytes = card.totalGlobalMem,
+          .l2_bytes = static_cast<size_t>(card.l2CacheSize),
+          .uuid = uuid_text(card.uuid),
+          .cuda = cuda_runtime_version(),
+          .cublaslt = cublaslt_version()};
+}
+
+// Non-blocking, so that work sent to the default stream by mistake is not silently ordered with it.
+StreamHandle make_stream() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
+  return StreamHandle(stream);
+}
+
+class CudaDevice final : public Device {
+ public:
+  explicit CudaDevice(int ordinal) : info_(select_card(ordinal)) {
+    info_.driver = nvml_.driver_version();
+    fill(evictor_.get(), 1, evictor_bytes());
+  }
+
+  const DeviceInfo& info() const override { return info_; }
+  Stream stream() const override { return stream_.get(); }
+  void synchronize() override { synchronize_device(); }
+
+  size_t free_bytes() override {
+    size_t free = 0;
+    size_t total = 0;
+    check(cudaMemGetInfo(&free, &total), "reading free memory");
+    return free;
+  }
+
+  Buffer allocate(size_t bytes) override {
+    void* memory = nullptr;
+    const cudaError_t status = cudaMalloc(&memory, bytes);
+    if (status == cudaErrorMemoryAllocation) {
+      cudaGetLastError();
+      throw Unsupported("needs ", bytes, " more bytes, and ", free_bytes(), " are free");
+    }
+    check(status, "allocating memory");
+    return {static_cast<std::byte*>(memory), cudaFree};
+  }
+
+  void fill(void* destination, uint8_t byte, size_t bytes) override {
+    if (bytes > 0) check(cudaMemsetAsync(destination, byte, bytes, stream()), "filling memory");
+  }
+
+  void copy(void* destination, const void* source, size_t bytes) override {
+    check(cudaMemcpyAsync(destination, source, bytes, cudaMemcpyDefault, stream()), "copying memory");
+    check(cudaStreamSynchronize(stream()), "copying memory");
+  }
+
+  void replicate(Strided destination, const void* source, size_t bytes) override {
+    gpu::replicate(destination, source, bytes, stream());
+  }
+
+  std::optional<Difference> find_difference(Strided copies, const void* original, size_t bytes) override {
+    auto* first = reinterpret_cast<unsigned long long*>(scratch_.get());
+    fill(first, 0xff, sizeof *first);
+    gpu::find_difference(copies, original, bytes, first, stream());
+    unsigned long long found = 0;
+    copy(&found, first, sizeof found);
+    if (found == ~0ULL) return std::nullopt;
+    return Difference{static_cast<int64_t>(found / bytes), found % bytes};
+  }
+
+  void seed(Output tensor, int64_t count, const Distribution& distribution, uint64_t seed) override {
+    gpu::seed(tensor, count, distribution, seed, stream());
+  }
+
+  void convert(Output destination, Input source, int64_t count) override {
+    gpu::convert(destination, source, count, stream());
+  }
+
+  ErrorTally compare(const Comparison& comparison) override {
+    fill(scratch_.get(), 0, sizeof(gpu::CompareScratch));
+    const int blocks =
+        gpu::compare(comparison, reinterpret_cast<gpu::CompareScratch*>(scratch_.get()), stream());
+    const auto gathered = std::make_unique<gpu::CompareScratch>();
+    copy(gathered.get(), scratch_.get(), sizeof(gpu::CompareScratch));
+    ErrorTally tally;
+    std::ranges::copy(gathered->absolute_bins, tally.absolute_bins.begin());
+    std::ranges::copy(gathered->relative_bins, tally.relative_bins.begin());
+    for (int block = 0; block < blocks; ++block) tally.sums.merge(gathered->block_sums[block]);
+    return tally;
+  }
+
+  std::unique_ptr<Region> record(Timer timer, const std::vector<Launch>& launches, int64_t calls) override {
+    return record_region(clock_, timer, launches, calls);
+  }
+
+  // Reading leaves no dirty lines for the timed region to write back.
+  void empty_cache() override {
+    release_pinned_lines();
+    gpu::stream_bytes({evictor_.get(), evictor_bytes()}, gpu::kStreamingUnrolls.back(), stream());
+  }
+
+  std::vector<Launch> streaming_kernels(const Traffic& traffic) override {
+    std::vector<Launch> kernels;
+    for (const int unroll : gpu::kStreamingUnrolls) {
+      kernels.emplace_back(
+          [traffic, unroll, stream = stream()] { gpu::stream_bytes(traffic, unroll, stream); });
+    }
+    return kernels;
+  }
+
+  std::optional<double> matrix_rate(DType dtype) override {
+    const bool has_fp8 = info_.major > 8 || info_.minor >= 9;
+    // Wider types can be built from 16-bit products, so only that rate is a true bound for them.
+    const DType measured = dtype == DType::e4m3 && has_fp8 ? DType::e4m3 : DType::bf16;
+    if (!matrix_rates_.contains(measured)) matrix_rates_[measured] = measure_matrix_rate(*this, measured);
+    return matrix_rates_[measured];
+  }
+
+  Health health() override { return nvml_.health(); }
+
+ private:
+  size_t evictor_bytes() const { return kEvictorCacheSizes * info_.l2_bytes; }
+
+  // The set-aside belongs to this process's context: it is no setting of the card.
+  static void release_pinned_lines() {
+    size_t set_aside = 0;
+    if (cudaDeviceGetLimit(&set_aside, cudaLimitPersistingL2CacheSize) != cudaSuccess) cudaGetLastError();
+    if (set_aside == 0) return;
+    synchronize_device();
+    check(cudaCtxResetPersistingL2Cache(), "unpinning L2");
+    check(cudaDeviceSetLimit(cudaLimitPersistingL2CacheSize, 0), "unpinning L2");
+  }
+
+  DeviceInfo info_;
+  Nvml nvml_{info_.uuid};
+  StreamHandle stream_ = make_stream();
+  EventClock clock_{stream_.get()};
+  Buffer evictor_ = allocate(evictor_bytes());
+  Buffer scratch_ = allocate(sizeof(gpu::CompareScratch));
+  std::map<DType, double> matrix_rates_;
+};
+
+}  // namespace
+
+std::string cuda_runtime_version() { return version_text(CUDART_VERSION); }
+
+int count_gpus() {
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status == cudaSuccess && count > 0) return count;
+  int driver = 0;
+  if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) {
+    throw NoDevice("no NVIDIA driver was found: install one for CUDA ", cuda_runtime_version(),
+                   " (in a container, pass --gpus all)");
+  }
+  if (status == cudaErrorInsufficientDriver) {
+    throw NoDevice("the NVIDIA driver supports CUDA ", version_text(driver), ": update it to one for CUDA ",
+                   cuda_runtime_version());
+  }
+  throw NoDevice(cudaGetErrorString(status), ": check nvidia-smi and CUDA_VISIBLE_DEVICES");
+}
+
+std::unique_ptr<Device> open_gpu(int ordinal) {
+  const int count = count_gpus();
+  if (ordinal >= count)
+    throw NoDevice("there is no GPU ", ordinal, ": this machine has ", count, ", numbered from 0");
+  return std::make_unique<CudaDevice>(ordinal);
+}
+
+}  // namespace kbench

@@ -1,0 +1,149 @@
+#include "cuda/matmul.h"
+
+#include <cublasLt.h>
+
+#include "cuda/runtime.h"
+
+namespace kbench {
+namespace {
+
+constexpr int kMostCandidates = 16;
+
+using Layout = Handle<cublasLtMatrixLayout_t, cublasLtMatrixLayoutDestroy>;
+using Description = std::shared_ptr<std::remove_pointer_t<cublasLtMatmulDesc_t>>;
+
+void check(cublasStatus_t status, const char* doing) {
+  if (status != CUBLAS_STATUS_SUCCESS)
+    throw DeviceFault("cuBLASLt: ", cublasLtGetStatusString(status), " (", doing, ")");
+}
+
+// Never destroyed: the runtime may be gone by the time that static objects are.
+cublasLtHandle_t library() {
+  static cublasLtHandle_t handle = nullptr;
+  if (handle == nullptr) check(cublasLtCreate(&handle), "starting up");
+  return handle;
+}
+
+cudaDataType_t cuda_type(DType dtype) {
+  constexpr std::array kTypes{CUDA_R_32F, CUDA_R_16BF, CUDA_R_16F, CUDA_R_8F_E4M3, CUDA_R_64F};
+  return kTypes.at(static_cast<size_t>(dtype));
+}
+
+// cuBLASLt is column-major, so a row-major matrix is handed over as its transpose.
+Layout make_layout(DType dtype, int64_t rows, int64_t columns) {
+  cublasLtMatrixLayout_t layout = nullptr;
+  check(cublasLtMatrixLayoutCreate(&layout, cuda_type(dtype), columns, rows, columns), "describing a matrix");
+  return Layout(layout);
+}
+
+// Our b is cuBLASLt's A: FP8 is offered only as A^T * B, and the bias runs along A's rows.
+Description describe(const MatmulShape& shape, const MatmulOperands& operands) {
+  constexpr std::array kEpilogues{CUBLASLT_EPILOGUE_DEFAULT, CUBLASLT_EPILOGUE_BIAS,
+                                  CUBLASLT_EPILOGUE_GELU_BIAS};
+  cublasLtMatmulDesc_t raw = nullptr;
+  check(cublasLtMatmulDescCreate(&raw, CUBLAS_COMPUTE_32F, CUDA_R_32F), "describing a product");
+  Description description(raw, cublasLtMatmulDescDestroy);
+  const auto set = [&](cublasLtMatmulDescAttributes_t attribute, auto value) {
+    check(cublasLtMatmulDescSetAttribute(raw, attribute, &value, sizeof(decltype(value))),
+          "describing a product");
+  };
+  set(CUBLASLT_MATMUL_DESC_TRANSA, CUBLAS_OP_T);
+  set(CUBLASLT_MATMUL_DESC_EPILOGUE, kEpilogues.at(static_cast<size_t>(shape.epilogue)));
+  if (shape.fast_accumulation) set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, int8_t{1});
+  if (shape.epilogue != Epilogue::none) set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, operands.bias);
+  if (operands.b_scale != nullptr) set(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, operands.b_scale);
+  if (operands.a_scale != nullptr) set(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, operands.a_scale);
+  if (operands.out_scale != nullptr) set(CUBLASLT_MATMUL_DESC_D_SCALE_POINTER, operands.out_scale);
+  return description;
+}
+
+Handle<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy> make_preference() {
+  cublasLtMatmulPreference_t raw = nullptr;
+  check(cublasLtMatmulPreferenceCreate(&raw), "stating preferences");
+  Handle<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy> preference(raw);
+  const auto set = [&](cublasLtMatmulPreferenceAttributes_t attribute, auto value) {
+    check(cublasLtMatmulPreferenceSetAttribute(raw, attribute, &value, sizeof value), "stating preferences");
+  };
+  set(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, Matmul::kWorkspaceBytes);
+  // Partial sums of a split K stay in fp32, as the families define.
+  set(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
+  return preference;
+}
+
+}  // namespace
+
+struct Matmul::Setup {
+  MatmulShape shape;
+  Layout a;
+  Layout b;
+  Layout addend;  // unused, but an FP8 output must be paired with a bf16 one
+  Layout out;
+  std::vector<cublasLtMatmulHeuristicResult_t> candidates;
+};
+
+Matmul::Matmul(const MatmulShape& shape) {
+  auto setup = std::make_shared<Setup>(
+      Setup{shape, make_layout(shape.in, shape.m, shape.k), make_layout(shape.in, shape.n, shape.k),
+            make_layout(shape.out == DType::e4m3 ? DType::bf16 : shape.out, shape.m, shape.n),
+            make_layout(shape.out, shape.m, shape.n),
+            std::vector<cublasLtMatmulHeuristicResult_t>(kMostCandidates)});
+  int found = 0;
+  const cublasStatus_t status = cublasLtMatmulAlgoGetHeuristic(
+      library(), describe(shape, {}).get(), setup->b.get(), setup->a.get(), setup->addend.get(),
+      setup->out.get(), make_preference().get(), kMostCandidates, setup->candidates.data(), &found);
+  if (status != CUBLAS_STATUS_NOT_SUPPORTED) check(status, "asking for algorithms");
+  if (found == 0) {
+    throw Unsupported("cuBLASLt has no algorithm for this ", name_of(shape.in), " product of ", shape.m, 'x',
+                      shape.n, 'x', shape.k, " on this card");
+  }
+  setup->candidates.resize(found);
+  setup_ = std::move(setup);
+}
+
+size_t Matmul::candidates() const { return setup_->candidates.size(); }
+
+void Matmul::tune(const Tuning& tuning, const Locate& locate) {
+  size_t best = 0;
+  double best_us = HUGE_VAL;
+  for (size_t candidate = 0; candidate < candidates(); ++candidate) {
+    choose(candidate);
+    const double us = tuning.time([&](const Call& call) { return bind(locate(call)); });
+    if (us < best_us) std::tie(best, best_us) = std::pair(candidate, us);
+  }
+  choose(best);
+}
+
+std::string Matmul::algorithm() const {
+  const auto read = [&](cublasLtMatmulAlgoConfigAttributes_t attribute) {
+    int32_t value = 0;
+    size_t written = 0;
+    check(cublasLtMatmulAlgoConfigGetAttribute(&setup_->candidates[chosen_].algo, attribute, &value,
+                                               sizeof value, &written),
+          "reading an algorithm");
+    return value;
+  };
+  return concat("cuBLASLt algorithm ", read(CUBLASLT_ALGO_CONFIG_ID), ", tile ",
+                read(CUBLASLT_ALGO_CONFIG_TILE_ID), ", stages ", read(CUBLASLT_ALGO_CONFIG_STAGES_ID),
+                ", split-K ", read(CUBLASLT_ALGO_CONFIG_SPLITK_NUM), " (candidate ", chosen_ + 1, " of ",
+                candidates(), ")");
+}
+
+Launch Matmul::bind(const MatmulOperands& operands) const {
+  return [setup = setup_, chosen = chosen_, operands, description = describe(setup_->shape, operands)] {
+    const float one = 1;
+    const float zero = 0;
+    const void* addend = setup->shape.out == DType::e4m3 ? nullptr : operands.out;
+    check(
+        cublasLtMatmul(library(), description.get(), &one, operands.b, setup->b.get(), operands.a,
+                       setup->a.get(), &zero, addend, setup->addend.get(), operands.out, setup->out.get(),
+                       &setup->candidates[chosen].algo, operands.workspace, kWorkspaceBytes, operands.stream),
+        "multiplying");
+  };
+}
+
+std::string cublaslt_version() {
+  const size_t version = cublasLtGetVersion();
+  return concat(version / 10000, '.', version / 100 % 100, '.', version % 100);
+}
+
+}  // namespace kbench

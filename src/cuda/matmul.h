@@ -1,0 +1,60 @@
+// cuBLASLt for row-major out (m,n) = epilogue(a (m,k) * b (n,k)^T), with the best algorithm found by timing.
+#pragma once
+
+#include <memory>
+
+#include "core/dtype.h"
+#include "core/implementation.h"
+
+namespace kbench {
+
+enum class Epilogue { none, bias, gelu_bias };  // cuBLASLt's GELU is the tanh form
+
+struct MatmulShape {
+  int64_t m = 0;
+  int64_t n = 0;
+  int64_t k = 0;
+  DType in = DType::bf16;
+  DType out = DType::bf16;
+  Epilogue epilogue = Epilogue::none;
+  bool fast_accumulation = false;
+};
+
+struct MatmulOperands {
+  const void* a = nullptr;
+  const void* b = nullptr;
+  void* out = nullptr;
+  const void* bias = nullptr;  // n values of the output's dtype, or of bf16 when that is e4m3
+  // For e4m3 only, in device memory, each 16-byte aligned. All three multiply.
+  const float* a_scale = nullptr;
+  const float* b_scale = nullptr;
+  const float* out_scale = nullptr;
+  void* workspace = nullptr;  // Matmul::kWorkspaceBytes
+  Stream stream = nullptr;
+};
+
+class Matmul {
+ public:
+  static constexpr size_t kWorkspaceBytes = size_t{32} << 20;
+  using Locate = std::function<MatmulOperands(const Call&)>;
+
+  // Asks the heuristics for candidates. Throws Unsupported when there are none.
+  explicit Matmul(const MatmulShape& shape);
+
+  size_t candidates() const;
+  void choose(size_t candidate) { chosen_ = candidate; }
+  // Times every candidate under the row's cache policy, and chooses the fastest.
+  void tune(const Tuning& tuning, const Locate& locate);
+  std::string algorithm() const;
+
+  Launch bind(const MatmulOperands& operands) const;
+
+ private:
+  struct Setup;
+  std::shared_ptr<const Setup> setup_;
+  size_t chosen_ = 0;
+};
+
+std::string cublaslt_version();
+
+}  // namespace kbench

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "cuda/optional_library.h"
+#include "harness/device.h"
+
+namespace kbench {
+
+// Reads a card's clocks, power and company. It changes nothing, and without NVML it reports nothing.
+class Nvml {
+ public:
+  explicit Nvml(const std::string& uuid);
+
+  std::string driver_version() const;
+  Health health() const;
+
+ private:
+  OptionalLibrary library_{"libnvidia-ml.so.1"};
+  void* card_ = nullptr;
+};
+
+// The throttling causes among NVML's clock event reasons.
+Names throttle_causes(uint64_t reasons);
+
+}  // namespace kbench
