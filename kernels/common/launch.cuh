@@ -1,0 +1,70 @@
+// Checked kernel launches, and turning run-time choices into template arguments.
+#pragma once
+
+#include <type_traits>
+
+#include "common/tiling.h"
+#include "cuda/runtime.h"
+
+namespace kbench {
+
+struct LaunchShape {
+  dim3 grid;
+  dim3 block;
+  size_t shared_bytes = 0;
+  unsigned cluster = 1;  // blocks along x
+  // May start while the kernel before it runs, and so must call wait_for_previous_kernel().
+  bool early_start = false;
+};
+
+template <class... Parameters, class... Arguments>
+void launch_kernel(void (*kernel)(Parameters...), const LaunchShape& shape, Stream stream,
+                   const Arguments&... arguments) {
+  cudaLaunchAttribute attributes[2] = {};
+  cudaLaunchConfig_t config{shape.grid, shape.block, shape.shared_bytes, stream, attributes, 0};
+  if (shape.cluster > 1) {
+    attributes[config.numAttrs].id = cudaLaunchAttributeClusterDimension;
+    attributes[config.numAttrs++].val.clusterDim = {shape.cluster, 1, 1};
+  }
+  if (shape.early_start) {
+    attributes[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    attributes[config.numAttrs++].val.programmaticStreamSerializationAllowed = 1;
+  }
+  check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
+}
+
+template <class... Parameters>
+void allow_shared_bytes(void (*kernel)(Parameters...), size_t bytes) {
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(bytes)),
+        "raising a kernel's shared memory");
+}
+
+// A thread for each of `count` items; see flat_index().
+inline LaunchShape flat_launch(int64_t count, int threads = 256) {
+  return {static_cast<unsigned>(ceil_div(count, threads)), static_cast<unsigned>(threads)};
+}
+
+__device__ inline int64_t flat_index() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
+
+// A thread for each cell of a table; see table_column() and table_row(). Rows spill from the grid's y into z.
+inline LaunchShape table_launch(int64_t columns, int64_t rows, BlockShape block) {
+  constexpr int64_t kMostAlongY = 65535;
+  const int64_t block_rows = ceil_div(rows, block.rows);
+  const int64_t layers = ceil_div(block_rows, kMostAlongY);
+  return {dim3(ceil_div(columns, block.columns), ceil_div(block_rows, layers), layers),
+          dim3(block.columns, block.rows)};
+}
+
+__device__ inline unsigned table_column() { return blockIdx.x * blockDim.x + threadIdx.x; }
+__device__ inline int64_t table_row() {
+  return int64_t{blockIdx.z * gridDim.y + blockIdx.y} * blockDim.y + threadIdx.y;
+}
+
+// Calls `use` with std::integral_constant<int, value>.
+template <int... kChoices, class Use>
+void with_constant(int value, const Use& use) {
+  const bool found = ((value == kChoices && (use(std::integral_constant<int, kChoices>{}), true)) || ...);
+  if (!found) throw Unsupported("no kernel is built for the tile parameter ", value);
+}
+
+}  // namespace kbench

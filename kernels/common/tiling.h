@@ -1,0 +1,31 @@
+// Host-side arithmetic that the kernels' tile plans share.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+#include "core/portable.h"
+
+namespace kbench {
+
+struct BlockShape {
+  int columns = 1;
+  int rows = 1;
+
+  bool operator==(const BlockShape&) const = default;
+};
+
+// The widest power of two, up to `most`, that divides `count`.
+constexpr int widest_dividing(int64_t count, int most) {
+  return static_cast<int>(std::min<int64_t>(count & -count, most));
+}
+
+// A block of `threads` for a table `columns` wide: as wide as allowed, and taller where the table is narrow.
+constexpr BlockShape block_for(int64_t columns, int threads, int most_columns) {
+  const int wide =
+      static_cast<int>(std::bit_ceil(static_cast<uint64_t>(std::min<int64_t>(columns, most_columns))));
+  return {wide, threads / wide};
+}
+
+}  // namespace kbench

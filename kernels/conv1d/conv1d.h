@@ -1,0 +1,63 @@
+// Causal depthwise convolution with state:
+//   out[b,t,c] = silu(bias[c] + sum over i of w[c,i] * history[b,t+i,c]), history = state followed by x.
+#pragma once
+
+#include <cuda_bf16.h>
+
+#include "common/tiling.h"
+#include "core/family.h"
+
+namespace kbench::conv1d {
+
+struct Sizes {
+  int batch = 1;
+  int steps = 1;
+  int channels = 1;
+  int taps = 4;
+  int head_channels = 0;  // of q, and of k, when the output is split; v has the rest
+  bool silu = true;
+};
+
+// Pointers must be 16-byte aligned.
+struct Tensors {
+  const __nv_bfloat16* x = nullptr;
+  const __nv_bfloat16* w = nullptr;
+  const __nv_bfloat16* bias = nullptr;   // may be null
+  const __nv_bfloat16* state = nullptr;  // null: history starts with zeros
+  __nv_bfloat16* new_state = nullptr;    // may be null, or the same as `state`
+  __nv_bfloat16* q = nullptr;
+  __nv_bfloat16* k = nullptr;
+  __nv_bfloat16* rest = nullptr;  // v, or the whole output
+};
+
+// Where a channel of the output goes: part 0, 1 or 2 is q, k or the rest.
+struct Destination {
+  int part;
+  int column;
+  int width;
+};
+
+KB_HD inline Destination destination_of(const Sizes& sizes, int channel) {
+  const int head = sizes.head_channels;
+  if (channel >= 2 * head) return {2, channel - 2 * head, sizes.channels - 2 * head};
+  return channel < head ? Destination{0, channel, head} : Destination{1, channel - head, head};
+}
+
+// Each thread of the tuned kernel computes `steps` by `channels` outputs.
+struct TilePlan {
+  int channels = 1;
+  int steps = 1;
+  BlockShape block;
+};
+
+TilePlan plan_tiles(const Sizes& sizes, int multiprocessors);
+void launch_tuned(const Sizes& sizes, const Tensors& tensors, const TilePlan& plan, Stream stream);
+void launch_reference(const Sizes& sizes, const Tensors& tensors, Stream stream);
+
+Sizes sizes_of(const Dims& dims);
+Tensors tensors_of(const Call& call);
+template <class Real>
+void evaluate(const Evaluation& evaluation);
+Family family();
+
+}  // namespace kbench::conv1d

@@ -1,0 +1,56 @@
+#include "common/oracle.cuh"
+#include "conv1d/conv1d.h"
+
+namespace kbench::conv1d {
+namespace {
+
+struct History {
+  Sizes sizes;
+  Input state;
+  Input x;
+
+  KB_HD double at(int64_t batch, int64_t step, int64_t channel) const {
+    const int kept = sizes.taps - 1;
+    if (step >= kept) return x[(batch * sizes.steps + step - kept) * sizes.channels + channel];
+    return state ? state[(batch * sizes.channels + channel) * kept + step] : 0;
+  }
+};
+
+}  // namespace
+
+template <class Real>
+void evaluate(const Evaluation& evaluation) {
+  const Sizes sizes = sizes_of(evaluation.dims);
+  const History history{sizes, evaluation.in("state"), evaluation.in("x")};
+  const Input w = evaluation.in("w");
+  const Input bias = evaluation.in("bias");
+  const Output q = evaluation.out("q");
+  const Output k = evaluation.out("k");
+  const Output rest = evaluation.out(q ? "v" : "out");
+  oracle::for_each(evaluation, int64_t{sizes.batch} * sizes.steps * sizes.channels, [=] KB_HD(int64_t index) {
+    const int64_t row = index / sizes.channels;
+    const int64_t channel = index % sizes.channels;
+    Real total = bias ? Real(bias[channel]) : 0;
+    for (int tap = 0; tap < sizes.taps; ++tap) {
+      total += Real(w[channel * sizes.taps + tap]) *
+               Real(history.at(row / sizes.steps, row % sizes.steps + tap, channel));
+    }
+    if (sizes.silu) total /= 1 + std::exp(-total);
+    const Destination to = destination_of(sizes, static_cast<int>(channel));
+    (to.part == 0 ? q : to.part == 1 ? k : rest).set(row * to.width + to.column, total);
+  });
+
+  const Output new_state = evaluation.out(evaluation.out("new_state") ? "new_state" : "state");
+  if (!new_state) return;
+  const int kept = sizes.taps - 1;
+  oracle::for_each(evaluation, int64_t{sizes.batch} * sizes.channels * kept, [=] KB_HD(int64_t index) {
+    const int64_t lane = index / kept;
+    new_state.set(index,
+                  history.at(lane / sizes.channels, sizes.steps + index % kept, lane % sizes.channels));
+  });
+}
+
+template void evaluate<float>(const Evaluation&);
+template void evaluate<double>(const Evaluation&);
+
+}  // namespace kbench::conv1d

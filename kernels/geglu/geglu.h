@@ -1,0 +1,34 @@
+// GEGLU: out (R,D) = gelu(x[:, :D]) * x[:, D:].
+#pragma once
+
+#include "common/tiling.h"
+#include "core/family.h"
+
+namespace kbench::geglu {
+
+struct Sizes {
+  int rows = 1;
+  int width = 1;  // of the output
+  DType dtype = DType::bf16;
+  bool tanh_form = false;
+};
+
+// Each thread of the tuned kernel computes `rows` by `columns` outputs.
+struct TilePlan {
+  int columns = 1;
+  int rows = 1;
+  BlockShape block;
+};
+
+// Pointers must be 16-byte aligned.
+TilePlan plan_tiles(const Sizes& sizes, int multiprocessors);
+void launch_tuned(const Sizes& sizes, const void* x, void* out, const TilePlan& plan, Stream stream);
+// `activated` is scratch of the output's size.
+void launch_reference(const Sizes& sizes, const void* x, void* activated, void* out, Stream stream);
+
+Sizes sizes_of(const Dims& dims);
+template <class Real>
+void evaluate(const Evaluation& evaluation);
+Family family();
+
+}  // namespace kbench::geglu
