@@ -1,0 +1,22 @@
+# Only kbench_cuda and what links it can include CUDA's headers.
+kbench_library(core core nlohmann_json::nlohmann_json)
+target_include_directories(kbench_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
+add_custom_target(kbench_embed BYPRODUCTS ${embedded} VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=${embedded} -DVERSION=${PROJECT_VERSION}
+          -DFILES=shapes/*.json
+          -P ${PROJECT_SOURCE_DIR}/scripts/cmake/embed.cmake)
+target_sources(kbench_core PRIVATE ${embedded})
+add_dependencies(kbench_core kbench_embed)
+
+kbench_library(shapes shapes kbench_core)
+kbench_library(harness harness kbench_core)
+kbench_library(report report kbench_core)
+kbench_library(sweep sweep kbench_harness kbench_report)
+kbench_library(cuda cuda kbench_harness CUDA::cudart_static CUDA::cublasLt ${CMAKE_DL_LIBS})
+kbench_library(cli cli kbench_shapes kbench_sweep kbench_kernels CLI11::CLI11)
+
+add_executable(kbench cli/main.cpp)
+target_link_libraries(kbench PRIVATE kbench_cli)
+set_target_properties(kbench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,17 @@
+// The subcommands. Each returns the exit status, or throws UsageError or NoDevice.
+#pragma once
+
+#include "cli/options.h"
+#include "cli/platform.h"
+
+namespace kbench {
+
+int sweep_command(const RunOptions& options, const Names& command, const Platform& platform);
+int worker_command(const Platform& platform);
+int list_command(const RunOptions& options, const Platform& platform);
+int doctor_command(const RunOptions& options, const Platform& platform);
+
+// Throws UsageError.
+int parse_gpu_ordinal(const std::string& text);
+
+}  // namespace kbench

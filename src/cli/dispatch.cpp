@@ -1,0 +1,40 @@
+#include <csignal>
+#include <iostream>
+
+#include "cli/commands.h"
+#include "sweep/channel.h"
+#include "sweep/interrupt.h"
+
+namespace kbench {
+namespace {
+
+int dispatch(const Names& command, const Platform& platform) {
+  if (command.size() == 2 && command[1] == kWorkerArgument) return worker_command(platform);
+  const std::optional<Options> options = parse_options(command);
+  if (!options) return kExitOk;
+  if (options->subcommand == "list") return list_command(options->run, platform);
+  if (options->subcommand == "doctor") return doctor_command(options->run, platform);
+  return sweep_command(options->run, command, platform);
+}
+
+}  // namespace
+
+int run_cli(const Names& command, const Platform& platform) {
+  // A closed pipe or a size limit must come back as a failed write, so that it can be reported.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    return dispatch(command, platform);
+  } catch (const NoDevice& error) {
+    if (interrupted()) return kExitInterrupted;
+    std::cerr
+        << "kbench: no usable GPU: " << error.what()
+        << "\nRun `kbench doctor` for more, or take a first look with `kbench --device cpu --mode smoke`.\n";
+    return kExitNoDevice;
+  } catch (const std::exception& error) {
+    std::cerr << "kbench: " << error.what() << '\n';
+    return kExitUsage;
+  }
+}
+
+}  // namespace kbench

@@ -1,0 +1,90 @@
+#include <unistd.h>
+
+#include <iostream>
+
+#include "cli/commands.h"
+#include "core/embedded.h"
+#include "core/toolkit.h"
+#include "harness/floor.h"
+#include "report/text_table.h"
+
+namespace kbench {
+namespace {
+
+class Findings {
+ public:
+  Findings() {
+    for (const char* heading : {"", "check", "finding"}) table_.add_column(heading);
+  }
+
+  void good(const std::string& check, const std::string& text) { add({"ok", Colour::green}, check, text); }
+  void note(const std::string& check, const std::string& text) { add({"note", Colour::yellow}, check, text); }
+  void bad(const std::string& check, const std::string& text) { add({"missing", Colour::red}, check, text); }
+  void print() const { std::cout << table_.render(wants_colour(STDOUT_FILENO)); }
+
+ private:
+  void add(const Cell& verdict, const std::string& check, const std::string& text) {
+    table_.add_row({verdict, {check}}, {text});
+  }
+
+  TextTable table_;
+};
+
+void examine_toolkit(Findings& findings) {
+  try {
+    const Path nvcc = find_nvcc();
+    findings.good("toolkit", concat(nvcc.string(), ", ", nvcc_release(nvcc)));
+  } catch (const UsageError& error) {
+    findings.note("toolkit", concat(error.what(), "; the built-in kernels run without it"));
+  }
+}
+
+void examine_card(Device& device, Findings& findings) {
+  const DeviceInfo& card = device.info();
+  if (card.driver.empty()) {
+    findings.note("driver",
+                  "works, but rows get no throttling warnings without libnvidia-ml.so.1: install NVML");
+  } else {
+    findings.good("driver", card.driver);
+  }
+  findings.good("libraries", concat("CUDA runtime ", card.cuda, ", cuBLASLt ", card.cublaslt));
+  findings.good("card", concat(card.name, ", sm_", card.major, card.minor, ", ", card.multiprocessors,
+                               " SMs, ", human_bytes(static_cast<double>(card.l2_bytes)), " L2, ",
+                               human_bytes(static_cast<double>(device.free_bytes())), " free"));
+  if (card.major != 9)
+    findings.note("hopper", "rows of the sm_90a kernels will be unsupported; the rest run");
+
+  const auto launch_us = [&](Timer timer) {
+    return fixed(streaming_us(device, 16, 16, {timer, Cache::warm, 200}), 2);
+  };
+  findings.good("launch cost", concat(launch_us(Timer::graph), " us in a graph, ", launch_us(Timer::stream),
+                                      " us on a stream"));
+  constexpr size_t kCopyBytes = size_t{256} << 20;
+  const double copy_us = streaming_us(device, kCopyBytes, kCopyBytes, {Timer::graph, Cache::cold, 10});
+  findings.good("bandwidth", concat(fixed(2 * kCopyBytes / copy_us / 1e3, 0), " GB/s, read plus written"));
+  if (const auto rate = device.matrix_rate(DType::bf16)) {
+    findings.good("matrix rate", concat(fixed(*rate / 1e6, 0), " TFLOP/s in bf16"));
+  }
+  for (const std::string& warning : device.health().warnings) findings.note("health", warning);
+}
+
+}  // namespace
+
+int doctor_command(const RunOptions& options, const Platform& platform) {
+  const int ordinal = parse_gpu_ordinal(options.device);
+  Findings findings;
+  findings.good("kbench", concat(version(), " (", commit(), ")"));
+  examine_toolkit(findings);
+  int status = kExitOk;
+  try {
+    examine_card(*platform.open_gpu(ordinal), findings);
+  } catch (const std::exception& error) {
+    findings.bad("GPU", error.what());
+    findings.note("CPU", "for a first look without a GPU, run: kbench --device cpu --mode smoke");
+    status = kExitNoDevice;
+  }
+  findings.print();
+  return status;
+}
+
+}  // namespace kbench

@@ -1,0 +1,135 @@
+#include "cli/options.h"
+
+#include <CLI/CLI.hpp>
+
+#include "core/embedded.h"
+
+namespace kbench {
+namespace {
+
+CLI::Option* add_list(CLI::App& app, const std::string& name, Names& values, const std::string& help) {
+  const auto take = [name, &values](const Names& words) {
+    values = split(join(words, ","), ",");
+    if (values.empty()) throw UsageError(name, " needs a value");
+  };
+  return app.add_option_function<Names>(name, take, help)->allow_extra_args(false)->type_name("A,B");
+}
+
+// CLI11 would read 010 as octal, and -1 as a huge unsigned number.
+template <class Target>
+void add_count(CLI::App& app, const std::string& names, Target& target, int64_t least, int64_t most,
+               const std::string& help) {
+  const DimSpec spec = size_dim(split(names, ",").front(), {}, least, most);
+  const auto take = [spec, &target](const std::string& text) {
+    target = std::get<int64_t>(spec.parse(text));
+  };
+  app.add_option_function<std::string>(names, take, help)->type_name("N");
+}
+
+void add_seconds(CLI::App& app, const std::string& name, double& target, const std::string& help) {
+  const auto take = [name, &target](const std::string& text) {
+    target = parse_number(text).value_or(0);
+    if (target <= 0)
+      throw UsageError(name, " must be a positive number of seconds, not '", printable(text), "'");
+  };
+  app.add_option_function<std::string>(name, take, concat(help, " (default ", target, ")"))->type_name("S");
+}
+
+CLI::Option* add_path(CLI::App& app, const std::string& name, std::string& target, const std::string& help) {
+  const auto take = [name, &target](const std::string& path) {
+    if (path.empty()) throw UsageError(name, " needs a path");
+    target = path;
+  };
+  return app.add_option_function<std::string>(name, take, help)->type_name("FILE");
+}
+
+void add_selection(CLI::App& app, Selection& selection) {
+  app.option_defaults()->group("What to run");
+  add_list(app, "--kernel", selection.kernels, "Families, or all (the default)");
+  add_list(app, "--mode", selection.modes,
+           "A set of shapes: smoke, headline (the default), full, edge, or your own");
+  app.add_option("--shape", selection.shapes, "Named shapes or globs, in place of a mode")
+      ->allow_extra_args(false)
+      ->type_name("A,B");
+  app.add_option("--dims", selection.dims, "Shapes typed in place, as in M=1,2,4 K=1024 N=64:4096:x2")
+      ->type_name("NAME=VALUES");
+  add_path(app, "--shapes", selection.table_path, "Your own shape table, in JSON or CSV");
+}
+
+void add_run(CLI::App& app, RunOptions& run) {
+  constexpr int64_t kMostCalls = 10'000'000;
+  Settings& settings = run.settings;
+  add_selection(app, run.selection);
+  add_list(app, "--impl", run.impls, "Implementations to measure (default: the family's)");
+  add_list(app, "--baseline", run.baselines, "What to measure them against (default: the family's)");
+  app.add_option("--device", run.device, "A GPU's number (default 0), or cpu")->type_name("N");
+
+  app.option_defaults()->group("How to measure");
+  add_count(app, "--warmup", settings.warmup, 0, kMostCalls, "Untimed calls (adapts when left out)");
+  add_count(app, "--iters,--iterations", settings.iters, 1, kMostCalls,
+            "Timed calls a round (adapts when left out)");
+  add_count(app, "--rounds", settings.rounds, 1, 10'000,
+            "Paired rounds (left out: until the speedup is known to 1%)");
+  add_seconds(app, "--max-time", settings.max_time_s, "The most that a row's adaptive rounds may take");
+  add_list(app, "--timer", run.timers, "graph (the default), stream, event or wall");
+  add_list(app, "--cache", run.caches, "cold (the default) or warm");
+  add_seconds(app, "--timeout", run.timeout_s, "When to give up on a row");
+
+  app.option_defaults()->group("How to check");
+  app.add_flag("--check-only", settings.check_only, "Check, and time nothing");
+  add_count(app, "--seed", settings.seed, 0, (int64_t{1} << 53) - 1, "Seed of the inputs (default 0)");
+  app.add_flag_callback(
+      "--no-guards", [&] { settings.guard_bytes = 0; },
+      "Leave out the guard bands, so that compute-sanitizer sees each tensor's true bounds");
+
+  app.option_defaults()->group("Output");
+  add_path(app, "--json-out", run.json_out, "Write the rows as JSON; - is standard output");
+  app.add_flag("--quiet", run.quiet, "Print only failures");
+}
+
+void refuse_leftovers(const CLI::App& app, const CLI::App& chosen) {
+  const Names leftovers = app.remaining(true);
+  if (leftovers.empty()) return;
+  const std::string& word = leftovers.front();
+  Names known;
+  if (word.starts_with('-')) {
+    for (const CLI::Option* option : chosen.get_options()) {
+      for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+    }
+    throw UsageError(unknown_name("flag", word.substr(0, word.find('=')), known));
+  }
+  if (&chosen != &app || !app.parse_order().empty())
+    throw UsageError("unexpected argument '", printable(word), "'");
+  for (const CLI::App* subcommand : app.get_subcommands({})) known.push_back(subcommand->get_name());
+  throw UsageError(unknown_name("command", word, known));
+}
+
+}  // namespace
+
+std::optional<Options> parse_options(const Names& command) {
+  Options options;
+  CLI::App app("Is this kernel right, and how much faster is it than the best baseline?", "kbench");
+  app.allow_extras()->require_subcommand(0, 1);
+  app.set_version_flag("--version", concat("kbench ", version(), " (", commit(), ")"));
+
+  CLI::App& list = *app.add_subcommand("list", "Show the families, or with --kernel their shapes");
+  add_selection(list, options.run.selection);
+  app.add_subcommand("doctor", "Check the driver, toolkit and card, and measure launch cost and bandwidth")
+      ->add_option("--device", options.run.device, "A GPU's number (default 0)");
+  add_run(app, options.run);
+
+  try {
+    app.parse(Names(command.rbegin(), command.rend() - 1));
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what());
+  }
+  const CLI::App* chosen = app.get_subcommands().empty() ? &app : app.get_subcommands().front();
+  refuse_leftovers(app, *chosen);
+  if (chosen != &app) options.subcommand = chosen->get_name();
+  return options;
+}
+
+}  // namespace kbench

@@ -1,0 +1,27 @@
+// The result file's format, in both directions. docs/result.schema.json describes it.
+#pragma once
+
+#include "core/json.h"
+#include "core/row.h"
+
+namespace kbench {
+
+constexpr int kSchemaVersion = 1;
+
+Json to_json(const Case& spec);
+Json to_json(const Row& row);
+Json to_json(const Settings& settings);
+// The result's "device", "capability", "cuda" and "environment", as far as a device decides them.
+Json to_json(const DeviceInfo& device);
+Json to_json(const Result& result);
+
+// These throw Json::exception or UsageError on what the writers above would not write.
+Case case_from_json(const Json& json);
+Row row_from_json(const Json& json);
+Settings settings_from_json(const Json& json);
+DeviceInfo device_from_json(const Json& json);
+
+// Indented, with each row on one line.
+std::string result_text(const Result& result);
+
+}  // namespace kbench

@@ -1,0 +1,141 @@
+#include "report/result_table.h"
+
+#include <algorithm>
+#include <iomanip>
+#include <map>
+
+#include "report/text_table.h"
+
+namespace kbench {
+namespace {
+
+using Rows = std::vector<const Row*>;
+using Align = TextTable::Align;
+
+constexpr std::array kVariantHeadings{"impl", "baseline", "timer", "cache"};
+
+Names variant_of(const Row& row) {
+  return {row.spec.impl, row.spec.baseline, name_of(row.spec.timer), name_of(row.spec.cache)};
+}
+
+// Coloured only when the interval leaves no doubt.
+Cell speedup_cell(double speedup, std::optional<Interval> interval) {
+  const Colour colour = !interval            ? Colour::bold
+                        : interval->low > 1  ? Colour::green
+                        : interval->high < 1 ? Colour::red
+                                             : Colour::none;
+  return {fixed(speedup, 2) + "x", colour};
+}
+
+// Settings that all of a family's rows share go in its title, and the others get a column.
+class FamilyTable {
+ public:
+  FamilyTable(Rows rows, bool timed) : rows_(std::move(rows)) {
+    table_.add_column("shape");
+    for (size_t i = 0; i < kVariantHeadings.size(); ++i) {
+      varies_[i] = std::ranges::any_of(
+          rows_, [&](const Row* row) { return variant_of(*row)[i] != variant_of(*rows_[0])[i]; });
+      if (varies_[i]) table_.add_column(kVariantHeadings[i]);
+    }
+    if (timed) {
+      for (const char* heading : {"kernel us", "baseline us", "speedup", "95% interval", "floor/kernel"}) {
+        table_.add_column(heading, Align::right);
+      }
+      table_.add_column("bound");
+    }
+    table_.add_column("rel L2 error", Align::right);
+    for (const Row* row : rows_) add_row(*row);
+    add_means();
+  }
+
+  std::string render(bool colour) const {
+    const Names shared = variant_of(*rows_.front());
+    Names title;
+    for (size_t i = 0; i < shared.size(); ++i) {
+      if (!varies_[i]) title.push_back(concat(kVariantHeadings[i], ' ', shared[i]));
+    }
+    return concat(paint(rows_.front()->spec.kernel, Colour::bold, colour), "  ", join(title, ", "), '\n',
+                  table_.render(colour));
+  }
+
+ private:
+  std::vector<Cell> leading_cells(const std::string& label, const Names& variant) const {
+    std::vector<Cell> cells{{label}};
+    for (size_t i = 0; i < variant.size(); ++i) {
+      if (varies_[i]) cells.push_back({variant[i]});
+    }
+    return cells;
+  }
+
+  void add_row(const Row& row) {
+    std::vector<Cell> cells = leading_cells(row.spec.shape, variant_of(row));
+    if (row.status != Status::ok) {
+      table_.add_row(cells, {concat(name_of(row.status), ": ", row.message),
+                             row.failed() ? Colour::red : Colour::yellow});
+      return;
+    }
+    if (row.timing) {
+      const Timing& timing = *row.timing;
+      const auto interval = timing.interval();
+      cells.insert(
+          cells.end(),
+          {{time_text(timing.kernel_us())},
+           {time_text(timing.baseline_us())},
+           speedup_cell(timing.speedup(), interval),
+           {interval ? concat(fixed(interval->low, 2), " - ", fixed(interval->high, 2)) : "", Colour::dim},
+           {fixed(100 * timing.floor_us / timing.kernel_us(), 0) + "%"},
+           {name_of(timing.bound)}});
+    }
+    const double error = row.error.value_or(ErrorSummary{}).rel_l2;
+    cells.push_back({error == 0 ? "exact" : concat(std::scientific, std::setprecision(1), error)});
+    table_.add_row(cells, {row.warnings.empty() ? "" : "!", Colour::yellow});
+  }
+
+  void add_means() {
+    std::map<Names, Samples> speedups;
+    std::map<Names, size_t> counts;
+    for (const Row* row : rows_) {
+      ++counts[variant_of(*row)];
+      if (row->timing) speedups[variant_of(*row)].push_back(row->timing->speedup());
+    }
+    for (const auto& [variant, samples] : speedups) {
+      if (samples.size() < 2) continue;
+      std::vector<Cell> cells = leading_cells("geometric mean", variant);
+      cells.insert(cells.end(), {{}, {}, speedup_cell(geometric_mean(samples), std::nullopt)});
+      const bool partial = samples.size() < counts[variant];
+      table_.add_row(cells, {partial ? concat("of ", samples.size(), " rows in ", counts[variant]) : ""});
+    }
+  }
+
+  Rows rows_;
+  std::array<bool, kVariantHeadings.size()> varies_{};
+  TextTable table_;
+};
+
+std::string closing_count(const Result& result) {
+  Names counts;
+  for (const std::string& status : enum_names<Status>()) {
+    const auto count = std::ranges::count(result.rows, parse_enum<Status>(status), &Row::status);
+    if (count > 0) counts.push_back(concat(count, ' ', status));
+  }
+  return concat(counts.empty() ? "no rows" : join(counts, ", "), " on ", result.device.name,
+                result.complete ? "" : " (incomplete)", '\n');
+}
+
+}  // namespace
+
+std::string result_table(const Result& result, bool colour) {
+  Names kernels;
+  std::map<std::string, Rows> rows;
+  for (const Row& row : result.rows) {
+    add_unique(kernels, row.spec.kernel);
+    rows[row.spec.kernel].push_back(&row);
+  }
+  std::string text;
+  for (const std::string& kernel : kernels) {
+    text.append(FamilyTable(rows[kernel], !result.settings.check_only).render(colour)).append("\n");
+  }
+  return text + closing_count(result);
+}
+
+}  // namespace kbench

@@ -1,0 +1,95 @@
+#include "shapes/shape.h"
+
+#include <algorithm>
+
+namespace kbench {
+namespace {
+
+enum class Key { name, kernel, modes, note, dimension };
+
+Key classify(std::string_view written) {
+  const std::string key = lower(trim(written));
+  if (key == "name" || key == "shape") return Key::name;
+  if (key == "kernel" || key == "family") return Key::kernel;
+  if (key == "mode" || key == "modes") return Key::modes;
+  const bool is_note = contains({"note", "notes", "comment", "comments", "description"}, key) ||
+                       key.starts_with('#') || key.starts_with('_') || key.starts_with('$') ||
+                       key.starts_with("//");
+  return is_note ? Key::note : Key::dimension;
+}
+
+size_t count_known(const Family& family, const Fields& given) {
+  const Names known = names_of(family.dims);
+  return std::ranges::count_if(given,
+                               [&](const Field& field) { return find_name(known, field.name).has_value(); });
+}
+
+bool takes(const Family& family, const Fields& given) {
+  const Names names = names_of(given);
+  const auto is_settled = [&](const DimSpec& spec) { return spec.fallback || find_name(names, spec.name); };
+  return count_known(family, given) == names.size() && std::ranges::all_of(family.dims, is_settled);
+}
+
+}  // namespace
+
+void TableEntry::take(const std::string& key, const Value& value) {
+  const std::string text = trim(to_text(value));
+  if (text.empty()) return;
+  const auto set_once = [&](std::string& field) {
+    if (!field.empty()) throw UsageError("'", printable(key), "' is given twice");
+    field = text;
+  };
+  switch (classify(key)) {
+    case Key::name:
+      return set_once(name);
+    case Key::kernel:
+      return set_once(kernel);
+    case Key::modes:
+      for (const std::string& mode : split(lower(text), " ,;|")) {
+        if (modes.size() == kMostColumns) throw UsageError("over the limit of ", kMostColumns, " modes");
+        add_unique(modes, mode);
+      }
+      return;
+    case Key::dimension:
+      if (dims.find(trim(key)) != nullptr) throw UsageError("dimension ", printable(key), " is given twice");
+      return dims.set(trim(key), text);
+    default:
+      return;
+  }
+}
+
+bool is_reserved_key(std::string_view key) { return classify(key) != Key::dimension; }
+
+void require_room_for_entry(const std::vector<TableEntry>& entries) {
+  if (entries.size() == kMostShapes)
+    throw UsageError("over the limit of ", kMostShapes, " shapes in a table");
+}
+
+std::string name_from_dims(const Family& family, const Fields& given, const Dims& dims) {
+  Names wanted;
+  for (const Field& field : given) wanted.push_back(family.dim(field.name).name);
+  Names pieces;
+  for (const auto& [name, value] : dims) {
+    if (!contains(wanted, name)) continue;
+    if (const bool* flag = std::get_if<bool>(&value)) {
+      pieces.push_back(*flag ? name : "no" + name);
+    } else {
+      pieces.push_back((std::holds_alternative<std::string>(value) ? "" : name) + to_text(value));
+    }
+  }
+  return pieces.empty() ? "default" : join(pieces, "_");
+}
+
+const Family& infer_family(const std::vector<const Family*>& candidates, const Fields& given) {
+  std::vector<const Family*> fitting;
+  std::ranges::copy_if(candidates, std::back_inserter(fitting),
+                       [&](const Family* f) { return takes(*f, given); });
+  if (fitting.size() > 1) {
+    throw UsageError("these dimensions fit both ", fitting[0]->name, " and ", fitting[1]->name,
+                     ": say which with --kernel");
+  }
+  if (fitting.size() == 1) return *fitting.front();
+  return *std::ranges::max(candidates, {}, [&](const Family* family) { return count_known(*family, given); });
+}
+
+}  // namespace kbench

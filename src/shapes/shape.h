@@ -1,0 +1,41 @@
+#pragma once
+
+#include "core/family.h"
+
+namespace kbench {
+
+constexpr size_t kMostTableBytes = size_t{8} << 20;
+constexpr size_t kMostShapes = 10'000;  // in one table, or one --dims grid
+constexpr size_t kMostColumns = 256;
+constexpr size_t kMostNameBytes = 200;
+
+struct Shape {
+  std::string kernel;
+  std::string name;
+  Names modes;
+  Dims dims;
+  Names selector{};  // the flags that pick this shape alone
+};
+
+// One entry of a table as it was written, before any family has looked at it.
+struct TableEntry {
+  std::string where;  // "line 3"
+  std::string kernel{};
+  std::string name{};
+  Names modes{};
+  Fields dims{};
+
+  // Files a column's or key's value as the name, the kernel, the modes, a note or a dimension.
+  void take(const std::string& key, const Value& value);
+};
+
+// Whether `key` is one that TableEntry::take does not treat as a dimension.
+bool is_reserved_key(std::string_view key);
+void require_room_for_entry(const std::vector<TableEntry>& entries);
+
+// "R16_D4096_f32", from the dimensions that `given` names.
+std::string name_from_dims(const Family& family, const Fields& given, const Dims& dims);
+// The one of `candidates` that takes these dimensions, or else the nearest, whose error will say most.
+const Family& infer_family(const std::vector<const Family*>& candidates, const Fields& given);
+
+}  // namespace kbench

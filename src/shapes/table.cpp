@@ -1,0 +1,74 @@
+#include "shapes/table.h"
+
+#include <set>
+
+#include "shapes/csv_table.h"
+#include "shapes/encoding.h"
+#include "shapes/json_table.h"
+
+namespace kbench {
+namespace {
+
+// A CSV title may start with a bracket too, but no JSON table has a letter after its first one.
+bool is_json(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\n";
+  const auto skip_to = [&](size_t position) { text.remove_prefix(std::min(position, text.size())); };
+  for (skip_to(text.find_first_not_of(kSpace)); text.starts_with("//");
+       skip_to(text.find_first_not_of(kSpace))) {
+    skip_to(text.find('\n'));
+  }
+  if (text.starts_with('['))
+    return text.size() == 1 || std::isalnum(static_cast<unsigned char>(text[1])) == 0;
+  return text.starts_with('{') || text.starts_with("/*");
+}
+
+Shape resolve_entry(const TableEntry& entry, const Family& family) {
+  const Dims dims = family.resolve(entry.dims);
+  const std::string name = entry.name.empty() ? name_from_dims(family, entry.dims, dims) : entry.name;
+  if (printable(name, kMostNameBytes) != name) {
+    throw UsageError("a name must be one line of at most ", kMostNameBytes, " bytes");
+  }
+  return {family.name, name, entry.modes, dims, {"--shape", name}};
+}
+
+template <class FamilyOf>
+std::vector<Shape> resolve_entries(const std::vector<TableEntry>& entries, const FamilyOf& family_of) {
+  if (entries.empty()) throw UsageError("the table has no shapes");
+  std::vector<Shape> shapes;
+  std::set<Names> seen;
+  for (const TableEntry& entry : entries) {
+    with_context(entry.name.empty() ? entry.where : concat(entry.where, " (", printable(entry.name), ")"),
+                 [&] {
+                   const Shape& shape = shapes.emplace_back(resolve_entry(entry, family_of(entry)));
+                   if (!seen.insert({shape.kernel, shape.name}).second) {
+                     throw UsageError("an earlier ", shape.kernel, " shape is also named ", shape.name);
+                   }
+                 });
+  }
+  return shapes;
+}
+
+}  // namespace
+
+std::vector<Shape> parse_table(std::string_view bytes, const Families& families,
+                               const std::vector<const Family*>& selected) {
+  const std::string text = normalise_text(bytes);
+  if (trim(text).empty()) throw UsageError("the file is empty");
+  Names dimension_names;
+  for (const Family& family : families) {
+    for (const DimSpec& spec : family.dims) add_unique(dimension_names, spec.name);
+  }
+  const auto entries = is_json(text) ? parse_json_table(text) : parse_csv_table(text, dimension_names);
+  return resolve_entries(entries, [&](const TableEntry& entry) -> const Family& {
+    return entry.kernel.empty() ? infer_family(selected, entry.dims) : find_family(families, entry.kernel);
+  });
+}
+
+std::vector<Shape> own_shapes(const Family& family) {
+  return with_context(concat("the shape table of ", family.name), [&] {
+    return resolve_entries(parse_json_table(family.shape_table),
+                           [&](const TableEntry&) -> const Family& { return family; });
+  });
+}
+
+}  // namespace kbench

@@ -1,0 +1,48 @@
+// The link between the parent and a worker: one JSON object a line.
+//   parent: the setup, then cases
+//   worker: {"ready"} or {"refusal"}, then for each case any {"activity"} and one {"row"}
+#pragma once
+
+#include <optional>
+
+#include "core/files.h"
+#include "core/json.h"
+
+namespace kbench {
+
+constexpr const char* kWorkerArgument = "__worker";
+// Not standard output, which a kernel may print to.
+constexpr int kWorkerFd = 3;
+
+class Channel {
+ public:
+  explicit Channel(FileDescriptor socket) : socket_(std::move(socket)) {}
+
+  int fd() const { return socket_.get(); }
+  // A peer that is gone shows on the next read.
+  void send(const Json& message) const { socket_.write_all(dump_json(message) + '\n'); }
+  // Waits for more bytes. False once the peer is gone.
+  bool fill() { return socket_.read_some(pending_); }
+
+  // A message that has arrived whole.
+  std::optional<Json> take() {
+    const size_t end = pending_.find('\n');
+    if (end == std::string::npos) return std::nullopt;
+    Json message = Json::parse(pending_.substr(0, end));
+    pending_.erase(0, end + 1);
+    return message;
+  }
+
+  std::optional<Json> receive() {
+    do {
+      if (auto message = take()) return message;
+    } while (fill());
+    return std::nullopt;
+  }
+
+ private:
+  FileDescriptor socket_;
+  std::string pending_;
+};
+
+}  // namespace kbench

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+
+#include "sweep/worker.h"
+
+namespace kbench {
+
+// Deals cases to a worker for each device. A whole case, so both its sides, runs on one.
+class Sweep {
+ public:
+  struct Listener {
+    std::function<void(size_t index, const Row& row)> finished;
+    std::function<void(const Case& spec)> started;
+  };
+
+  explicit Sweep(double timeout_s) : timeout_s_(timeout_s) {}
+
+  // Starts a worker with this setup. Throws NoDevice.
+  const Worker& add_worker(const Json& setup);
+  // Returns early on an interrupt. Throws NoDevice when a device cannot be opened again after a fault.
+  void run(const std::vector<Case>& cases, const Listener& listener);
+
+ private:
+  struct Lane {
+    Json setup;
+    std::unique_ptr<Worker> worker;
+    size_t case_index = 0;
+
+    bool is_busy() const { return worker && worker->is_busy(); }
+  };
+
+  // False when no worker is busy.
+  bool wait_for_news() const;
+
+  double timeout_s_;
+  std::vector<Lane> lanes_;
+};
+
+}  // namespace kbench
