@@ -1,0 +1,92 @@
+#include <iostream>
+
+#include "common/launch.cuh"
+#include "cuda/capture.h"
+#include "cuda/device_kernels.h"
+#include "gpu/gpu_test.h"
+#include "shapes/selection.h"
+
+namespace kbench::testing {
+namespace {
+
+using Timers = GpuTest;
+
+double time_spin(Device& device, Timer timer, int microseconds) {
+  const Launch spin = [&] { gpu::wait_at_gate(nullptr, 0, microseconds * 1000ULL, device.stream()); };
+  spin();
+  return typical_us(device, *device.record(timer, {spin}, timer == Timer::event ? 1 : 200), Cache::cold, 9);
+}
+
+__global__ void let_the_next_start_early() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+  const long long start = clock64();
+  while (clock64() - start < 40'000) {
+  }
+}
+
+TEST_F(Timers, GraphReadsASpinWithinOneMicrosecond) {
+  for (const int spin_us : {2, 10, 100}) {
+    const double read_us = time_spin(gpu(), Timer::graph, spin_us);
+    std::cout << "a spin of " << spin_us << " us reads " << read_us << '\n';
+    EXPECT_NEAR(read_us, spin_us, 1.0);
+  }
+}
+
+TEST_F(Timers, TheOthersReadASpinWithinTheirOverhead) {
+  for (const Timer timer : {Timer::stream, Timer::event, Timer::wall}) {
+    const double read_us = time_spin(gpu(), timer, 100);
+    std::cout << name_of(timer) << " reads a spin of 100 us as " << read_us << '\n';
+    EXPECT_GE(read_us, 100);
+    EXPECT_LT(read_us, 108);
+  }
+}
+
+TEST_F(Timers, OneCallNeverOverlapsTheNext) {
+  if (gpu().info().major < 9) GTEST_SKIP() << "needs dependent launch";
+  const auto call = [](bool early) -> Launch {
+    return [early] {
+      launch_kernel(let_the_next_start_early, {.grid = 1, .block = 1, .early_start = early}, gpu().stream());
+    };
+  };
+  call(false)();
+  EXPECT_TRUE(capture_calls(gpu().stream(), {call(true)}, 2).calls_overlapped);
+  for (const Timer timer : {Timer::graph, Timer::stream}) {
+    const auto time = [&](bool early) {
+      return typical_us(gpu(), *gpu().record(timer, {call(early)}, 50), Cache::warm, 5);
+    };
+    EXPECT_GT(time(true), 0.95 * time(false)) << name_of(timer);
+  }
+}
+
+TEST_F(Timers, AnImplementationTiesWithItselfOnEveryHeadlineShape) {
+  const Families families = built_in_families();
+  for (const Shape& shape : select_shapes(families, {})) {
+    const Family& family = find_family(families, shape.kernel);
+    const std::string& impl = family.default_impls.back();
+    const Row row = run_case(gpu(), family, {shape.kernel, shape.name, shape.dims, impl, impl}, {});
+    if (row.status == Status::unsupported) continue;
+    ASSERT_TRUE(is_ok(row));
+    std::cout << shape.name << " against itself: " << row.timing->speedup() << '\n';
+    EXPECT_NEAR(row.timing->speedup(), 1, 0.02) << shape.name;
+  }
+}
+
+TEST_F(Timers, DeviceMemoryStopsGrowingOnceTheRotationIsFull) {
+  const Family family = built_in("geglu");
+  const auto bytes_at = [&](int64_t iters) {
+    const Row row =
+        run_case(gpu(), family, case_of(family, "R=16 D=14336", "tuned"), {.iters = iters, .rounds = 2});
+    return row.details.size("device_bytes");
+  };
+  bytes_at(200);  // loads the kernels
+  const int64_t full = bytes_at(200);
+  const int64_t tenfold = bytes_at(2000);
+  std::cout << "device bytes: " << full << " at 200 calls, " << tenfold << " at 2000\n";
+  EXPECT_GT(full, 3 * static_cast<int64_t>(gpu().info().l2_bytes));
+  EXPECT_LE(tenfold, full);
+}
+
+}  // namespace
+}  // namespace kbench::testing

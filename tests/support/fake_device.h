@@ -1,0 +1,33 @@
+#pragma once
+
+#include "harness/host_device.h"
+
+namespace kbench::testing {
+
+// Moves the fake card's clock, as a kernel that ran for so long would.
+void spend_us(double microseconds);
+
+// Host memory with a clock that only spend_us() moves, so that timings are exact.
+class FakeDevice : public HostDevice {
+ public:
+  static constexpr size_t kL2Bytes = 64 << 10;
+  static constexpr double kLaunchUs = 1;
+  static constexpr double kBytesPerUs = 10'000;
+
+  const DeviceInfo& info() const override { return card; }
+  size_t free_bytes() override { return card.memory_bytes; }
+  Buffer allocate(size_t bytes) override;
+  std::unique_ptr<Region> record(Timer timer, const std::vector<Launch>& launches, int64_t calls) override;
+  void empty_cache() override { ++cache_sweeps; }
+  std::vector<Launch> streaming_kernels(const Traffic& traffic) override;
+  std::optional<double> matrix_rate(DType /*dtype*/) override { return 1e6; }
+  Health health() override { return reported_health; }
+
+  DeviceInfo card{"Fake GPU", true,       9,      0,     132,     size_t{1} << 30,
+                  kL2Bytes,   "GPU-fake", "13.0", "1.0", "13.1.0"};
+  Health reported_health;
+  size_t bytes_allocated = 0;
+  int cache_sweeps = 0;
+};
+
+}  // namespace kbench::testing

@@ -1,0 +1,117 @@
+// The oracles of conv1d, geglu and fp8_cast against values worked out apart, their limits against subtly
+// wrong kernels, and their tile plans.
+#include "conv1d/conv1d.h"
+#include "fp8_cast/fp8_cast.h"
+#include "geglu/geglu.h"
+#include "support/rows.h"
+
+namespace kbench::testing {
+namespace {
+
+using Values = std::map<std::string, std::vector<double>>;
+
+Values run_oracle(const Family& family, const std::string& dims, const Values& inputs) {
+  HostDevice device;
+  Evaluation evaluation = begin_evaluation(device, dims_of(family, dims));
+  Values outputs;
+  for (const TensorSpec& spec : family.describe(evaluation.dims, "").tensors) {
+    if (spec.is_read()) evaluation.inputs[spec.name] = {inputs.at(spec.name).data()};
+    if (spec.is_written())
+      evaluation.outputs[spec.name] = {(outputs[spec.name] = Samples(spec.count())).data()};
+  }
+  family.oracle(evaluation);
+  return outputs;
+}
+
+TEST(Conv1d, OracleConvolvesStateThenInput) {
+  const Values out =
+      run_oracle(built_in("conv1d"), "S=2 C=1 K=4 silu=0",
+                 {{"x", {4, 5}}, {"w", {1000, 100, 10, 1}}, {"bias", {0.5}}, {"state", {1, 2, 3}}});
+  EXPECT_EQ(out.at("out"), (Samples{1234.5, 2345.5}));
+  EXPECT_EQ(out.at("state"), (Samples{3, 4, 5}));
+}
+
+TEST(Conv1d, SplitsTheOutputInFifths) {
+  const Family family = built_in("conv1d");
+  Extents widths;
+  for (const TensorSpec& spec : family.describe(dims_of(family, "kind=gqa C=10240"), "").tensors) {
+    if (spec.role == Role::output) widths.push_back(spec.extents.back());
+  }
+  EXPECT_EQ(widths, (Extents{2048, 2048, 6144}));
+}
+
+TEST(Conv1d, LimitFailsADroppedBiasOrState) {
+  const Family family = built_in("conv1d");
+  EXPECT_TRUE(is_ok(check_mutant(family, "S=8 C=64", [](Evaluation&) {})));
+  EXPECT_TRUE(
+      is_wrong(check_mutant(family, "S=8 C=64", [](Evaluation& e) { e.inputs.erase("bias"); }), "out["));
+  EXPECT_TRUE(
+      is_wrong(check_mutant(family, "S=8 C=64", [](Evaluation& e) { e.outputs.erase("state"); }), "state["));
+}
+
+TEST(Geglu, OracleMatchesTheNormalDistribution) {
+  const auto at = [](const std::string& form) {
+    return run_oracle(built_in("geglu"), "R=1 D=1 gelu=" + form, {{"x", {1, 2}}});
+  };
+  EXPECT_NEAR(at("erf").at("out")[0], 2 * 0.8413447460685429, 1e-14);
+  EXPECT_NEAR(at("tanh").at("out")[0], 2 * 0.8411919906082768, 1e-14);
+}
+
+TEST(Geglu, LimitTellsTheTwoFormsApartInEveryDtype) {
+  for (const std::string dtype : {"f32", "bf16", "f16"}) {
+    const std::string dims = "R=16 D=512 dtype=" + dtype;
+    EXPECT_TRUE(is_ok(check_mutant(built_in("geglu"), dims, [](Evaluation&) {})));
+    EXPECT_TRUE(is_wrong(
+        check_mutant(built_in("geglu"), dims, [](Evaluation& e) { e.dims.set("gelu", "tanh"); }), "out["));
+  }
+}
+
+TEST(Fp8Cast, OracleScalesEachGroupAlone) {
+  Samples x(130, 0.0);
+  x[128] = -7;
+  x[129] = 1;
+  const Values out = run_oracle(built_in("fp8_cast"), "kind=roundtrip T=1 H=130", {{"x", x}});
+  EXPECT_FLOAT_EQ(static_cast<float>(out.at("scales")[0]), 1e-4F / 448);
+  EXPECT_EQ(out.at("scales")[1], 1.0 / 64);
+  EXPECT_EQ(out.at("q")[128], -448);
+  EXPECT_EQ(out.at("q")[129], 64);
+  EXPECT_EQ(out.at("out"), x);
+}
+
+TEST(Fp8Cast, LimitAllowsTiesAndNothingMore) {
+  const Family family = built_in("fp8_cast");
+  const auto with_one_bit_flipped = [&](const std::string& dims, const std::string& tensor, uint8_t bit) {
+    Family mutant = family;
+    mutant.oracle_fp32 = [&](const Evaluation& evaluation) {
+      family.oracle_fp32(evaluation);
+      *static_cast<uint8_t*>(evaluation.out(tensor).data) ^= bit;
+    };
+    return check_mutant(mutant, dims, [](Evaluation&) {});
+  };
+  EXPECT_TRUE(is_ok(with_one_bit_flipped("kind=roundtrip T=256 H=1024", "q", 0)));
+  EXPECT_TRUE(is_ok(with_one_bit_flipped("kind=quant T=2 H=256", "scales", 1)));
+  EXPECT_TRUE(is_wrong(with_one_bit_flipped("kind=quant T=2 H=256", "scales", 2), "scales[0,0]"));
+  EXPECT_TRUE(is_wrong(with_one_bit_flipped("kind=quant T=2 H=256", "q", 1), "q[0,0]"));
+  EXPECT_TRUE(is_wrong(with_one_bit_flipped("kind=back T=2 H=256", "out", 1), "out[0,0]"));
+}
+
+TEST(TilePlans, KeepAccessesAlignedAndBlocksWhole) {
+  for (const int rows : {1, 2, 77, 4096}) {
+    for (const int width : {1, 6, 37, 1000, 3420, 10240}) {
+      const conv1d::TilePlan conv = conv1d::plan_tiles({.steps = rows, .channels = width}, 132);
+      EXPECT_EQ(width % conv.channels, 0);
+      EXPECT_TRUE(rows == 1 || conv.steps >= 3) << "only the first tile may read the state";
+      const geglu::TilePlan gate = geglu::plan_tiles({rows, width}, 132);
+      EXPECT_EQ(width % gate.columns, 0);
+      const fp8_cast::TilePlan cast = fp8_cast::plan_tiles({rows, width}, 132);
+      EXPECT_EQ(cast.block.columns * cast.channels % fp8_cast::kGroup, 0) << "a group's lanes share a warp";
+      for (const BlockShape block : {conv.block, gate.block, cast.block}) {
+        EXPECT_EQ(block.columns * block.rows % 32, 0);
+        EXPECT_LE(block.columns * block.rows, 256);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace kbench::testing
