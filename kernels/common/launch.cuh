@@ -12,7 +12,7 @@ struct LaunchShape {
   dim3 grid;
   dim3 block;
   size_t shared_bytes = 0;
-  unsigned cluster = 1;  // blocks along x
+  unsigned cluster = 0;  // blocks along x; 0 for a kernel that knows nothing of clusters
   // May start while the kernel before it runs, and so must call wait_for_previous_kernel().
   bool early_start = false;
 };
@@ -22,7 +22,7 @@ void launch_kernel(void (*kernel)(Parameters...), const LaunchShape& shape, Stre
                    const Arguments&... arguments) {
   cudaLaunchAttribute attributes[2] = {};
   cudaLaunchConfig_t config{shape.grid, shape.block, shape.shared_bytes, stream, attributes, 0};
-  if (shape.cluster > 1) {
+  if (shape.cluster > 0) {
     attributes[config.numAttrs].id = cudaLaunchAttributeClusterDimension;
     attributes[config.numAttrs++].val.clusterDim = {shape.cluster, 1, 1};
   }
@@ -36,6 +36,10 @@ void launch_kernel(void (*kernel)(Parameters...), const LaunchShape& shape, Stre
 template <class... Parameters>
 void allow_shared_bytes(void (*kernel)(Parameters...), size_t bytes) {
   check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(bytes)),
+        "raising a kernel's shared memory");
+  // Two kernels can share an SM only if they agree on how its memory is divided.
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout,
+                             cudaSharedmemCarveoutMaxShared),
         "raising a kernel's shared memory");
 }
 

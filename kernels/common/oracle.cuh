@@ -6,6 +6,13 @@
 #include "core/family.h"
 #include "cuda/runtime.h"
 
+// Keeps a small array in a GPU's registers. Host compilers do not know the pragma.
+#ifdef __CUDA_ARCH__
+#define KB_UNROLL _Pragma("unroll")
+#else
+#define KB_UNROLL
+#endif
+
 namespace kbench::oracle {
 
 template <class Body>
@@ -25,6 +32,17 @@ void for_each(const Evaluation& evaluation, int64_t count, const Body& body) {
   const auto blocks = static_cast<unsigned>(std::clamp<int64_t>(ceil_div(count, kThreads), 1, 1 << 20));
   for_each_kernel<<<blocks, kThreads, 0, evaluation.stream>>>(count, body);
   check(cudaGetLastError(), "launching the oracle");
+}
+
+// Waits for the loops so far, and reads one value that they wrote.
+template <class Real>
+Real fetch(const Evaluation& evaluation, const Real* value) {
+  if (!evaluation.on_gpu) return *value;
+  Real result = 0;
+  check(cudaMemcpyAsync(&result, value, sizeof result, cudaMemcpyDeviceToHost, evaluation.stream),
+        "reading a result");
+  check(cudaStreamSynchronize(evaluation.stream), "reading a result");
+  return result;
 }
 
 template <class Real>

@@ -9,6 +9,8 @@
 
 namespace kbench {
 
+constexpr int kWarp = 32;
+
 struct BlockShape {
   int columns = 1;
   int rows = 1;

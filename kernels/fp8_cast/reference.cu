@@ -6,8 +6,6 @@
 namespace kbench::fp8_cast {
 namespace {
 
-constexpr int kWarp = 32;
-
 __global__ void find_amax(Sizes sizes, Tensors tensors, float* amax) {
   const int64_t group = table_column() / kWarp;
   const int64_t token = table_row();

@@ -77,6 +77,8 @@ void add_run(CLI::App& app, RunOptions& run) {
 
   app.option_defaults()->group("How to check");
   app.add_flag("--check-only", settings.check_only, "Check, and time nothing");
+  app.add_flag("--require-fused", settings.require_fused,
+               "Fail a row whose library epilogue falls back to a kernel");
   add_count(app, "--seed", settings.seed, 0, (int64_t{1} << 53) - 1, "Seed of the inputs (default 0)");
   app.add_flag_callback(
       "--no-guards", [&] { settings.guard_bytes = 0; },

@@ -41,6 +41,10 @@ struct Tuning {
   std::function<double(const Prepare&)> time{};
 };
 
+// Calls `choose` with each index below `count` and times `use` after it. Returns the fastest index.
+size_t fastest_candidate(const Tuning& tuning, size_t count, const std::function<void(size_t)>& choose,
+                         const Prepare& use);
+
 struct Plan {
   Prepare prepare;
   Details details{};

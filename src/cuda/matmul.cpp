@@ -102,15 +102,8 @@ Matmul::Matmul(const MatmulShape& shape) {
 
 size_t Matmul::candidates() const { return setup_->candidates.size(); }
 
-void Matmul::tune(const Tuning& tuning, const Locate& locate) {
-  size_t best = 0;
-  double best_us = HUGE_VAL;
-  for (size_t candidate = 0; candidate < candidates(); ++candidate) {
-    choose(candidate);
-    const double us = tuning.time([&](const Call& call) { return bind(locate(call)); });
-    if (us < best_us) std::tie(best, best_us) = std::pair(candidate, us);
-  }
-  choose(best);
+void Matmul::tune(const Tuning& tuning, const Prepare& use) {
+  choose(fastest_candidate(tuning, candidates(), [&](size_t candidate) { choose(candidate); }, use));
 }
 
 std::string Matmul::algorithm() const {

@@ -36,15 +36,14 @@ struct MatmulOperands {
 class Matmul {
  public:
   static constexpr size_t kWorkspaceBytes = size_t{32} << 20;
-  using Locate = std::function<MatmulOperands(const Call&)>;
 
   // Asks the heuristics for candidates. Throws Unsupported when there are none.
   explicit Matmul(const MatmulShape& shape);
 
   size_t candidates() const;
   void choose(size_t candidate) { chosen_ = candidate; }
-  // Times every candidate under the row's cache policy, and chooses the fastest.
-  void tune(const Tuning& tuning, const Locate& locate);
+  // Times `use`, which binds this object, with every candidate in turn, and chooses the fastest.
+  void tune(const Tuning& tuning, const Prepare& use);
   std::string algorithm() const;
 
   Launch bind(const MatmulOperands& operands) const;

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/portable.h"
+
+namespace kbench {
+
+// Carves aligned arrays out of one buffer. Over a null buffer it only counts the bytes.
+class Arena {
+ public:
+  explicit Arena(void* base) : base_(static_cast<std::byte*>(base)) {}
+
+  template <class T>
+  T* take(int64_t count) {
+    std::byte* start = base_ == nullptr ? nullptr : base_ + used_;
+    used_ += round_up(count * sizeof(T), 1024);
+    return reinterpret_cast<T*>(start);
+  }
+
+  size_t used() const { return used_; }
+
+ private:
+  std::byte* base_;
+  size_t used_ = 0;
+};
+
+}  // namespace kbench

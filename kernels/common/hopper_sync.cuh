@@ -1,0 +1,100 @@
+// Hopper's barriers, clusters and dependent launch. Shared memory is named by its 32-bit address.
+#pragma once
+
+#include <cstdint>
+
+namespace kbench::hopper {
+
+__device__ inline uint32_t shared_address(const void* pointer) {
+  return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
+// The same place in the shared memory of another block of the cluster.
+__device__ inline uint32_t in_block(uint32_t address, uint32_t rank) {
+  uint32_t mapped = 0;
+  asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(mapped) : "r"(address), "r"(rank));
+  return mapped;
+}
+
+// An mbarrier. A phase ends when all its arrivals, and all the bytes that they announced, are in.
+struct Barrier {
+  static constexpr uint32_t kBytes = 8;
+
+  uint32_t address;
+
+  __device__ Barrier operator[](uint32_t index) const { return {address + index * kBytes}; }
+
+  __device__ void init(uint32_t arrivals) const {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" : : "r"(address), "r"(arrivals) : "memory");
+  }
+
+  __device__ void arrive() const {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" : : "r"(address) : "memory");
+  }
+
+  __device__ void arrive_in_block(uint32_t rank) const {
+    asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" : : "r"(in_block(address, rank)) : "memory");
+  }
+
+  __device__ void arrive_expecting(uint32_t bytes) const {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
+                 :
+                 : "r"(address), "r"(bytes)
+                 : "memory");
+  }
+
+  // Waits for the phase of this parity to end. On a new barrier, parity 1 has ended already.
+  __device__ void wait(uint32_t parity) const {
+    asm volatile(
+        "{\n.reg .pred done;\nagain:\nmbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n@!done bra "
+        "again;\n}"
+        :
+        : "r"(address), "r"(parity)
+        : "memory");
+  }
+};
+
+// A position in a ring of pipeline stages.
+struct RingCursor {
+  uint32_t stage = 0;
+  uint32_t parity = 0;
+
+  __device__ void advance(uint32_t stages) {
+    if (++stage < stages) return;
+    stage = 0;
+    parity ^= 1;
+  }
+};
+
+// Makes new barriers visible to the copy engine and, after a cluster barrier, to other blocks.
+__device__ inline void publish_barriers() {
+  asm volatile("fence.mbarrier_init.release.cluster;" : : : "memory");
+}
+
+__device__ inline void cluster_arrive() { asm volatile("barrier.cluster.arrive.relaxed;" : : : "memory"); }
+__device__ inline void cluster_wait() { asm volatile("barrier.cluster.wait;" : : : "memory"); }
+
+// A barrier for `threads` threads of the block. Number 0 is __syncthreads().
+__device__ inline void sync_named(int number, int threads) {
+  asm volatile("bar.sync %0, %1;" : : "r"(number), "r"(threads) : "memory");
+}
+
+__device__ inline void arrive_named(int number, int threads) {
+  asm volatile("bar.arrive %0, %1;" : : "r"(number), "r"(threads) : "memory");
+}
+
+// Stores into another block's shared memory, and counts the 16 bytes on that block's barrier.
+__device__ inline void send(uint32_t address, Barrier barrier, uint32_t rank, const float* values) {
+  asm volatile(
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%2, %3, %4, %5}, [%1];"
+      :
+      : "r"(in_block(address, rank)), "r"(in_block(barrier.address, rank)), "f"(values[0]), "f"(values[1]),
+        "f"(values[2]), "f"(values[3])
+      : "memory");
+}
+
+__device__ inline void let_next_kernel_start() { asm volatile("griddepcontrol.launch_dependents;"); }
+// Returns once the kernel before this one has ended and its writes can be seen.
+__device__ inline void wait_for_previous_kernel() { asm volatile("griddepcontrol.wait;" : : : "memory"); }
+
+}  // namespace kbench::hopper

@@ -1,0 +1,65 @@
+// Tile copies by the tensor memory accelerator. `map` must be a __grid_constant__ kernel parameter.
+#pragma once
+
+#include "common/hopper_sync.cuh"
+#include "cuda/tensor_map.h"
+
+namespace kbench::hopper {
+
+__device__ inline void prefetch_map(const CUtensorMap& map) {
+  asm volatile("prefetch.tensormap [%0];" : : "l"(&map));
+}
+
+__device__ inline void load_tile(uint32_t destination, const CUtensorMap& map, int row, int column,
+                                 Barrier barrier) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], "
+      "[%4];"
+      :
+      : "r"(destination), "l"(&map), "r"(column), "r"(row), "r"(barrier.address)
+      : "memory");
+}
+
+// One read from L2 lands at the same address, and counts on the same barrier, in each block of `ranks`.
+__device__ inline void multicast_tile(uint32_t destination, const CUtensorMap& map, int row, int column,
+                                      Barrier barrier, uint16_t ranks) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+      " [%0], [%1, {%2, %3}], [%4], %5;"
+      :
+      : "r"(destination), "l"(&map), "r"(column), "r"(row), "r"(barrier.address), "h"(ranks)
+      : "memory");
+}
+
+__device__ inline void prefetch_tile(const CUtensorMap& map, int row, int column) {
+  asm volatile("cp.async.bulk.prefetch.tensor.2d.L2.global [%0, {%1, %2}];"
+               :
+               : "l"(&map), "r"(column), "r"(row));
+}
+
+// Each thread that wrote a tile calls this before the barrier that precedes store_tile().
+__device__ inline void publish_shared_writes() {
+  asm volatile("fence.proxy.async.shared::cta;" : : : "memory");
+}
+
+__device__ inline void store_tile(const CUtensorMap& map, int row, int column, uint32_t source) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], "
+      "[%3];\ncp.async.bulk.commit_group;"
+      :
+      : "l"(&map), "r"(column), "r"(row), "r"(source)
+      : "memory");
+}
+
+// Waits until all but this thread's last `kPending` stores have read their shared memory.
+template <int kPending>
+__device__ void wait_for_store_reads() {
+  asm volatile("cp.async.bulk.wait_group.read %0;" : : "n"(kPending) : "memory");
+}
+
+// Where the 16-byte `chunk` of `row` lies in a swizzled tile.
+__device__ inline uint32_t swizzled_offset(uint32_t row, uint32_t chunk) {
+  return row * kTileRowBytes + (chunk ^ row % 8) * 16;
+}
+
+}  // namespace kbench::hopper

@@ -1,0 +1,71 @@
+// Warp-wide matrix products and sums.
+//
+// A 16x16 operand is four registers of two values: lane l holds columns 2(l%4) and the next of row l/4,
+// then of row l/4 + 8, then the same 8 columns on. Two 16x8 results side by side have that layout too.
+#pragma once
+
+#include "common/pack.cuh"
+#include "common/tiling.h"
+
+namespace kbench {
+
+// Over each run of `kLanes` neighbouring lanes.
+template <int kLanes = kWarp>
+__device__ float sum_lanes(float value) {
+#pragma unroll
+  for (int lanes = kLanes / 2; lanes > 0; lanes /= 2) value += __shfl_xor_sync(~0U, value, lanes);
+  return value;
+}
+
+// Rounds two values into one register, and leaves in them what the rounding lost.
+template <class T>
+__device__ uint32_t take_pair(float& first, float& second) {
+  const auto pair = Pack<T, 2>::from({first, second});
+  first -= pair[0];
+  second -= pair[1];
+  return pair.words[0];
+}
+
+// Lane l names row l%8 of 8x8 matrix l/8.
+template <bool kTransposed>
+__device__ void load_matrices(uint32_t (&registers)[4], uint32_t row_address) {
+  if constexpr (kTransposed) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(registers[0]), "=r"(registers[1]), "=r"(registers[2]), "=r"(registers[3])
+                 : "r"(row_address));
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(registers[0]), "=r"(registers[1]), "=r"(registers[2]), "=r"(registers[3])
+                 : "r"(row_address));
+  }
+}
+
+// sums (16,8) += a (16,16) * b (16,8), in bf16.
+__device__ inline void multiply_add(float* sums, const uint32_t (&a)[4], const uint32_t* b) {
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
+      "{%0, %1, %2, %3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+}
+
+// Starts a 16-byte copy to shared memory, or a fill with zeros.
+__device__ inline void copy_async(uint32_t destination, const void* source, bool valid) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+               :
+               : "r"(destination), "l"(source), "r"(valid ? 16 : 0)
+               : "memory");
+}
+
+__device__ inline void wait_for_copies() { asm volatile("cp.async.wait_all;" : : : "memory"); }
+
+namespace hopper {
+
+__device__ inline void store_matrices(uint32_t row_address, const uint32_t (&registers)[4]) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};"
+               :
+               : "r"(row_address), "r"(registers[0]), "r"(registers[1]), "r"(registers[2]), "r"(registers[3])
+               : "memory");
+}
+
+}  // namespace hopper
+}  // namespace kbench

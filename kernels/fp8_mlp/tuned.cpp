@@ -1,0 +1,42 @@
+#include "fp8_mlp/tuned.h"
+
+namespace kbench::fp8_mlp {
+namespace {
+
+std::string why_unsupported(const Dims& dims, const DeviceInfo& device) {
+  const Sizes sizes = sizes_of(dims);
+  if (sizes.m > kMostTokens)
+    return concat("M=", sizes.m, " is over ", kMostTokens, ": it is built to stream weights");
+  const std::string misaligned = why_misaligned(sizes);
+  return misaligned.empty() ? hopper::why_unsupported(device) : misaligned;
+}
+
+std::string tile_text(const LayerPlan& plan) {
+  return concat(plan.rows, " rows x ", plan.tokens, " tokens, K split ", plan.splits, ", multicast ",
+                plan.sharers, ", ", plan.stages, " stages");
+}
+
+Plan plan_tuned(const Tuning& tuning) {
+  const Sizes sizes = sizes_of(tuning.dims);
+  const TunedPlan plan = plan_layers(sizes, tuning.device.multiprocessors);
+  return {[=](const Call& call) {
+            return prepare_tuned(sizes, tensors_of(call), call.workspace, plan, call.stream);
+          },
+          {{"fused_bias_epilogue", true},
+           {"fast_accumulation", false},
+           {"up_tile", tile_text(plan.up)},
+           {"down_tile", tile_text(plan.down)}}};
+}
+
+MemoryNeeds memory(const Dims& dims, const DeviceInfo& /*device*/) {
+  return {.workspace = static_cast<size_t>(dims.size("M") * dims.size("H"))};
+}
+
+}  // namespace
+
+Implementation tuned_implementation() {
+  return {"tuned", "two overlapping Hopper kernels that stream the weights", plan_tuned, why_unsupported,
+          memory};
+}
+
+}  // namespace kbench::fp8_mlp

@@ -1,0 +1,29 @@
+#include "core/implementation.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace kbench {
+
+size_t fastest_candidate(const Tuning& tuning, size_t count, const std::function<void(size_t)>& choose,
+                         const Prepare& use) {
+  constexpr size_t kFinalists = 3;
+  if (count == 1) return 0;
+  std::vector<double> times(count);
+  const auto time = [&](size_t index) {
+    choose(index);
+    times[index] += tuning.time(use);
+  };
+  std::vector<size_t> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  const auto rank = [&] { std::ranges::stable_sort(order, {}, [&](size_t index) { return times[index]; }); };
+  std::ranges::for_each(order, time);
+  rank();
+  // The best few run again, backwards, so that neither luck nor a drifting clock decides.
+  order.resize(std::min(count, kFinalists));
+  std::for_each(order.rbegin(), order.rend(), time);
+  rank();
+  return order.front();
+}
+
+}  // namespace kbench
