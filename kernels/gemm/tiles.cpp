@@ -1,0 +1,57 @@
+#include "gemm/tiles.h"
+
+#include <algorithm>
+
+namespace kbench::gemm {
+namespace {
+
+constexpr size_t kMostTimed = 6;
+constexpr int kMostStages = 24;
+
+// Warpgroups and columns, as the kernel is built for them.
+constexpr std::array<std::pair<int, int>, 6> kTiles{
+    {{2, 256}, {2, 192}, {3, 128}, {2, 128}, {1, 128}, {1, 64}}};
+
+int64_t count_tiles(const Sizes& sizes, const TilePlan& plan) {
+  return round_up(ceil_div(int64_t{sizes.m}, plan.warpgroups * hopper::kWarpgroupRows), plan.cluster) *
+         ceil_div(int64_t{sizes.n}, plan.columns);
+}
+
+// Cycles for a slice of K in every wave. A slice takes as long as its products or its loads from L2.
+double estimate_cycles(const Sizes& sizes, const TilePlan& plan) {
+  constexpr double kLoadBytesPerCycle = 36;
+  const double products = 2.0 * plan.warpgroups * plan.columns;
+  const double loads = (plan.rows + 1.0 * plan.columns / plan.cluster) * kTileRowBytes / kLoadBytesPerCycle;
+  return static_cast<double>(ceil_div(count_tiles(sizes, plan), plan.blocks)) * std::max(products, loads);
+}
+
+}  // namespace
+
+std::vector<TilePlan> rank_tilings(const Sizes& sizes, int multiprocessors) {
+  std::vector<TilePlan> plans;
+  for (const auto& [warpgroups, columns] : kTiles) {
+    // FP8 keeps a second set of sums, and has the registers only for smaller tiles.
+    if (sizes.dtype == DType::e4m3 && warpgroups * columns > 256) continue;
+    const int tile_rows = warpgroups * hopper::kWarpgroupRows;
+    if (warpgroups > 1 && sizes.m <= hopper::kWarpgroupRows) continue;
+    for (const int cluster : {2, 1}) {
+      if (cluster > 1 && (sizes.m <= tile_rows || multiprocessors < cluster)) continue;
+      TilePlan plan{warpgroups, columns, cluster, tile_rows, kMostStages};
+      if (warpgroups == 1) plan.rows = round_up(std::min(sizes.m, tile_rows), 8);
+      while (plan.shared_bytes() > hopper::kMostSharedBytes) --plan.stages;
+      plan.blocks = static_cast<int>(
+          std::min<int64_t>(count_tiles(sizes, plan), multiprocessors - multiprocessors % cluster));
+      plans.push_back(plan);
+    }
+  }
+  std::ranges::stable_sort(plans, {}, [&](const TilePlan& plan) { return estimate_cycles(sizes, plan); });
+  plans.resize(std::min(plans.size(), kMostTimed));
+  return plans;
+}
+
+void tune_tiling(const Tuning& tuning, const Sizes& sizes, TilePlan& plan, const Prepare& use) {
+  const std::vector<TilePlan> plans = rank_tilings(sizes, tuning.device.multiprocessors);
+  plan = plans[fastest_candidate(tuning, plans.size(), [&](size_t index) { plan = plans[index]; }, use)];
+}
+
+}  // namespace kbench::gemm

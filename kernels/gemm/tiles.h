@@ -1,0 +1,41 @@
+// How the persistent product is tiled. Every tiling adds in the same order, so all give the same bits.
+#pragma once
+
+#include <vector>
+
+#include "common/hopper.h"
+#include "cuda/tensor_map.h"
+#include "gemm/gemm.h"
+
+namespace kbench::gemm {
+
+constexpr int kStoreRows = 16;  // what one warp stores at a time
+constexpr int kStoreBytes = kStoreRows * kTileRowBytes;
+constexpr int kStoreBuffers = 2;  // for each warp
+
+struct TilePlan {
+  int warpgroups = 2;  // each takes 64 rows
+  int columns = 256;
+  int cluster = 1;  // row tiles that share one load of b
+  int rows = 128;   // of a that are loaded: fewer than the warpgroups' when m is
+  int stages = 4;
+  int blocks = 1;
+
+  KB_HD int stage_bytes() const { return (rows + columns) * kTileRowBytes; }
+  KB_HD int barrier_offset() const {
+    return stages * stage_bytes() + warpgroups * 4 * kStoreBuffers * kStoreBytes;
+  }
+  int shared_bytes() const { return barrier_offset() + 2 * stages * 8; }
+  std::string text() const {
+    return concat(warpgroups * hopper::kWarpgroupRows, 'x', columns, ", cluster ", cluster, ", ", stages,
+                  " stages");
+  }
+};
+
+// The tilings worth timing, likeliest first.
+std::vector<TilePlan> rank_tilings(const Sizes& sizes, int multiprocessors);
+
+// Sets `plan`, which `use` reads, to each tiling in turn, and leaves it at the fastest.
+void tune_tiling(const Tuning& tuning, const Sizes& sizes, TilePlan& plan, const Prepare& use);
+
+}  // namespace kbench::gemm

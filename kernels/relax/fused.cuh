@@ -1,0 +1,181 @@
+// The relax block in four kernels a step, each starting while the one before it ends. Its two products are
+// bound by the tensor cores.
+//
+//   1. advance: update z and normalise it once. The two norms' gains and biases are folded into the weights.
+//   2. One product for k, v, q and the MLP's hidden layer, with the head norms and GELU in its epilogue.
+//   3. Attention, in place of q.
+//   4. One product for both branches' way out, over the attention's result and the hidden layer together.
+//
+// With one plane the operands are bf16. With two they are pairs of bf16, which is as accurate as fp32 needs.
+#pragma once
+
+#include "common/arena.h"
+#include "gemm/persistent.cuh"
+#include "relax/advance.cuh"
+#include "relax/attention.cuh"
+
+namespace kbench::relax {
+
+template <int kPlanes>
+struct FusedBuffers {
+  Sizes sizes;
+  Arena workspace;
+  Arena prepared;
+  int64_t c = sizes.width;
+  Planes<kPlanes> normalised = take(workspace, sizes.tokens(), c);
+  Planes<kPlanes> wide = take(workspace, sizes.tokens(), kWideWidths* c);
+  // `advance` has read a token's branches by the time it writes its normalised values.
+  Planes<kPlanes> branches = normalised;
+  Planes<kPlanes> w_in = take(prepared, kWideWidths* c, c);
+  Planes<kPlanes> w_out = take(prepared, c, (kWideWidths - kQueriesAt) * c);
+  float* b_in = prepared.take<float>(kWideWidths * c);
+
+  static Planes<kPlanes> take(Arena& arena, int64_t rows, int64_t columns) {
+    return {arena.take<bf16>(kPlanes * rows * columns), rows, columns};
+  }
+};
+
+// A warp for each row of the first product: W (g * n + b) = (W g) n + W b.
+template <int kPlanes>
+__global__ void fold_norms(Tensors tensors, int width, Planes<kPlanes> w_in, float* b_in) {
+  const int64_t row = flat_index() / kWarp;
+  const int64_t section = row / width;
+  const bool is_mlp = section >= kHiddenAt;
+  const int64_t source_row =
+      is_mlp ? row - kHiddenAt * width : (section + 1) % 3 * width + row % width;  // k, v, q
+  const float* weights = (is_mlp ? tensors.w_up : tensors.w_qkv) + source_row * width;
+  const float* gain = is_mlp ? tensors.g2 : tensors.g1;
+  const float* shift = is_mlp ? tensors.b2 : tensors.b1;
+  float bias = 0;
+  for (int i = static_cast<int>(threadIdx.x % kWarp) * 2; i < width; i += 2 * kWarp) {
+    float pair[2] = {weights[i] * gain[i], weights[i + 1] * gain[i + 1]};
+    w_in.store(row, i, pair);
+    bias += weights[i] * shift[i] + weights[i + 1] * shift[i + 1];
+  }
+  bias = sum_lanes(bias);
+  if (threadIdx.x % kWarp == 0) b_in[row] = bias + (is_mlp ? tensors.b_up[source_row] : 0);
+}
+
+template <int kPlanes>
+__global__ void join_outputs(Tensors tensors, int width, Planes<kPlanes> w_out) {
+  const int64_t row = flat_index() * 2 / w_out.pitch;
+  const int64_t column = flat_index() * 2 % w_out.pitch;
+  if (row >= width) return;
+  const float* source = column < width ? tensors.w_o + row * width + column
+                                       : tensors.w_down + row * kMlpRatio * width + column - width;
+  float pair[2] = {source[0], source[1]};
+  w_out.store(row, column, pair);
+}
+
+// The first product's epilogue. It works in runs of 32 columns, since every section is a multiple of that.
+template <int kPlanes>
+struct FinishWide {
+  static constexpr int kRun = 16;  // a thread's share of 32 columns
+
+  gemm::AddBias<float> add_bias;
+  int width;
+  int head_size;
+  float query_scale;
+
+  __device__ void prefetch(int first, int count) const { add_bias.prefetch(first, count); }
+
+  __device__ void operator()(gemm::Chunk& values, int first) const {
+    add_bias(values, first);
+    if (first < kHiddenAt * width) normalise_heads(values, first);
+#pragma unroll
+    for (int run = 0; run < 2; ++run) {
+      if (first + 2 * kRun * run < kHiddenAt * width) continue;
+#pragma unroll
+      for (int i = run * kRun; i < (run + 1) * kRun; ++i) {
+        values[i] = kPlanes == 1 ? coarse_gelu_tanh(values[i]) : fast_gelu_tanh(values[i]);
+      }
+    }
+  }
+
+  __device__ void normalise_heads(gemm::Chunk& values, int first) const {
+    if (first >= kValuesAt * width && first + gemm::kChunkColumns <= kQueriesAt * width) return;
+    float squares[2][2] = {};  // by run and row
+#pragma unroll
+    for (int i = 0; i < 2 * kRun; ++i) squares[i / kRun][i % 4 / 2] += values[i] * values[i];
+    const float inverse_size = head_size == 2 * kRun ? 1.0F / (2 * kRun) : 1.0F / (4 * kRun);
+    float factors[2][2];
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const int column = first + 2 * kRun * (i / 2);
+      const float own = head_size == 2 * kRun ? squares[i / 2][i % 2] : squares[0][i % 2] + squares[1][i % 2];
+      const float factor = rsqrtf(sum_lanes<4>(own) * inverse_size + kHeadNormEps);
+      const bool is_query = column >= kQueriesAt * width && column < kHiddenAt * width;
+      factors[i / 2][i % 2] = column < kValuesAt * width ? factor : is_query ? factor * query_scale : 1;
+    }
+#pragma unroll
+    for (int i = 0; i < 2 * kRun; ++i) values[i] *= factors[i / kRun][i % 4 / 2];
+  }
+};
+
+struct FusedPlan {
+  gemm::TilePlan in;
+  gemm::TilePlan out;
+};
+
+template <int kPlanes>
+Launch bind_attention(const Sizes& sizes, const Planes<kPlanes>& wide, Stream stream) {
+  Launch launch;
+  with_constant<32, 64>(sizes.head_size(), [&](auto head) {
+    const auto kernel = attention::attend_in_place<head, kPlanes>;
+    const LaunchShape shape{
+        .grid = static_cast<unsigned>(ceil_div(sizes.length, attention::kSpan) * sizes.batch * sizes.heads),
+        .block = attention::kThreads,
+        .shared_bytes = attention::Layout<head, kPlanes>::kBytes,
+        .early_start = true};
+    allow_shared_bytes(kernel, shape.shared_bytes);
+    launch = [=] { launch_kernel(kernel, shape, stream, sizes, wide); };
+  });
+  return launch;
+}
+
+template <int kPlanes>
+Launch bind_fused(const FusedPlan& plan, const Call& call) {
+  const FusedBuffers<kPlanes> b{sizes_of(call.dims), Arena(call.workspace), Arena(call.prepared)};
+  const Sizes sizes = b.sizes;
+  const Tensors tensors = tensors_of(call);
+  Stream stream = call.stream;
+  launch_kernel(fold_norms<kPlanes>, flat_launch(b.w_in.rows * kWarp), stream, tensors, sizes.width, b.w_in,
+                b.b_in);
+  launch_kernel(join_outputs<kPlanes>, flat_launch(b.c * b.w_out.pitch / 2), stream, tensors, sizes.width,
+                b.w_out);
+
+  const FinishWide<kPlanes> finish_wide{{b.b_in, kWideWidths * sizes.width},
+                                        sizes.width,
+                                        sizes.head_size(),
+                                        kLog2E / std::sqrt(static_cast<float>(sizes.head_size()))};
+  const Launch project_in = gemm::bind_product<bf16, bf16, kPlanes>(
+      {b.normalised.matrices(), b.w_in.matrices(), b.wide.matrices()}, plan.in, finish_wide, true, stream);
+  const Launch attend = bind_attention(sizes, b.wide, stream);
+  const Launch project_out = gemm::bind_product<bf16, bf16, kPlanes>(
+      {b.wide.matrices(kQueriesAt * b.c), b.w_out.matrices(), b.branches.matrices()}, plan.out,
+      gemm::AddBias<float>{tensors.b_down, sizes.width}, true, stream);
+  allow_shared_bytes(advance<kPlanes>, 0);
+  return [=] {
+    LaunchShape warp_per_token = flat_launch(sizes.tokens() * kWarp);
+    Advance<kPlanes> job{sizes.width,
+                         static_cast<float>(sizes.eps),
+                         static_cast<float>(1 + sizes.c),
+                         tensors.x_in,
+                         tensors.x_in,
+                         nullptr,
+                         b.branches,
+                         b.normalised};
+    launch_kernel(advance<kPlanes>, warp_per_token, stream, job);
+    warp_per_token.early_start = true;
+    job.z = tensors.z;
+    for (int step = 0; step < sizes.steps; ++step) {
+      project_in();
+      attend();
+      project_out();
+      launch_kernel(advance<kPlanes>, warp_per_token, stream, job);
+      job.previous = tensors.z;
+    }
+  };
+}
+
+}  // namespace kbench::relax
