@@ -15,6 +15,12 @@ kbench_library(harness harness kbench_core)
 kbench_library(report report kbench_core)
 kbench_library(sweep sweep kbench_harness kbench_report)
 kbench_library(cuda cuda kbench_harness CUDA::cudart_static CUDA::cublasLt ${CMAKE_DL_LIBS})
+# CUPTI is opened at run time, so that kbench starts without it.
+set(cupti_hints ${CUDAToolkit_INCLUDE_DIRS} ${CUDAToolkit_LIBRARY_DIR} ${CUDAToolkit_BIN_DIR}/../extras/CUPTI)
+find_path(KBENCH_CUPTI_INCLUDE cupti.h HINTS ${cupti_hints} PATH_SUFFIXES include REQUIRED)
+find_library(KBENCH_CUPTI_LIBRARY NAMES cupti libcupti.so.13 HINTS ${cupti_hints} PATH_SUFFIXES lib64 REQUIRED)
+target_include_directories(kbench_cuda SYSTEM PRIVATE ${KBENCH_CUPTI_INCLUDE})
+set_source_files_properties(cuda/trace.cpp PROPERTIES COMPILE_DEFINITIONS KBENCH_CUPTI_LIBRARY="${KBENCH_CUPTI_LIBRARY}")
 kbench_library(cli cli kbench_shapes kbench_sweep kbench_kernels CLI11::CLI11)
 
 add_executable(kbench cli/main.cpp)

@@ -66,7 +66,8 @@ std::string repro_command(const Case& spec, const Shape& shape, const RunOptions
   if (settings.iters) add({"--iters", concat(*settings.iters)});
   if (settings.rounds) add({"--rounds", concat(*settings.rounds)});
   if (settings.seed != 0) add({"--seed", concat(settings.seed)});
-  if (settings.check_only) add({"--check-only"});
+  if (settings.check_only) add({settings.profile ? "--profile" : "--check-only"});
+  if (settings.breakdown) add({"--breakdown"});
   if (settings.require_fused) add({"--require-fused"});
   if (settings.guard_bytes == 0) add({"--no-guards"});
   if (options.on_cpu()) add({"--device", "cpu"});

@@ -86,6 +86,10 @@ void add_run(CLI::App& app, RunOptions& run) {
 
   app.option_defaults()->group("Output");
   add_path(app, "--json-out", run.json_out, "Write the rows as JSON; - is standard output");
+  app.add_flag("--breakdown", settings.breakdown, "List each side's kernels with their counts and times");
+  app.add_flag_callback(
+      "--profile", [&] { settings.profile = settings.check_only = true; },
+      "Run one checked call inside the NVTX range kbench, for ncu and nsys");
   app.add_flag("--quiet", run.quiet, "Print only failures");
 }
 

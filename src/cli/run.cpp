@@ -80,7 +80,7 @@ int sweep_command(const RunOptions& options, const Names& command, const Platfor
   if (!options.json_out.empty()) require_writable(options.json_out);
 
   catch_interrupts();
-  Sweep sweep(options.timeout_s);
+  Sweep sweep(options.timeout_s, options.settings.breakdown);
   const Worker& worker = sweep.add_worker({{"ordinal", ordinal}, {"settings", to_json(options.settings)}});
   Result result{worker.device(), describe_environment(command), options.settings, false, {}};
   std::exception_ptr failure;

@@ -52,6 +52,8 @@ struct Settings {
   size_t guard_bytes = 4096;
   bool check_only = false;
   bool require_fused = false;
+  bool breakdown = false;
+  bool profile = false;
 };
 
 }  // namespace kbench

@@ -40,6 +40,13 @@ struct Timing {
   std::optional<Interval> interval() const { return speedup_interval(kernel, baseline); }
 };
 
+// All the launches of one kernel in one call.
+struct KernelTime {
+  std::string name;
+  int64_t count = 0;
+  double total_us = 0;
+};
+
 struct Row {
   Case spec;
   Status status = Status::ok;
@@ -51,6 +58,8 @@ struct Row {
   std::optional<ErrorSummary> baseline_error{};
   Names warnings{};
   Details details{};
+  std::vector<KernelTime> breakdown{};
+  std::vector<KernelTime> baseline_breakdown{};
 
   bool failed() const { return status != Status::ok && status != Status::unsupported; }
 };

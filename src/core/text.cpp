@@ -77,6 +77,15 @@ std::string join(const Names& pieces, std::string_view separator) {
   return result;
 }
 
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
+  std::string result;
+  for (size_t found = text.find(from); found != std::string_view::npos; found = text.find(from)) {
+    result.append(text.substr(0, found)).append(to);
+    text.remove_prefix(found + from.size());
+  }
+  return result.append(text);
+}
+
 std::string printable(std::string_view text, size_t limit) {
   std::string result(text.substr(0, limit));
   std::ranges::replace_if(result, [](unsigned char c) { return std::iscntrl(c) != 0; }, '?');
@@ -89,9 +98,7 @@ std::string shell_quote(std::string_view word) {
            std::string_view("-_./=,:+@").find(static_cast<char>(c)) != std::string::npos;
   };
   if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return quoted + "'";
+  return concat('\'', replace_all(word, "'", "'\\''"), '\'');
 }
 
 std::string shell_command(const Names& words) {

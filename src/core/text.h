@@ -29,6 +29,7 @@ std::string trim(std::string_view text);
 // Splits at any of `separators`, trims each piece and drops the empty ones.
 Names split(std::string_view text, std::string_view separators);
 std::string join(const Names& pieces, std::string_view separator);
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 // Text from a user's file, made safe for a terminal: no control characters, and of bounded length.
 std::string printable(std::string_view text, size_t limit = 80);
 std::string shell_quote(std::string_view word);

@@ -7,6 +7,7 @@
 #include "cuda/matrix_rate.h"
 #include "cuda/nvml.h"
 #include "cuda/timers.h"
+#include "cuda/trace.h"
 
 namespace kbench {
 namespace {
@@ -153,6 +154,8 @@ class CudaDevice final : public Device {
   }
 
   Health health() override { return nvml_.health(); }
+  std::vector<KernelTime> trace(const Launch& launch) override { return trace_kernels(launch); }
+  void profile(const Launch& launch) override { run_profiled(launch); }
 
  private:
   size_t evictor_bytes() const { return kEvictorCacheSizes * info_.l2_bytes; }

@@ -208,6 +208,20 @@ Details Bench::inspect() {
   return spec_.family->inspect(evaluation);
 }
 
+std::vector<KernelTime> Bench::trace(size_t side) {
+  return on_side(side, "tracing", [&] { return device_->trace(sides_[side].launches().front()); });
+}
+
+ErrorSummary Bench::profile() {
+  return on_side(kKernel, "profiling", [&] {
+    reset(kKernel);
+    if (spec_.cache == Cache::cold) device_->empty_cache();
+    device_->synchronize();
+    device_->profile(sides_[kKernel].launches().front());
+    return verify_side(kKernel, 1);
+  });
+}
+
 Details Bench::counts() const {
   return {{"warmup", warmup_}, {"iters", iters_}, {"copies", rotation_.length()}};
 }

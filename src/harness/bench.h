@@ -40,6 +40,10 @@ class Bench {
   ErrorSummary distance();
   // The family's own figures about the results in the first copy.
   Details inspect();
+  // The kernels that one call of a side launches. Throws Unsupported.
+  std::vector<KernelTime> trace(size_t side);
+  // One checked call of the kernel, for a profiler to watch.
+  ErrorSummary profile();
 
   const Problem& problem() const { return problem_; }
   const Side& side(size_t index) const { return sides_[index]; }

@@ -3,9 +3,8 @@
 
 #include <memory>
 
-#include "core/case.h"
-#include "core/comparison.h"
 #include "core/implementation.h"
+#include "core/row.h"
 #include "core/seeded.h"
 
 namespace kbench {
@@ -76,6 +75,13 @@ class Device {
   // FLOPs a microsecond of a large matrix product, where the device has matrix units.
   virtual std::optional<double> matrix_rate(DType /*dtype*/) { return std::nullopt; }
   virtual Health health() { return {}; }
+
+  // The kernels of one call. `launch` may be run more than once. Throws Unsupported.
+  virtual std::vector<KernelTime> trace(const Launch& /*launch*/) {
+    throw Unsupported("this device launches no kernels");
+  }
+  // Runs one call, marked so that a profiler can pick it out.
+  virtual void profile(const Launch& launch) { launch(); }
 };
 
 }  // namespace kbench

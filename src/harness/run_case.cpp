@@ -63,6 +63,17 @@ void time_part(Device& device, BenchSpec spec, const Part& part, const Announce&
   row.details.set(concat("baseline_", part.name, "_us"), alone.timing->baseline_us());
 }
 
+// Last, and on a bench of its own: tracing slows every later launch of the process.
+void add_breakdown(Device& device, const BenchSpec& spec, const Announce& announce, Row& row) {
+  try {
+    Bench bench(device, spec, announce);
+    row.breakdown = bench.trace(Bench::kKernel);
+    row.baseline_breakdown = bench.trace(Bench::kBaseline);
+  } catch (const Unsupported& reason) {
+    row.warnings.push_back(concat("no breakdown: ", reason.what()));
+  }
+}
+
 void warn_about(const Timing& timing, Names& warnings) {
   if (timing.kernel_us() < kSuspiciousShareOfFloor * timing.floor_us) {
     warnings.push_back(concat("well under the floor of ", significant(timing.floor_us, 3),
@@ -77,6 +88,10 @@ void warn_about(const Timing& timing, Names& warnings) {
 }
 
 void fill_row(Device& device, const BenchSpec& spec, const Announce& announce, Row& row) {
+  if (spec.settings.profile) {
+    row.error = Bench(device, spec, announce).profile();
+    return;
+  }
   const Problem problem = spec.family->describe(spec.dims, "");
   for (const Part& check : problem.extra_checks) run_extra_check(device, spec, check, announce);
   const int64_t calls = check_and_time(device, spec, announce, row);
@@ -113,8 +128,9 @@ Row run_case(Device& device, const Family& family, const Case& spec, const Setti
       row.warnings.push_back(
           concat("precisions differ: ", kernel.precision, " against ", baseline.precision));
     }
-    fill_row(device, {&family, spec.dims, {&kernel, &baseline}, spec.timer, spec.cache, settings}, track,
-             row);
+    const BenchSpec bench{&family, spec.dims, {&kernel, &baseline}, spec.timer, spec.cache, settings};
+    fill_row(device, bench, track, row);
+    if (settings.breakdown) add_breakdown(device, bench, track, row);
     return row;
   } catch (const CheckFailure& failure) {
     return {spec, Status::wrong, failure.what()};

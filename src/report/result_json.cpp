@@ -30,6 +30,9 @@ std::optional<ErrorSummary> error_from_json(const Json& row, const char* key) {
   return error;
 }
 
+constexpr std::array<std::pair<const char*, std::vector<KernelTime> Row::*>, 2> kBreakdownFields{
+    {{"breakdown", &Row::breakdown}, {"baseline_breakdown", &Row::baseline_breakdown}}};
+
 Json stats_json(const Samples& samples) {
   const auto [least, most] = std::ranges::minmax(samples);
   return {{"mean", mean(samples)}, {"min", least}, {"max", most}, {"samples", samples}};
@@ -98,6 +101,11 @@ Json to_json(const Row& row) {
   if (row.timing) add_timing(*row.timing, json);
   if (row.error) json["error"] = error_json(*row.error);
   if (row.baseline_error) json["baseline_error"] = error_json(*row.baseline_error);
+  for (const auto& [key, field] : kBreakdownFields) {
+    for (const auto& [name, count, total_us] : row.*field) {
+      json[key].push_back({{"name", name}, {"count", count}, {"total_us", total_us}});
+    }
+  }
   json["warnings"] = row.warnings;
   json["details"] = fields_to_json(row.details);
   json["repro"] = row.spec.repro;
@@ -115,6 +123,11 @@ Row row_from_json(const Json& json) {
           .warnings = json.value("warnings", Names{}),
           .details = fields_from_json(json.value("details", Json::object()))};
   if (row.status == Status::ok && json.contains("kernel_us")) row.timing = timing_from_json(json);
+  for (const auto& [key, field] : kBreakdownFields) {
+    for (const Json& kernel : json.value(key, Json::array())) {
+      (row.*field).push_back({kernel.at("name"), kernel.at("count"), kernel.at("total_us")});
+    }
+  }
   return row;
 }
 
@@ -123,7 +136,9 @@ Json to_json(const Settings& settings) {
                {"seed", settings.seed},
                {"guard_bytes", settings.guard_bytes},
                {"check_only", settings.check_only},
-               {"require_fused", settings.require_fused}};
+               {"require_fused", settings.require_fused},
+               {"breakdown", settings.breakdown},
+               {"profile", settings.profile}};
   for (const auto& [name, field] : kCountFields) {
     if (const auto count = settings.*field) json[name] = *count;
   }
@@ -137,6 +152,8 @@ Settings settings_from_json(const Json& json) {
   settings.guard_bytes = json.value("guard_bytes", settings.guard_bytes);
   settings.check_only = json.value("check_only", false);
   settings.require_fused = json.value("require_fused", false);
+  settings.breakdown = json.value("breakdown", false);
+  settings.profile = json.value("profile", false);
   for (const auto& [name, field] : kCountFields) {
     if (json.contains(name)) settings.*field = json.at(name).get<int64_t>();
   }

@@ -112,6 +112,27 @@ class FamilyTable {
   TextTable table_;
 };
 
+std::string breakdown_table(const Row& row, bool colour) {
+  constexpr size_t kMostNameBytes = 100;
+  if (row.breakdown.empty()) return {};
+  TextTable table;
+  table.add_column("impl");
+  for (const char* heading : {"launches", "total us", "each us"}) table.add_column(heading, Align::right);
+  table.add_column("kernel");
+  for (const auto& [impl, kernels] :
+       {std::tie(row.spec.impl, row.breakdown), std::tie(row.spec.baseline, row.baseline_breakdown)}) {
+    for (const auto& [name, count, total_us] : kernels) {
+      table.add_row({{impl},
+                     {concat(count)},
+                     {time_text(total_us)},
+                     {time_text(total_us / static_cast<double>(count))},
+                     {printable(name, kMostNameBytes)}});
+    }
+  }
+  return concat("one call of ", row.spec.label(), "; kernels that overlap each count in full\n",
+                table.render(colour), '\n');
+}
+
 std::string closing_count(const Result& result) {
   Names counts;
   for (const std::string& status : enum_names<Status>()) {
@@ -134,6 +155,7 @@ std::string result_table(const Result& result, bool colour) {
   std::string text;
   for (const std::string& kernel : kernels) {
     text.append(FamilyTable(rows[kernel], !result.settings.check_only).render(colour)).append("\n");
+    for (const Row* row : rows[kernel]) text += breakdown_table(*row, colour);
   }
   return text + closing_count(result);
 }

@@ -31,15 +31,6 @@ const char* wide_encoding(std::string_view bytes) {
   return bytes.starts_with("\xfe\xff") || bytes[0] == '\0' ? "UTF-16BE" : nullptr;
 }
 
-std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
-  std::string result;
-  for (size_t found = text.find(from); found != std::string_view::npos; found = text.find(from)) {
-    result.append(text.substr(0, found)).append(to);
-    text.remove_prefix(found + from.size());
-  }
-  return result.append(text);
-}
-
 }  // namespace
 
 std::string normalise_text(std::string_view bytes) {

@@ -24,7 +24,7 @@ void Sweep::run(const std::vector<Case>& cases, const Listener& listener) {
       if (row) {
         listener.finished(lane.case_index, *row);
         // A fault is sticky for the process, and a wrong kernel may have written anywhere.
-        if (row->failed()) lane.worker.reset();
+        if (row->failed() || one_row_per_worker_) lane.worker.reset();
       }
       if (lane.is_busy() || next == cases.size()) continue;
       if (!lane.worker) lane.worker = std::make_unique<Worker>(lane.setup);

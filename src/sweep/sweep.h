@@ -14,7 +14,8 @@ class Sweep {
     std::function<void(const Case& spec)> started;
   };
 
-  explicit Sweep(double timeout_s) : timeout_s_(timeout_s) {}
+  Sweep(double timeout_s, bool one_row_per_worker)
+      : timeout_s_(timeout_s), one_row_per_worker_(one_row_per_worker) {}
 
   // Starts a worker with this setup. Throws NoDevice.
   const Worker& add_worker(const Json& setup);
@@ -34,6 +35,7 @@ class Sweep {
   bool wait_for_news() const;
 
   double timeout_s_;
+  bool one_row_per_worker_;
   std::vector<Lane> lanes_;
 };
 
