@@ -29,15 +29,23 @@ inline Row check_case(Device& device, const Family& family, const std::string& d
   return run_case(device, family, case_of(family, dims, impl, baseline), {.check_only = true});
 }
 
-// Checks, as an implementation of `family`, its fp32 oracle with `tamper` applied to the arguments first.
-inline Row check_mutant(Family family, const std::string& dims,
-                        const std::function<void(Evaluation&)>& tamper) {
-  family.oracle_fp32 = [honest = family.oracle_fp32, tamper](Evaluation evaluation) {
-    tamper(evaluation);
-    honest(evaluation);
-  };
+// Checks host code as an implementation of `family`, under the limits of `precision`.
+inline Row check_host_kernel(Family family, const std::string& dims, Oracle kernel,
+                             const std::string& precision = "") {
+  family.oracle_fp32 = std::move(kernel);
+  family = host_family(family);
+  family.implementations.front().precision = precision;
   HostDevice device;
-  return check_case(device, host_family(family), dims, "oracle_fp32");
+  return check_case(device, family, dims, "oracle_fp32");
+}
+
+// Checks the family's own fp32 oracle, with `tamper` applied to its arguments first.
+inline Row check_mutant(const Family& family, const std::string& dims,
+                        const std::function<void(Evaluation&)>& tamper) {
+  return check_host_kernel(family, dims, [&](Evaluation evaluation) {
+    tamper(evaluation);
+    family.oracle_fp32(evaluation);
+  });
 }
 
 inline ::testing::AssertionResult mentions(const std::string& text, const std::string& part) {

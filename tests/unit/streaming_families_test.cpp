@@ -81,12 +81,10 @@ TEST(Fp8Cast, OracleScalesEachGroupAlone) {
 TEST(Fp8Cast, LimitAllowsTiesAndNothingMore) {
   const Family family = built_in("fp8_cast");
   const auto with_one_bit_flipped = [&](const std::string& dims, const std::string& tensor, uint8_t bit) {
-    Family mutant = family;
-    mutant.oracle_fp32 = [&](const Evaluation& evaluation) {
+    return check_host_kernel(family, dims, [&](const Evaluation& evaluation) {
       family.oracle_fp32(evaluation);
       *static_cast<uint8_t*>(evaluation.out(tensor).data) ^= bit;
-    };
-    return check_mutant(mutant, dims, [](Evaluation&) {});
+    });
   };
   EXPECT_TRUE(is_ok(with_one_bit_flipped("kind=roundtrip T=256 H=1024", "q", 0)));
   EXPECT_TRUE(is_ok(with_one_bit_flipped("kind=quant T=2 H=256", "scales", 1)));

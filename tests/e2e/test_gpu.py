@@ -1,0 +1,74 @@
+"""The built-in kernels through the real binary."""
+
+import shutil
+import subprocess
+
+import pytest
+
+# Between them these reach every kernel's edges, and are small enough for racecheck.
+SANITIZED = {
+    "streaming": "--kernel conv1d,geglu,fp8_cast --mode smoke",
+    "streaming_edges": "--shape short_*,odd_c1023,odd_split_c37,one_channel,f32_7x333,odd_h131,*_partial_h1368",
+    "fp8_mlp": "--kernel fp8_mlp --shape tiny,tiny_ragged,smallest,m129 --baseline tuned",
+    "gemm": "--kernel gemm --shape tiny*,odd --baseline tuned",
+    "relax": "--kernel relax --shape tiny,tiny_head64 --impl tuned --baseline tuned_bf16",
+}
+
+
+def failures(rows):
+    return [
+        (row["kernel"], row["shape"], row["impl"], row["message"]) for row in rows if row["status"] != "ok"
+    ]
+
+
+@pytest.mark.parametrize("mode", ["smoke", "full", "edge"])
+def test_every_row_of_a_mode_is_ok(gpu, doctor, mode):
+    if "sm_90" not in doctor.stdout:
+        pytest.skip("needs a Hopper card")
+    assert failures(gpu.rows("--mode", mode, "--iters", 3, "--rounds", 2)) == []
+
+
+def test_every_timer_and_cache(gpu):
+    rows = gpu.rows(
+        "--shape",
+        "gqa_s8_c10240",
+        "--timer",
+        "graph,stream,event,wall",
+        "--cache",
+        "cold,warm",
+        "--iters",
+        20,
+        "--rounds",
+        4,
+    )
+    assert len(rows) == 8
+    assert failures(rows) == []
+
+
+def test_a_shape_too_big_gives_bytes_needed_and_free(gpu):
+    big, small = gpu.rows("--kernel", "geglu", "--dims", "R=100000000,1", "D=4096", "--check-only")
+    assert (big["status"], small["status"]) == ("unsupported", "ok")
+    assert "are free" in big["message"]
+
+
+def test_a_breakdown_counts_each_kernel(gpu):
+    (row,) = gpu.rows("--shape", "bf16_16x14336", "--breakdown", "--rounds", 2)
+    assert [(kernel["count"], kernel["name"].split("<")[0]) for kernel in row["breakdown"]] == [
+        (1, "geglu::gate_rows")
+    ]
+    assert len(row["baseline_breakdown"]) == 2
+    assert 0.5 < row["breakdown"][0]["total_us"] < 20
+
+
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
+@pytest.mark.parametrize("group", SANITIZED)
+def test_compute_sanitizer_is_clean(gpu, tool, group):
+    if not shutil.which("compute-sanitizer"):
+        pytest.skip("needs compute-sanitizer")
+    sanitizer = ["compute-sanitizer", "--tool", tool, "--target-processes", "all", "--error-exitcode", "9"]
+    command = [*sanitizer, gpu.path, *SANITIZED[group].split(), "--check-only", "--no-guards"]
+    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    if "Device not supported" in run.stdout:
+        pytest.skip("compute-sanitizer does not support this device")
+    assert run.returncode == 0, run.stdout[:4000] + run.stderr[:2000]
+    assert "SUMMARY: 0 " in run.stdout

@@ -1,0 +1,77 @@
+#include "gemm/tiles.h"
+#include "gpu/gpu_test.h"
+
+namespace kbench::testing {
+namespace {
+
+class MatrixFamilies : public GpuTest {
+ protected:
+  void SetUp() override {
+    GpuTest::SetUp();
+    if (!IsSkipped() && gpu().info().major != 9) GTEST_SKIP() << "needs a Hopper card";
+  }
+
+  // Against itself, so that no time goes into tuning a baseline, and the two sides' bits can be compared.
+  static void expect_right_and_repeatable(const Family& family, const std::string& dims,
+                                          const std::string& impl) {
+    const Row row = check_case(gpu(), family, dims, impl, impl);
+    ASSERT_TRUE(is_ok(row));
+    EXPECT_EQ(row.details.real("distance_max_abs"), 0) << dims;
+  }
+};
+
+TEST_F(MatrixFamilies, Fp8MlpIsRightForEveryTokenCount) {
+  const Family family = built_in("fp8_mlp");
+  for (int m = 1; m <= 512; ++m) {
+    expect_right_and_repeatable(family,
+                                concat("M=", m, " K=", 16 * between(1, 160), " H=", 16 * between(32, 400),
+                                       " N=", 16 * between(1, 160)),
+                                "tuned");
+  }
+}
+
+TEST_F(MatrixFamilies, Fp8MlpIsRightOnNarrowHiddenLayers) {
+  const Family family = built_in("fp8_mlp");
+  for (int h = 16; h < 512; h += 16) {
+    EXPECT_TRUE(is_ok(check_case(
+        gpu(), family,
+        concat("M=", between(1, 512), " K=", 16 * between(1, 160), " H=", h, " N=", 16 * between(1, 60)),
+        "tuned")));
+  }
+}
+
+TEST_F(MatrixFamilies, StagedAgainstFusedSaysWhichEpilogueRan) {
+  const Family family = built_in("fp8_mlp");
+  const Row row =
+      run_case(gpu(), family, case_of(family, "M=41 K=512 H=2048 N=512", "fused_bias_v2", "staged_v1"),
+               {.check_only = true, .require_fused = true});
+  ASSERT_TRUE(is_ok(row));
+  EXPECT_TRUE(row.details.flag("fused_bias_epilogue"));
+  EXPECT_FALSE(row.details.flag("baseline_fused_bias_epilogue"));
+  EXPECT_LT(row.details.real("distance_rel_l2"), 1e-2);
+}
+
+TEST_F(MatrixFamilies, GemmIsRightOnRaggedSizes) {
+  const Family family = built_in("gemm");
+  for (int trial = 0; trial < 60; ++trial) {
+    const std::string dims =
+        concat("M=", between(1, trial % 3 == 0 ? 70 : 3000), " N=", between(1, 400) << between(0, 3),
+               " K=", between(1, 200) << between(0, 4), " dtype=", one_of({"bf16", "f16", "e4m3"}),
+               " bias=", between(0, 1));
+    expect_right_and_repeatable(family, dims, "tuned");
+  }
+}
+
+TEST_F(MatrixFamilies, RelaxIsRightOnRandomDimensions) {
+  const Family family = built_in("relax");
+  for (int trial = 0; trial < 8; ++trial) {
+    const int64_t heads = between(1, 12);
+    const std::string dims = concat("B=", between(1, 4), " T=", between(1, 600), " heads=", heads,
+                                    " C=", heads * (32 << trial % 2), " steps=3");
+    EXPECT_TRUE(is_ok(check_case(gpu(), family, dims, "tuned", "reference")));
+    EXPECT_TRUE(is_ok(check_case(gpu(), family, dims, "tuned_bf16", "reference_bf16")));
+  }
+}
+
+}  // namespace
+}  // namespace kbench::testing

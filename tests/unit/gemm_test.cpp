@@ -1,0 +1,53 @@
+#include "gemm/tiles.h"
+#include "support/rows.h"
+
+namespace kbench::testing {
+namespace {
+
+// Sums all but the last `lost` terms, rounding the running sum to `accumulator`.
+Row check_product(const std::string& dtype, DType accumulator, int lost) {
+  return check_host_kernel(built_in("gemm"), "M=9 N=13 K=512 bias=1 dtype=" + dtype,
+                           [=](const Evaluation& evaluation) {
+                             const auto [m, n, k, ignored] = gemm::sizes_of(evaluation.dims);
+                             const Input a = evaluation.in("a");
+                             const Input b = evaluation.in("b");
+                             for (int i = 0; i < m * n; ++i) {
+                               double sum = evaluation.in("bias")[i % n];
+                               for (int j = 0; j < k - lost; ++j)
+                                 sum = round_to(accumulator, sum + a[i / n * k + j] * b[i % n * k + j]);
+                               evaluation.out("out").set(i, sum);
+                             }
+                           });
+}
+
+TEST(Gemm, LimitWantsEveryTermAndFp32Sums) {
+  for (const std::string dtype : {"bf16", "f16", "e4m3"}) {
+    EXPECT_TRUE(is_ok(check_product(dtype, DType::f32, 0)));
+    EXPECT_TRUE(is_wrong(check_product(dtype, DType::f32, 1), "out"));
+    EXPECT_TRUE(is_wrong(check_product(dtype, dtype == "f16" ? DType::f16 : DType::bf16, 0), "out"));
+  }
+}
+
+TEST(GemmTiles, EveryCandidateFitsTheCard) {
+  for (const DType dtype : {DType::bf16, DType::e4m3}) {
+    for (const int m : {1, 64, 65, 129, 100'000}) {
+      const auto plans = gemm::rank_tilings({m, 1000, 512, dtype}, 131);
+      ASSERT_FALSE(plans.empty());
+      for (const gemm::TilePlan& plan : plans) {
+        EXPECT_LE(plan.shared_bytes(), hopper::kMostSharedBytes);
+        EXPECT_GE(plan.stages, 4);
+        EXPECT_LE(plan.blocks, 131);
+        EXPECT_EQ(plan.blocks % plan.cluster, 0);
+      }
+    }
+  }
+}
+
+TEST(GemmTiles, PrefersATilingThatFillsOneWave) {
+  const gemm::TilePlan plan = gemm::rank_tilings({6144, 512, 2560}, 132).front();
+  EXPECT_EQ(plan.warpgroups, 3);
+  EXPECT_EQ(plan.blocks, 128);
+}
+
+}  // namespace
+}  // namespace kbench::testing
