@@ -9,6 +9,18 @@ __device__ inline uint32_t shared_address(const void* pointer) {
   return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
+// The warp's number, in a way that lets the compiler keep what follows from it in uniform registers,
+// which is where the copy engine and wgmma want their operands.
+__device__ inline int uniform_warp() { return __shfl_sync(~0U, static_cast<int>(threadIdx.x / 32), 0); }
+
+// True in one lane of a whole warp, the same one each time.
+__device__ inline bool elect_one() {
+  uint32_t elected = 0;
+  asm volatile("{\n.reg .pred chosen;\nelect.sync _|chosen, 0xffffffff;\nselp.b32 %0, 1, 0, chosen;\n}"
+               : "=r"(elected));
+  return elected != 0;
+}
+
 // The same place in the shared memory of another block of the cluster.
 __device__ inline uint32_t in_block(uint32_t address, uint32_t rank) {
   uint32_t mapped = 0;
@@ -71,8 +83,11 @@ __device__ inline void publish_barriers() {
   asm volatile("fence.mbarrier_init.release.cluster;" : : : "memory");
 }
 
-__device__ inline void cluster_arrive() { asm volatile("barrier.cluster.arrive.relaxed;" : : : "memory"); }
-__device__ inline void cluster_wait() { asm volatile("barrier.cluster.wait;" : : : "memory"); }
+// Whole warps call these together.
+__device__ inline void cluster_arrive() {
+  asm volatile("barrier.cluster.arrive.relaxed.aligned;" : : : "memory");
+}
+__device__ inline void cluster_wait() { asm volatile("barrier.cluster.wait.aligned;" : : : "memory"); }
 
 // A barrier for `threads` threads of the block. Number 0 is __syncthreads().
 __device__ inline void sync_named(int number, int threads) {

@@ -24,7 +24,7 @@ __global__ void for_each_kernel(int64_t count, Body body) {
 // Calls body(i) for each i below `count`, in any order. One loop ends before the next starts.
 template <class Body>
 void for_each(const Evaluation& evaluation, int64_t count, const Body& body) {
-  if (!evaluation.on_gpu) {
+  if (!evaluation.device.is_gpu) {
     for (int64_t i = 0; i < count; ++i) body(i);
     return;
   }
@@ -37,7 +37,7 @@ void for_each(const Evaluation& evaluation, int64_t count, const Body& body) {
 // Waits for the loops so far, and reads one value that they wrote.
 template <class Real>
 Real fetch(const Evaluation& evaluation, const Real* value) {
-  if (!evaluation.on_gpu) return *value;
+  if (!evaluation.device.is_gpu) return *value;
   Real result = 0;
   check(cudaMemcpyAsync(&result, value, sizeof result, cudaMemcpyDeviceToHost, evaluation.stream),
         "reading a result");

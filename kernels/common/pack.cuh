@@ -86,6 +86,17 @@ struct Pack {
     for (int i = 0; i < kWords; ++i) reinterpret_cast<Word*>(destination)[i] = words[i];
   }
 
+  // Another lane's pack. The whole warp calls this together.
+  __device__ Pack from_lane(int lane) const {
+    uint32_t registers[sizeof words / 4];
+    memcpy(registers, words, sizeof words);
+#pragma unroll
+    for (uint32_t& value : registers) value = __shfl_sync(~0U, value, lane);
+    Pack pack;
+    memcpy(pack.words, registers, sizeof words);
+    return pack;
+  }
+
   // `index` must be a constant after unrolling, or the pack leaves the registers.
   __device__ float operator[](int index) const {
     const auto* bytes = reinterpret_cast<const char*>(words);

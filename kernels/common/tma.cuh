@@ -31,12 +31,6 @@ __device__ inline void multicast_tile(uint32_t destination, const CUtensorMap& m
       : "memory");
 }
 
-__device__ inline void prefetch_tile(const CUtensorMap& map, int row, int column) {
-  asm volatile("cp.async.bulk.prefetch.tensor.2d.L2.global [%0, {%1, %2}];"
-               :
-               : "l"(&map), "r"(column), "r"(row));
-}
-
 // Each thread that wrote a tile calls this before the barrier that precedes store_tile().
 __device__ inline void publish_shared_writes() {
   asm volatile("fence.proxy.async.shared::cta;" : : : "memory");

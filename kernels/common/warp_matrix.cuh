@@ -40,6 +40,12 @@ __device__ void load_matrices(uint32_t (&registers)[4], uint32_t row_address) {
   }
 }
 
+// Of an 8x8 matrix of 16-bit values, held two to a lane.
+__device__ inline uint32_t transpose_matrix(uint32_t pair) {
+  asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
+  return pair;
+}
+
 // sums (16,8) += a (16,16) * b (16,8), in bf16.
 __device__ inline void multiply_add(float* sums, const uint32_t (&a)[4], const uint32_t* b) {
   asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "

@@ -13,7 +13,8 @@ namespace kbench::hopper {
 // PTX wants every register spelled out, in the text and among the operands.
 #define KB_NAMES_8 "%3, %4, %5, %6"
 #define KB_NAMES_16 KB_NAMES_8 ", %7, %8, %9, %10"
-#define KB_NAMES_32 KB_NAMES_16 ", %11, %12, %13, %14, %15, %16, %17, %18"
+#define KB_NAMES_24 KB_NAMES_16 ", %11, %12, %13, %14"
+#define KB_NAMES_32 KB_NAMES_24 ", %15, %16, %17, %18"
 #define KB_NAMES_48 KB_NAMES_32 ", %19, %20, %21, %22, %23, %24, %25, %26"
 #define KB_NAMES_64 KB_NAMES_48 ", %27, %28, %29, %30, %31, %32, %33, %34"
 #define KB_NAMES_96 \
@@ -33,6 +34,7 @@ namespace kbench::hopper {
 #define KB_THIRTY_TWO(i) KB_EIGHT(i), KB_EIGHT((i) + 8), KB_EIGHT((i) + 16), KB_EIGHT((i) + 24)
 #define KB_SUMS_8 KB_FOUR(0)
 #define KB_SUMS_16 KB_EIGHT(0)
+#define KB_SUMS_24 KB_SUMS_16, KB_FOUR(8)
 #define KB_SUMS_32 KB_SUMS_16, KB_EIGHT(8)
 #define KB_SUMS_48 KB_SUMS_32, KB_EIGHT(16)
 #define KB_SUMS_64 KB_THIRTY_TWO(0)
@@ -62,10 +64,11 @@ namespace kbench::hopper {
 
 KB_DEFINE_WGMMA(8)
 KB_DEFINE_WGMMA(16)
+KB_DEFINE_WGMMA(24)
 KB_DEFINE_WGMMA(32)
 KB_DEFINE_WGMMA(48)
 KB_DEFINE_WGMMA(64)
-KB_DEFINE_WGMMA(96)
+
 KB_DEFINE_WGMMA(128)
 KB_DEFINE_WGMMA(192)
 KB_DEFINE_WGMMA(256)

@@ -1,10 +1,10 @@
 // conv1d in one pass. Large shapes are bound by memory and small ones by the latency of a single load.
 //
-// A thread owns a tile of steps by channels and issues all its loads before it uses any, so it waits for
-// memory once. Channels run along the warp, for wide coalesced accesses. Tiles that follow each other in
-// time share a block, so the steps they both need, and the weights, come from L1.
+// A thread owns a few channels over a span of steps, with the weights and the sliding window in registers.
+// It loads four steps at once, and the next four before it computes these, so memory is never idle.
+// Channels run along the warp, for wide coalesced accesses.
 //
-// Only the first tile in time reads the old state, and the same thread writes the new one, which makes the
+// Only the first span in time reads the old state, and the same thread writes the new one, which makes the
 // update in place safe without a second kernel.
 #include "common/activations.cuh"
 #include "common/launch.cuh"
@@ -14,116 +14,134 @@
 namespace kbench::conv1d {
 namespace {
 
-template <int kTaps, int kChannels, int kSteps>
-struct Tile {
+template <int kTaps, int kChannels>
+struct Filter {
   static constexpr int kKept = kTaps - 1;
   using Step = Pack<bf16, kChannels>;
   using State = Pack<bf16, kChannels * kKept>;  // channel-major, as it is in memory
 
-  Pack<bf16, kChannels * kTaps> w;
-  Step bias{};
-  Step window[kKept + kSteps]{};  // the steps before the tile, then the tile's own
+  float w[kChannels * kTaps];
+  float bias[kChannels];
+  float window[kChannels * kKept];  // laid out as a State
 
-  __device__ void take_state(const State& state) {
+  __device__ void push(const Step& step) {
 #pragma unroll
-    for (int age = 0; age < kKept; ++age) {
-      float values[kChannels];
-#pragma unroll
-      for (int c = 0; c < kChannels; ++c) values[c] = state[c * kKept + age];
-      window[age] = Step::from(values);
-    }
+    for (int i = 0; i < kChannels * kKept; ++i)
+      window[i] = i % kKept == kKept - 1 ? step[i / kKept] : window[i + 1];
   }
 
-  __device__ static State to_state(const Step* latest) {
-    float values[kChannels * kKept];
-#pragma unroll
-    for (int i = 0; i < kChannels * kKept; ++i) values[i] = latest[i % kKept][i / kKept];
-    return State::from(values);
-  }
-
-  __device__ Step output(int step, bool silu) const {
+  __device__ Step apply(const Step& step, bool silu) {
     float totals[kChannels];
 #pragma unroll
     for (int c = 0; c < kChannels; ++c) {
       float total = bias[c];
 #pragma unroll
-      for (int tap = 0; tap < kTaps; ++tap) total = fmaf(w[c * kTaps + tap], window[step + tap][c], total);
+      for (int tap = 0; tap < kTaps; ++tap)
+        total = fmaf(w[c * kTaps + tap], tap < kKept ? window[c * kKept + tap] : step[c], total);
       totals[c] = silu ? fast_silu(total) : total;
     }
+    push(step);
     return Step::from(totals);
   }
 };
 
-template <int kTaps, int kChannels, int kSteps>
-__global__ void __launch_bounds__(256) convolve(Sizes sizes, Tensors tensors, unsigned tiles_in_time) {
-  using Work = Tile<kTaps, kChannels, kSteps>;
-  using Step = typename Work::Step;
-  constexpr int kKept = Work::kKept;
+// Those of `steps` whose index is from `least` up to `count`. The others keep their contents.
+template <class Step, int kCount>
+__device__ void load_steps(Step (&steps)[kCount], const bf16* x, int pitch, int least, int count) {
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) {
+    if (i >= least && i < count) steps[i] = Step::load_constant(x + int64_t{pitch} * i);
+  }
+}
+
+template <class Values, int kCount>
+__device__ void unpack(const Values& values, float (&floats)[kCount]) {
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) floats[i] = values[i];
+}
+
+// kBatch steps are loaded at once. It is 1 only when that is the whole sequence.
+template <int kTaps, int kChannels, int kBatch>
+__global__ void __launch_bounds__(256)
+    convolve(Sizes sizes, Tensors tensors, int span, unsigned spans, unsigned rows) {
+  using Own = Filter<kTaps, kChannels>;
+  using Step = typename Own::Step;
+  constexpr int kKept = Own::kKept;
   const unsigned channel = table_column() * kChannels;
-  const int64_t row = table_row();
-  if (channel >= static_cast<unsigned>(sizes.channels) || row >= int64_t{sizes.batch} * tiles_in_time) return;
-  const int64_t batch = kSteps == 1 ? row : sizes.batch == 1 ? 0 : row / tiles_in_time;
-  const int first = kSteps == 1 ? 0 : static_cast<int>(row - batch * tiles_in_time) * kSteps;
-  const int remaining = kSteps == 1 ? 1 : sizes.steps - first;
-  const int64_t pitch = sizes.channels;
-  const int64_t state_offset = (batch * pitch + channel) * kKept;
-  const bf16* x = tensors.x + (batch * sizes.steps + first) * pitch + channel;
+  const auto row = static_cast<unsigned>(table_row());
+  if (channel >= static_cast<unsigned>(sizes.channels) || row >= rows) return;
+  const unsigned batch = kBatch == 1 ? row : sizes.batch == 1 ? 0 : row / spans;
+  const int first = kBatch == 1 ? 0 : static_cast<int>(row - batch * spans) * span;
+  const int count = kBatch == 1 ? 1 : min(span, sizes.steps - first);
+  const int pitch = sizes.channels;
+  const int64_t first_row = kBatch == 1 ? batch : int64_t{batch} * sizes.steps + first;
+  const bf16* x = tensors.x + first_row * pitch + channel;
 
-  Work tile;
-  typename Work::State state{};
-  if (first == 0 && tensors.state != nullptr) state = state.load(tensors.state + state_offset);
+  Step current[kBatch] = {};
+  load_steps(current, x, pitch, 0, count);
+  const auto w = Pack<bf16, kChannels * kTaps>::load_constant(tensors.w + int64_t{channel} * kTaps);
+  const Step bias = tensors.bias == nullptr ? Step{} : Step::load_constant(tensors.bias + channel);
+  Own filter;
+  if (first > 0) {
+    Step before[kKept];
+    load_steps(before, x - int64_t{pitch} * kKept, pitch, 0, kKept);
 #pragma unroll
-  for (int step = -kKept; step < kSteps; ++step) {
-    if (step < 0 ? first > 0 : step < remaining)
-      tile.window[kKept + step] = Step::load_constant(x + step * pitch);
-  }
-  tile.w = tile.w.load_constant(tensors.w + int64_t{channel} * kTaps);
-  if (tensors.bias != nullptr) tile.bias = Step::load_constant(tensors.bias + channel);
-
-  if (first == 0) {
-    Step latest[kKept]{};
-    const bool updates = tensors.new_state != nullptr;
-#pragma unroll
-    for (int age = 0; age < kKept; ++age) {
-      const int step = remaining - kKept + age;
-      if (kSteps > 1 && updates && step >= 0) latest[age] = Step::load_constant(x + step * pitch);
-    }
-    tile.take_state(state);
+    for (int i = 0; i < kChannels * kKept; ++i) filter.window[i] = before[i % kKept][i / kKept];
+  } else {
+    const int64_t state_offset = (int64_t{batch} * pitch + channel) * kKept;
+    const auto state =
+        tensors.state == nullptr ? typename Own::State{} : Own::State::load(tensors.state + state_offset);
     // A sequence shorter than the state keeps some of the old one.
-#pragma unroll
-    for (int steps = 1; steps <= (kSteps == 1 ? 1 : kKept - 1); ++steps) {
-#pragma unroll
-      for (int age = 0; age < kKept; ++age) {
-        if (remaining == steps) latest[age] = tile.window[steps + age];
-      }
+    const int missing = kBatch == 1 ? kKept - 1 : kKept - sizes.steps;
+    Step latest[kKept] = {};
+    if constexpr (kBatch == 1) {
+      latest[kKept - 1] = current[0];
+    } else {
+      load_steps(latest, x + int64_t{pitch} * -missing, pitch, missing, kKept);
     }
-    if (updates) Work::to_state(latest).store(tensors.new_state + state_offset);
+    unpack(state, filter.window);
+    Own next;
+    unpack(state, next.window);
+#pragma unroll
+    for (int i = 0; i < kKept; ++i) {
+      if (i >= missing) next.push(latest[i]);
+    }
+    if (tensors.new_state != nullptr) state.from(next.window).store(tensors.new_state + state_offset);
   }
+  unpack(w, filter.w);
+  unpack(bias, filter.bias);
 
   const Destination to = destination_of(sizes, static_cast<int>(channel));
   bf16* out = (to.part == 0   ? tensors.q
                : to.part == 1 ? tensors.k
                               : tensors.rest) +
-              (batch * sizes.steps + first) * to.width + to.column;
+              first_row * to.width + to.column;
+#pragma unroll 1
+  for (int left = count; left > 0; left -= kBatch) {
+    Step ahead[kBatch] = {};
+    x += int64_t{pitch} * kBatch;
+    load_steps(ahead, x, pitch, 0, left - kBatch);
 #pragma unroll
-  for (int step = 0; step < kSteps; ++step) {
-    const Step result = tile.output(step, sizes.silu);
-    if (step < remaining) result.store(out + int64_t{step} * to.width);
+    for (int i = 0; i < kBatch; ++i, out += to.width) {
+      const Step result = filter.apply(current[i], sizes.silu);
+      if (i < left) result.store(out);
+      current[i] = ahead[i];
+    }
   }
 }
 
 }  // namespace
 
 void launch_tuned(const Sizes& sizes, const Tensors& tensors, const TilePlan& plan, Stream stream) {
-  const auto tiles_in_time = static_cast<unsigned>(ceil_div(int64_t{sizes.steps}, plan.steps));
-  const LaunchShape shape =
-      table_launch(sizes.channels / plan.channels, int64_t{sizes.batch} * tiles_in_time, plan.block);
+  const int64_t spans = ceil_div(int64_t{sizes.steps}, plan.steps);
+  const int64_t rows = sizes.batch * spans;
+  if (rows > kMaxSize) throw Unsupported("B * S is over ", kMaxSize * plan.steps);
+  const LaunchShape shape = table_launch(sizes.channels / plan.channels, rows, plan.block);
   with_constant<2, 3, 4>(sizes.taps, [&](auto taps) {
     with_constant<1, 2, 4, 8>(plan.channels, [&](auto channels) {
-      with_constant<1, 4, 8, 16>(plan.steps, [&](auto steps) {
-        launch_kernel(convolve<decltype(taps)::value, decltype(channels)::value, steps>, shape, stream, sizes,
-                      tensors, tiles_in_time);
-      });
+      constexpr int kTaps = decltype(taps)::value;
+      launch_kernel(sizes.steps == 1 ? convolve<kTaps, channels, 1> : convolve<kTaps, channels, 4>, shape,
+                    stream, sizes, tensors, plan.steps, spans, rows);
     });
   });
 }

@@ -45,16 +45,13 @@ MemoryNeeds reference_memory(const Dims& dims, const DeviceInfo& /*device*/) {
   return {.workspace = sizeof(float) * sizes.tokens * sizes.groups()};
 }
 
-Plan plan_tuned(const Tuning& tuning) {
-  const Sizes sizes = sizes_of(tuning.dims);
-  const TilePlan plan = plan_tiles(sizes, tuning.device.multiprocessors);
-  const auto prepare = [=](const Call& call) -> Launch {
-    return [=, tensors = tensors_of(call), stream = call.stream] {
-      if (tensors.x != nullptr) launch_tuned_quant(sizes, tensors, plan, stream);
-      if (tensors.out != nullptr) launch_tuned_back(sizes, tensors, plan, stream);
-    };
+Launch prepare_tuned(const Call& call) {
+  const Sizes sizes = sizes_of(call.dims);
+  return [sizes, quant = plan_tiles(sizes, true), back = plan_tiles(sizes, false), tensors = tensors_of(call),
+          stream = call.stream] {
+    if (tensors.x != nullptr) launch_tuned_quant(sizes, tensors, quant, stream);
+    if (tensors.out != nullptr) launch_tuned_back(sizes, tensors, back, stream);
   };
-  return {prepare, {{"tile", concat(plan.tokens, " tokens x ", plan.channels, " channels a thread")}}};
 }
 
 }  // namespace
@@ -76,11 +73,12 @@ Family family() {
           .describe = describe,
           .oracle = evaluate<double>,
           .oracle_fp32 = evaluate<float>,
-          .implementations = {{"tuned", "one pass, with each group's amax found by shuffles", plan_tuned},
-                              {.name = "reference",
-                               .summary = "amax, then scaling, an element a thread",
-                               .plan = fixed_plan(prepare_reference),
-                               .memory = reference_memory}}};
+          .implementations = {
+              {"tuned", "one pass, with each group's amax found by shuffles", fixed_plan(prepare_tuned)},
+              {.name = "reference",
+               .summary = "amax, then scaling, an element a thread",
+               .plan = fixed_plan(prepare_reference),
+               .memory = reference_memory}}};
 }
 
 }  // namespace kbench::fp8_cast

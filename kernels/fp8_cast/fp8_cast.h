@@ -39,7 +39,7 @@ struct TilePlan {
   BlockShape block;
 };
 
-TilePlan plan_tiles(const Sizes& sizes, int multiprocessors);
+TilePlan plan_tiles(const Sizes& sizes, bool quantises);
 void launch_tuned_quant(const Sizes& sizes, const Tensors& tensors, const TilePlan& plan, Stream stream);
 void launch_tuned_back(const Sizes& sizes, const Tensors& tensors, const TilePlan& plan, Stream stream);
 // `amax` is scratch of the scales' size.

@@ -2,11 +2,12 @@
 
 namespace kbench::fp8_cast {
 
-TilePlan plan_tiles(const Sizes& sizes, int multiprocessors) {
-  const int64_t elements_per_sm = int64_t{sizes.tokens} * sizes.width / multiprocessors;
+// A thread takes 16 values. They lie side by side when it writes FP8, so that it stores a whole word.
+TilePlan plan_tiles(const Sizes& sizes, bool quantises) {
   TilePlan plan;
-  plan.tokens = elements_per_sm < 4096 ? 1 : 2;
-  plan.block = block_for(int64_t{sizes.groups()} * (kGroup / plan.channels), 128, 128);
+  plan.channels = quantises && sizes.width % 16 == 0 ? 16 : 8;
+  plan.block = block_for(int64_t{sizes.groups()} * (kGroup / plan.channels), 128, 64);
+  plan.tokens = 16 / plan.channels;
   return plan;
 }
 

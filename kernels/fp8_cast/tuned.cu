@@ -1,7 +1,7 @@
 // The FP8 cast in one pass each way, bound by memory.
 //
 // A few neighbouring lanes hold a group in registers and agree on its amax by shuffles, so x is read once.
-// On large shapes a thread takes several tokens, to keep more bytes in flight. Rows that are not a whole
+// A thread takes 16 values, to keep enough bytes in flight. Rows that are not a whole
 // number of a thread's channels are not aligned either, and go element by element.
 #include "common/launch.cuh"
 #include "common/pack.cuh"
@@ -100,7 +100,7 @@ void launch_direction(const Sizes& sizes, const Tensors& tensors, const TilePlan
   const LaunchShape shape = table_launch(int64_t{sizes.groups()} * (kGroup / plan.channels),
                                          ceil_div(int64_t{sizes.tokens}, plan.tokens), plan.block);
   with_constant<8, 16>(plan.channels, [&](auto channels) {
-    with_constant<1, 2, 4>(plan.tokens, [&](auto tokens) {
+    with_constant<1, 2>(plan.tokens, [&](auto tokens) {
       with_constant<0, 1>(sizes.width % plan.channels == 0, [&](auto aligned) {
         constexpr int kChannels = decltype(channels)::value;
         constexpr int kTokens = decltype(tokens)::value;

@@ -8,6 +8,9 @@ constexpr double kXScale = 0.05;
 constexpr double kUpScale = 0.04;
 constexpr double kDownScale = 0.03;
 
+// Under this, one hidden unit that rounds the other way at a tie can move an output past the limit.
+constexpr int kNarrowHidden = 512;
+
 // Scales are calibrated ahead, so `prepare` may read them.
 TensorSpec scale(std::string name, double nominal) {
   return weight(std::move(name), DType::f32, {1}, uniform(0.98 * nominal, 1.02 * nominal));
@@ -23,7 +26,8 @@ Problem describe(const Dims& dims, std::string_view /*precision*/) {
                       input("b_down", DType::bf16, {n}, normal(0.5)), scale("s_x", kXScale),
                       scale("s_up", kUpScale / std::sqrt(k)), scale("s_hidden", dims.real("s_hidden")),
                       scale("s_down", kDownScale / std::sqrt(h)),
-                      output("out", DType::bf16, {m, n}, {.rms_fraction = 0.1, .rel_l2 = 2e-2})},
+                      output("out", DType::bf16, {m, n},
+                             {.rms_fraction = 0.1, .rel_l2 = 2e-2, .has_open_elements = h < kNarrowHidden})},
           .flops = 2.0 * m * h * (1.0 * k + n),
           .matrix_dtype = DType::e4m3};
 }

@@ -12,7 +12,7 @@ std::string why_unsupported(const Dims& dims, const DeviceInfo& device) {
 }
 
 std::string tile_text(const LayerPlan& plan) {
-  return concat(plan.rows, " rows x ", plan.tokens, " tokens, K split ", plan.splits, ", multicast ",
+  return concat(plan.rows, " rows x ", plan.tokens(), " tokens, K split ", plan.splits, ", multicast ",
                 plan.sharers, ", ", plan.stages, " stages");
 }
 
@@ -24,6 +24,7 @@ Plan plan_tuned(const Tuning& tuning) {
           },
           {{"fused_bias_epilogue", true},
            {"fast_accumulation", false},
+           {"promotion_interval", int64_t{std::max(plan.up.depth, plan.down.depth)} * kTileRowBytes},
            {"up_tile", tile_text(plan.up)},
            {"down_tile", tile_text(plan.down)}}};
 }

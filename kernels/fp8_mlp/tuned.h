@@ -8,40 +8,36 @@
 namespace kbench::fp8_mlp {
 
 constexpr int kMostTokens = 512;
-constexpr int kMostStages = 32;
-constexpr int kTokenGroup = 8;  // the tokens of one accumulator fragment
+constexpr int kMostStages = 8;
+constexpr int kMostWarpgroups = 4;
+constexpr int kFragmentTokens = 8;
+constexpr int kFragmentBytes = hopper::kWarpgroupRows * kFragmentTokens * 4;
 
-// How one layer is cut up. A block multiplies `rows` weight rows by `tokens` tokens, over 1/`splits` of K.
+// How one layer is cut up. A block multiplies a tile of weight rows by a tile of tokens, over 1/`splits` of
+// K.
 struct LayerPlan {
-  int rows = 64;    // a multiple of 16, up to 128
-  int tokens = 8;   // 8, 16, 32, 48, 64, 96 or 128
-  int splits = 1;   // blocks of a cluster that share a tile
-  int sharers = 1;  // row tiles of a cluster, which share one load of the activations
-  int stages = 2;   // slices of K in shared memory at once
+  int rows = 64;         // a multiple of 16 up to 64, or 128 for two warpgroups
+  int group_tokens = 8;  // of one warpgroup: 8, 16, 24, 32, 48 or 64
+  int token_groups = 1;  // warpgroups side by side
+  int splits = 1;        // blocks of a cluster that share a tile
+  int sharers = 1;       // row tiles of a cluster, which share one load of the activations
+  int depth = 2;         // 128-byte slices of K in a stage, and so between two promotions to fp32
+  int stages = 2;
   bool inbox_reuses_stages = false;
-  int prefetch = 0;
-  int release_late = 0;
-  int promote = 2;
+  int prefetched_stages = 0;  // asked of L2 as the kernel starts, before the copy engine can
 
-  KB_HD int warpgroups() const { return ceil_div(rows, hopper::kWarpgroupRows); }
-  KB_HD int stage_bytes() const { return (rows + tokens) * kTileRowBytes; }
-  // Token groups are dealt to a tile's blocks, and each receives every block's partial sums of its own.
-  KB_HD int groups_per_block() const { return ceil_div(tokens / kTokenGroup, splits); }
-  KB_HD int fragment_bytes() const { return warpgroups() * hopper::kWarpgroupRows * kTokenGroup * 4; }
-  KB_HD int inbox_bytes() const { return groups_per_block() * splits * fragment_bytes(); }
-  // Results pass through shared memory to leave in whole rows. The padding spreads tokens over the banks.
-  KB_HD int outbox_pitch() const { return warpgroups() * hopper::kWarpgroupRows * 2 + 16; }
-  KB_HD int outbox_offset() const { return inbox_reuses_stages ? inbox_bytes() : 0; }
-  KB_HD int pipeline_bytes() const {
-    // wgmma reads 64 rows even of a shorter tile.
-    const int overread = warpgroups() * hopper::kWarpgroupRows * kTileRowBytes - stage_bytes();
-    const int loading = stages * stage_bytes() + (overread > 0 ? overread : 0);
-    const int storing = outbox_offset() + groups_per_block() * kTokenGroup * outbox_pitch();
-    return loading > storing ? loading : storing;
+  int tokens() const { return group_tokens * token_groups; }
+  int row_groups() const { return ceil_div(rows, hopper::kWarpgroupRows); }
+  int warpgroups() const { return row_groups() * token_groups; }
+  int slice_bytes() const { return (rows + tokens()) * kTileRowBytes; }
+  // A warpgroup's fragments are dealt to the tile's blocks, and each gets every block's sums of its own.
+  int inbox_bytes() const {
+    return splits == 1 ? 0 : warpgroups() * round_up(group_tokens / kFragmentTokens, splits) * kFragmentBytes;
   }
-  KB_HD int inbox_offset() const { return inbox_reuses_stages ? 0 : pipeline_bytes(); }
-  KB_HD int barrier_offset() const { return pipeline_bytes() + (inbox_reuses_stages ? 0 : inbox_bytes()); }
-  KB_HD int shared_bytes() const { return barrier_offset() + (2 * stages + 1) * 8; }
+  int pipeline_bytes() const;
+  int inbox_offset() const { return inbox_reuses_stages ? 0 : pipeline_bytes(); }
+  int barrier_offset() const { return std::max(pipeline_bytes(), inbox_offset() + inbox_bytes()); }
+  int shared_bytes() const { return barrier_offset() + (2 * kMostStages + kMostWarpgroups) * 8; }
 };
 
 struct TunedPlan {

@@ -2,6 +2,7 @@
 
 namespace kbench::geglu {
 
+// Small shapes want many short threads, for latency, and large ones 16 bytes a thread from each half.
 TilePlan plan_tiles(const Sizes& sizes, int multiprocessors) {
   const int64_t outputs_per_sm = int64_t{sizes.rows} * sizes.width / multiprocessors;
   const int per_word = static_cast<int>(16 / size_of(sizes.dtype));

@@ -15,37 +15,29 @@ constexpr int kChunkColumns = kTileRowBytes / 2;
 // A thread's sums of one chunk, laid out as wgmma.cuh describes.
 using Chunk = float[kChunkColumns / 2];
 
-__device__ inline int column_in_chunk(int index) {
-  return index / 4 * 8 + static_cast<int>(threadIdx.x % 4) * 2 + index % 2;
-}
-
 // The simplest transform. `bias` may be null.
 template <class T>
 struct AddBias {
+  // A tile's biases are loaded as it starts, two to a lane for each chunk, so the epilogue waits for no load.
+  using Loaded = Pack<T, 2>;
+
   const T* bias;
   int columns;
 
-  // Called as a tile starts, so that the epilogue finds its biases in L1.
-  __device__ void prefetch(int first, int count) const {
-    const int offset = static_cast<int>(threadIdx.x * 32 / sizeof(T));
-    if (bias != nullptr && offset < count)
-      asm volatile("prefetch.global.L1 [%0];" : : "l"(bias + first + offset));
+  __device__ Loaded load(int first) const {
+    const int column = first + static_cast<int>(threadIdx.x % kWarp) * 2;
+    Loaded pair{};
+    if (bias == nullptr || column >= columns) return pair;
+    if (column + 1 < columns) return Loaded::load_constant(bias + column);
+    return Loaded::from({float(bias[column]), 0});
   }
 
-  __device__ void operator()(Chunk& values, int first) const {
+  __device__ void operator()(Chunk& values, int /*first*/, const Loaded& loaded) const {
     if (bias == nullptr) return;
-    const bool whole = first + kChunkColumns <= columns;
 #pragma unroll
     for (int i = 0; i < kChunkColumns / 2; i += 4) {
-      const int column = first + column_in_chunk(i);
-      float2 pair;
-      if (whole) {
-        const auto both = Pack<T, 2>::load_constant(bias + column);
-        pair = {both[0], both[1]};
-      } else {
-        pair = {float(bias[min(column, columns - 1)]), float(bias[min(column + 1, columns - 1)])};
-      }
-      values[i] += pair.x, values[i + 1] += pair.y, values[i + 2] += pair.x, values[i + 3] += pair.y;
+      const Loaded pair = loaded.from_lane(i + static_cast<int>(threadIdx.x % 4));
+      values[i] += pair[0], values[i + 1] += pair[1], values[i + 2] += pair[0], values[i + 3] += pair[1];
     }
   }
 };
@@ -74,13 +66,13 @@ Destination<kPlanes> make_destination(const std::array<Matrix, kPlanes>& planes)
 template <class Out, int kPlanes>
 class WarpWriter {
  public:
-  __device__ WarpWriter(const Destination<kPlanes>& destination, uint32_t all_buffers)
-      : destination_(destination),
-        buffers_(all_buffers + threadIdx.x / kWarp * kStoreBuffers * kStoreBytes) {}
+  __device__ WarpWriter(const Destination<kPlanes>& destination, int warp, uint32_t all_buffers)
+      : destination_(destination), warp_(warp), buffers_(all_buffers + warp * kStoreBuffers * kStoreBytes) {}
 
   template <int kCount, class Transform>
-  __device__ void write(float (&totals)[kCount], int2 corner, const Transform& transform) {
-    const int row = corner.x + static_cast<int>(threadIdx.x / kWarp) * kStoreRows;
+  __device__ void write(float (&totals)[kCount], int2 corner, const Transform& transform,
+                        const typename Transform::Loaded* loaded) {
+    const int row = corner.x + warp_ * kStoreRows;
     if (row >= destination_.rows) return;
 #pragma unroll
     for (int first = 0; first < kCount; first += kChunkColumns / 2) {
@@ -89,7 +81,7 @@ class WarpWriter {
       Chunk values;
 #pragma unroll
       for (int i = 0; i < kChunkColumns / 2; ++i) values[i] = totals[first + i];
-      transform(values, column);
+      transform(values, column, loaded[2 * first / kChunkColumns]);
 #pragma unroll
       for (int plane = 0; plane < kPlanes; ++plane) write_plane(values, plane, row, column);
     }
@@ -103,7 +95,7 @@ class WarpWriter {
     const unsigned lane = threadIdx.x % kWarp;
     const uint32_t buffer = buffers_ + next_buffer_ * kStoreBytes;
     next_buffer_ = (next_buffer_ + 1) % kStoreBuffers;
-    if (lane == 0) hopper::wait_for_store_reads<kStoreBuffers - 1>();
+    hopper::wait_for_store_reads<kStoreBuffers - 1>();
     __syncwarp();
 #pragma unroll
     for (int i = 0; i < kChunkColumns / 2; i += 8) {
@@ -115,7 +107,7 @@ class WarpWriter {
     hopper::publish_shared_writes();
     __syncwarp();
     if (kPlanes == 1 && destination_.unaligned != nullptr) return copy_by_hand(buffer, row, column);
-    if (lane == 0) hopper::store_tile(destination_.maps[plane], row, column, buffer);
+    if (hopper::elect_one()) hopper::store_tile(destination_.maps[plane], row, column, buffer);
   }
 
   __device__ void copy_by_hand(uint32_t buffer, int row, int column) const {
@@ -131,6 +123,7 @@ class WarpWriter {
   }
 
   const Destination<kPlanes>& destination_;
+  int warp_;
   uint32_t buffers_;
   uint32_t next_buffer_ = 0;
 };

@@ -74,23 +74,25 @@ struct Pipeline {
 };
 
 template <class T, int kPlanes, class Transform>
-__device__ void produce(const Product<kPlanes, Transform>& product, const Pipeline& pipeline) {
+__device__ void produce(const Product<kPlanes, Transform>& product, const Pipeline& pipeline, TileWalk walk) {
   const TilePlan& plan = product.plan;
   const int own_columns = plan.columns / plan.cluster;
   const int first_column = static_cast<int>(blockIdx.x % plan.cluster) * own_columns;
   hopper::RingCursor cursor;
-  for (TileWalk walk(product.out.rows, product.out.columns, plan); !walk.done(); walk.advance()) {
+  for (; !walk.done(); walk.advance()) {
     const int2 corner = walk.corner();
     // Small terms first: the tensor cores truncate, by more the larger the sums already are.
     for (int term = 0; term < 2 * kPlanes - 1; ++term) {
       const CUtensorMap& a = product.a[kPlanes > 1 && term == 0 ? 1 : 0];
       const CUtensorMap& b = product.b[kPlanes > 1 && term == 1 ? 1 : 0];
+#pragma unroll 1
       for (int slice = 0; slice < product.slices; ++slice, cursor.advance(plan.stages)) {
         const int depth = slice * static_cast<int>(kTileRowBytes / sizeof(T));
         const hopper::Barrier filled = pipeline.filled[cursor.stage];
         const uint32_t a_tile = pipeline.stages + cursor.stage * plan.stage_bytes();
         const uint32_t b_tile = a_tile + (plan.rows + first_column) * kTileRowBytes;
         pipeline.drained[cursor.stage].wait(cursor.parity ^ 1);
+        if (!hopper::elect_one()) continue;
         filled.arrive_expecting(plan.stage_bytes());
         hopper::load_tile(a_tile, a, corner.x, depth, filled);
         if (plan.cluster == 1) {
@@ -104,9 +106,9 @@ __device__ void produce(const Product<kPlanes, Transform>& product, const Pipeli
 }
 
 template <class T, int kCount>
-__device__ void multiply_tile(const TilePlan& plan, const Pipeline& pipeline, int slices,
+__device__ void multiply_tile(const TilePlan& plan, const Pipeline& pipeline, int warp, int slices,
                               hopper::RingCursor& cursor, float (&totals)[kCount]) {
-  const uint32_t own_rows = threadIdx.x / hopper::kWarpgroupThreads * hopper::kWarpgroupRows * kTileRowBytes;
+  const uint32_t own_rows = warp / kConsumerWarps * hopper::kWarpgroupRows * kTileRowBytes;
   const auto start = [&](float (&sums)[kCount], bool accumulate) {
     const uint32_t stage = cursor.stage;
     const uint32_t a_tile = pipeline.stages + stage * plan.stage_bytes();
@@ -117,7 +119,9 @@ __device__ void multiply_tile(const TilePlan& plan, const Pipeline& pipeline, in
   };
   const auto hand_back = [&](uint32_t stage) {
     const unsigned lane = threadIdx.x % kWarp;
-    if (lane < static_cast<unsigned>(plan.cluster)) pipeline.drained[stage].arrive_in_block(lane);
+    if (plan.cluster == 1 && lane == 0) pipeline.drained[stage].arrive();
+    if (plan.cluster > 1 && lane < static_cast<unsigned>(plan.cluster))
+      pipeline.drained[stage].arrive_in_block(lane);
   };
   if constexpr (std::is_same_v<T, e4m3>) {
     // The tensor cores keep FP8 sums in less than fp32, so they are moved out after every slice.
@@ -134,6 +138,7 @@ __device__ void multiply_tile(const TilePlan& plan, const Pipeline& pipeline, in
     }
   } else {
     uint32_t previous = start(totals, false);
+#pragma unroll 1
     for (int slice = 1; slice < slices; ++slice) {
       const uint32_t stage = start(totals, true);
       hopper::wait_for_products<1>();
@@ -154,39 +159,43 @@ __global__ void __launch_bounds__(kWarpgroups* hopper::kWarpgroupThreads + kWarp
   const uint32_t stages = hopper::shared_address(shared);
   const hopper::Barrier barriers{stages + plan.barrier_offset()};
   const Pipeline pipeline{stages, barriers, barriers[plan.stages]};
-  const int producer_lane = static_cast<int>(threadIdx.x) - kWarpgroups * hopper::kWarpgroupThreads;
-  if (producer_lane == 0) {
-    hopper::prefetch_map(product.a[0]);
-    hopper::prefetch_map(product.b[0]);
-  }
-  if (producer_lane >= 0 && producer_lane < plan.stages) {
-    pipeline.filled[producer_lane].init(1);
-    pipeline.drained[producer_lane].init(plan.cluster * kWarpgroups * kConsumerWarps);
+  const int warp = hopper::uniform_warp();
+  const int lane = static_cast<int>(threadIdx.x % kWarp);
+  const bool is_producer = warp == kWarpgroups * kConsumerWarps;
+  if (warp < 2 && lane == 0) hopper::prefetch_map(warp == 0 ? product.a[0] : product.b[0]);
+  if (warp == 2 && lane == 0 && product.out.unaligned == nullptr) hopper::prefetch_map(product.out.maps[0]);
+  // One thread creates a barrier at a time, so two warps share the work.
+  if (warp >= kWarpgroups * kConsumerWarps - 1 && hopper::elect_one()) {
+    const hopper::Barrier ring = is_producer ? pipeline.filled : pipeline.drained;
+    for (int stage = 0; stage < plan.stages; ++stage)
+      ring[stage].init(is_producer ? 1 : plan.cluster * kWarpgroups * kConsumerWarps);
     hopper::publish_barriers();
   }
+  TileWalk walk(product.out.rows, product.out.columns, plan);
   __syncthreads();
-  hopper::cluster_arrive();
-  hopper::cluster_wait();
+  if (plan.cluster > 1) hopper::cluster_arrive(), hopper::cluster_wait();
   hopper::wait_for_previous_kernel();
   hopper::let_next_kernel_start();
 
-  if (producer_lane == 0) {
-    produce<T>(product, pipeline);
-  } else if (producer_lane < 0) {
-    WarpWriter<Out, kPlanes> writer(product.out, stages + plan.stages * plan.stage_bytes());
+  if (is_producer) {
+    produce<T>(product, pipeline, walk);
+  } else {
+    WarpWriter<Out, kPlanes> writer(product.out, warp, stages + plan.stages * plan.stage_bytes());
     hopper::RingCursor cursor;
     float totals[kColumns / 2];
-    for (TileWalk walk(product.out.rows, product.out.columns, plan); !walk.done(); walk.advance()) {
+    for (; !walk.done(); walk.advance()) {
       const int2 corner = walk.corner();
-      product.transform.prefetch(corner.y, min(kColumns, product.out.columns - corner.y));
-      multiply_tile<T>(plan, pipeline, (2 * kPlanes - 1) * product.slices, cursor, totals);
-      writer.write(totals, corner, product.transform);
+      typename Transform::Loaded loaded[kColumns / kChunkColumns];
+#pragma unroll
+      for (int i = 0; i < kColumns / kChunkColumns; ++i)
+        loaded[i] = product.transform.load(corner.y + i * kChunkColumns);
+      multiply_tile<T>(plan, pipeline, warp, (2 * kPlanes - 1) * product.slices, cursor, totals);
+      writer.write(totals, corner, product.transform, loaded);
     }
     writer.finish();
   }
   // The other block may still be signalling this one's barriers.
-  hopper::cluster_arrive();
-  hopper::cluster_wait();
+  if (plan.cluster > 1) hopper::cluster_arrive(), hopper::cluster_wait();
 }
 
 // `Transform` changes the sums before they are stored; see AddBias. With `early_start`, the launch may
@@ -216,8 +225,8 @@ Launch bind_product(const Operands<kPlanes>& operands, const TilePlan& plan, con
   allow_shared_bytes(kernel, hopper::kMostSharedBytes);
   const LaunchShape shape{static_cast<unsigned>(plan.blocks),
                           static_cast<unsigned>(plan.warpgroups * hopper::kWarpgroupThreads + kWarp),
-                          static_cast<size_t>(plan.shared_bytes()), static_cast<unsigned>(plan.cluster),
-                          early_start};
+                          static_cast<size_t>(plan.shared_bytes()),
+                          plan.cluster > 1 ? static_cast<unsigned>(plan.cluster) : 0, early_start};
   return [=] { launch_kernel(kernel, shape, stream, product); };
 }
 

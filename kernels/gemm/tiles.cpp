@@ -5,8 +5,8 @@
 namespace kbench::gemm {
 namespace {
 
-constexpr size_t kMostTimed = 6;
-constexpr int kMostStages = 24;
+constexpr size_t kMostTimed = 8;
+constexpr int kMostStages = 12;
 
 // Warpgroups and columns, as the kernel is built for them.
 constexpr std::array<std::pair<int, int>, 6> kTiles{
@@ -39,8 +39,10 @@ std::vector<TilePlan> rank_tilings(const Sizes& sizes, int multiprocessors) {
       TilePlan plan{warpgroups, columns, cluster, tile_rows, kMostStages};
       if (warpgroups == 1) plan.rows = round_up(std::min(sizes.m, tile_rows), 8);
       while (plan.shared_bytes() > hopper::kMostSharedBytes) --plan.stages;
-      plan.blocks = static_cast<int>(
-          std::min<int64_t>(count_tiles(sizes, plan), multiprocessors - multiprocessors % cluster));
+      // No more blocks than the last wave needs, so that all of them end together.
+      const int64_t tiles = count_tiles(sizes, plan);
+      const int64_t waves = ceil_div(tiles, multiprocessors - multiprocessors % cluster);
+      plan.blocks = static_cast<int>(round_up(ceil_div(tiles, waves), cluster));
       plans.push_back(plan);
     }
   }

@@ -70,6 +70,7 @@ __global__ void join_outputs(Tensors tensors, int width, Planes<kPlanes> w_out) 
 // The first product's epilogue. It works in runs of 32 columns, since every section is a multiple of that.
 template <int kPlanes>
 struct FinishWide {
+  using Loaded = gemm::AddBias<float>::Loaded;
   static constexpr int kRun = 16;  // a thread's share of 32 columns
 
   gemm::AddBias<float> add_bias;
@@ -77,10 +78,10 @@ struct FinishWide {
   int head_size;
   float query_scale;
 
-  __device__ void prefetch(int first, int count) const { add_bias.prefetch(first, count); }
+  __device__ Loaded load(int first) const { return add_bias.load(first); }
 
-  __device__ void operator()(gemm::Chunk& values, int first) const {
-    add_bias(values, first);
+  __device__ void operator()(gemm::Chunk& values, int first, const Loaded& loaded) const {
+    add_bias(values, first, loaded);
     if (first < kHiddenAt * width) normalise_heads(values, first);
 #pragma unroll
     for (int run = 0; run < 2; ++run) {

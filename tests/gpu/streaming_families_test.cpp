@@ -85,7 +85,7 @@ TEST_F(StreamingFamilies, Fp8CastKeepsANanAloneAndLetsAnInfinitySpoilItsGroup) {
   gpu().copy(x.get(), host.data(), 512);
   const fp8_cast::Tensors tensors{as_bf16(x), reinterpret_cast<__nv_fp8_e4m3*>(q.get()),
                                   reinterpret_cast<float*>(scales.get()), as_bf16(x)};
-  const fp8_cast::TilePlan plan = fp8_cast::plan_tiles(sizes, 1);
+  const fp8_cast::TilePlan plan = fp8_cast::plan_tiles(sizes, true);
   fp8_cast::launch_tuned_quant(sizes, tensors, plan, gpu().stream());
   fp8_cast::launch_tuned_back(sizes, tensors, plan, gpu().stream());
   gpu().copy(host.data(), x.get(), 512);

@@ -75,12 +75,12 @@ TEST(Fp8Mlp, SaysWhyASizeOrCardIsUnsupported) {
 }
 
 void expect_runnable(const fp8_mlp::LayerPlan& plan, int depth) {
-  const int slices = ceil_div(ceil_div(depth, kTileRowBytes), plan.splits);
+  const int slices = ceil_div(ceil_div(depth, plan.depth * kTileRowBytes), plan.splits);
   EXPECT_LE(plan.shared_bytes(), hopper::kMostSharedBytes);
   EXPECT_GE(plan.stages, std::min(2, slices));
   EXPECT_LE(plan.stages, fp8_mlp::kMostStages);
   EXPECT_LE(plan.splits * plan.sharers, 8);
-  EXPECT_EQ(plan.tokens % (8 * plan.sharers), 0);
+  EXPECT_EQ(plan.tokens() % (8 * plan.sharers), 0);
   EXPECT_EQ(plan.rows % 16, 0);
 }
 
@@ -101,7 +101,7 @@ TEST(Fp8MlpPlan, FillsTheCardAndLeavesRoomForBothLayers) {
        {fp8_mlp::Sizes{10, 1024, 4096, 1024}, {41, 1536, 6144, 1536}, {128, 1024, 4096, 1024}}) {
     const auto [up, down] = fp8_mlp::plan_layers(sizes, 132);
     EXPECT_LE(up.shared_bytes() + down.shared_bytes() + 2048, hopper::kSharedBytesPerSm);
-    const int blocks = ceil_div(sizes.n, down.rows) * ceil_div(sizes.m, down.tokens) * down.splits;
+    const int blocks = ceil_div(sizes.n, down.rows) * ceil_div(sizes.m, down.tokens()) * down.splits;
     EXPECT_GE(blocks, 64);
     EXPECT_LE(blocks, 132);
   }

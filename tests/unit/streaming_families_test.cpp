@@ -101,7 +101,7 @@ TEST(TilePlans, KeepAccessesAlignedAndBlocksWhole) {
       EXPECT_TRUE(rows == 1 || conv.steps >= 3) << "only the first tile may read the state";
       const geglu::TilePlan gate = geglu::plan_tiles({rows, width}, 132);
       EXPECT_EQ(width % gate.columns, 0);
-      const fp8_cast::TilePlan cast = fp8_cast::plan_tiles({rows, width}, 132);
+      const fp8_cast::TilePlan cast = fp8_cast::plan_tiles({rows, width}, true);
       EXPECT_EQ(cast.block.columns * cast.channels % fp8_cast::kGroup, 0) << "a group's lanes share a warp";
       for (const BlockShape block : {conv.block, gate.block, cast.block}) {
         EXPECT_EQ(block.columns * block.rows % 32, 0);
