@@ -5,13 +5,16 @@ target_include_directories(kbench_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
 add_custom_target(kbench_embed BYPRODUCTS ${embedded} VERBATIM
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=${embedded} -DVERSION=${PROJECT_VERSION}
-          -DFILES=shapes/*.json
+          -DFILES=shapes/*.json,src/plugin/include/kbench/*,src/plugin/starters/*
           -P ${PROJECT_SOURCE_DIR}/scripts/cmake/embed.cmake)
 target_sources(kbench_core PRIVATE ${embedded})
 add_dependencies(kbench_core kbench_embed)
 
 kbench_library(shapes shapes kbench_core)
-kbench_library(harness harness kbench_core)
+kbench_library(tensors tensors kbench_core)
+kbench_library(harness harness kbench_tensors)
+kbench_library(plugin plugin kbench_shapes Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(kbench_plugin PUBLIC plugin/include)
 kbench_library(report report kbench_core)
 kbench_library(sweep sweep kbench_harness kbench_report)
 kbench_library(cuda cuda kbench_harness CUDA::cudart_static CUDA::cublasLt ${CMAKE_DL_LIBS})
@@ -21,7 +24,7 @@ find_path(KBENCH_CUPTI_INCLUDE cupti.h HINTS ${cupti_hints} PATH_SUFFIXES includ
 find_library(KBENCH_CUPTI_LIBRARY NAMES cupti libcupti.so.13 HINTS ${cupti_hints} PATH_SUFFIXES lib64 REQUIRED)
 target_include_directories(kbench_cuda SYSTEM PRIVATE ${KBENCH_CUPTI_INCLUDE})
 set_source_files_properties(cuda/trace.cpp PROPERTIES COMPILE_DEFINITIONS KBENCH_CUPTI_LIBRARY="${KBENCH_CUPTI_LIBRARY}")
-kbench_library(cli cli kbench_shapes kbench_sweep kbench_kernels CLI11::CLI11)
+kbench_library(cli cli kbench_plugin kbench_sweep kbench_kernels CLI11::CLI11)
 
 add_executable(kbench cli/main.cpp)
 target_link_libraries(kbench PRIVATE kbench_cli)

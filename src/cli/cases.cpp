@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tensors/supplied_inputs.h"
+
 namespace kbench {
 namespace {
 
@@ -55,16 +57,40 @@ std::vector<std::pair<std::string, std::string>> pairings(const Family& family, 
   return pairs;
 }
 
+void require_fitting_inputs(const Families& families, const std::vector<Shape>& shapes,
+                            const Settings& settings) {
+  const SuppliedInputs supplied(settings.input_files, settings.input_mappings);
+  if (settings.input_files.empty()) return;
+  Names input_names;
+  Names unsupplied;
+  for (const Shape& shape : shapes) {
+    const Problem problem = find_family(families, shape.kernel).describe(shape.dims, "");
+    for (const TensorSpec& tensor : problem.tensors) {
+      if (tensor.is_read()) add_unique(input_names, tensor.name);
+    }
+    const std::string which = concat(shape.kernel, ' ', shape.name);
+    if (with_context("--inputs for " + which, [&] { return supplied.supplied_for(problem); }).empty())
+      unsupplied.push_back(which);
+  }
+  supplied.require_mapped_from(input_names);
+  if (unsupplied.empty()) return;
+  throw UsageError("--inputs has no tensor for ", unsupplied.front(), ": name one ", join(input_names, ", "),
+                   ", or use --map");
+}
+
 std::string repro_command(const Case& spec, const Shape& shape, const RunOptions& options) {
   Names words{"kbench", "--kernel", spec.kernel};
   const auto add = [&](const Names& more) { words.insert(words.end(), more.begin(), more.end()); };
   add(shape.selector);
+  add(options.artifacts.flags());
   add({"--impl", spec.impl, "--baseline", spec.baseline, "--timer", name_of(spec.timer), "--cache",
        name_of(spec.cache)});
   const Settings& settings = options.settings;
   if (settings.warmup) add({"--warmup", concat(*settings.warmup)});
   if (settings.iters) add({"--iters", concat(*settings.iters)});
   if (settings.rounds) add({"--rounds", concat(*settings.rounds)});
+  for (const std::string& path : settings.input_files) add({"--inputs", path});
+  for (const std::string& mapping : settings.input_mappings) add({"--map", mapping});
   if (settings.seed != 0) add({"--seed", concat(settings.seed)});
   if (settings.check_only) add({settings.profile ? "--profile" : "--check-only"});
   if (settings.breakdown) add({"--breakdown"});
@@ -76,13 +102,17 @@ std::string repro_command(const Case& spec, const Shape& shape, const RunOptions
 
 }  // namespace
 
-std::vector<Case> plan_cases(const Families& families, const RunOptions& options) {
+std::vector<Case> plan_cases(const Catalogue& catalogue, const RunOptions& options) {
+  const Families& families = catalogue.families;
+  Selection selection = options.selection;
+  selection.kernels = catalogue.kernels;
   const auto timers = parse_enums(options.timers, options.on_cpu() ? Timer::wall : Timer::graph);
   const auto caches = parse_enums(options.caches, Cache::cold);
   if (options.on_cpu() && timers != std::vector{Timer::wall})
     throw UsageError("--device cpu has only --timer wall");
-  const std::vector<Shape> shapes = select_shapes(families, options.selection);
+  const std::vector<Shape> shapes = select_shapes(families, selection);
   require_known(families, shapes, options);
+  require_fitting_inputs(families, shapes, options.settings);
 
   std::vector<Case> cases;
   for (const Shape& shape : shapes) {

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "cli/options.h"
+#include "cli/catalogue.h"
 
 namespace kbench {
 
 constexpr size_t kMostCases = 100'000;
 
 // Every shape, implementation, baseline, timer and cache that the options ask for. Throws UsageError.
-std::vector<Case> plan_cases(const Families& families, const RunOptions& options);
+std::vector<Case> plan_cases(const Catalogue& catalogue, const RunOptions& options);
 
 }  // namespace kbench

@@ -9,6 +9,7 @@ namespace kbench {
 int sweep_command(const RunOptions& options, const Names& command, const Platform& platform);
 int worker_command(const Platform& platform);
 int list_command(const RunOptions& options, const Platform& platform);
+int new_command(const Options& options, const Platform& platform);
 int doctor_command(const RunOptions& options, const Platform& platform);
 
 // Throws UsageError.

@@ -13,6 +13,7 @@ int dispatch(const Names& command, const Platform& platform) {
   const std::optional<Options> options = parse_options(command);
   if (!options) return kExitOk;
   if (options->subcommand == "list") return list_command(options->run, platform);
+  if (options->subcommand == "new") return new_command(*options, platform);
   if (options->subcommand == "doctor") return doctor_command(options->run, platform);
   return sweep_command(options->run, command, platform);
 }

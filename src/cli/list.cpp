@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iostream>
 
+#include "cli/catalogue.h"
 #include "cli/commands.h"
 #include "report/text_table.h"
 #include "shapes/table.h"
@@ -49,9 +50,11 @@ void print_shapes(const Family& family, const std::vector<Shape>& shapes, bool c
 }  // namespace
 
 int list_command(const RunOptions& options, const Platform& platform) {
-  const Families& families = platform.families;
+  const Catalogue catalogue = build_catalogue(platform, options, {});
+  const Families& families = catalogue.families;
   const bool colour = wants_colour(STDOUT_FILENO);
   Selection selection = options.selection;
+  selection.kernels = catalogue.kernels;
   const bool picks_shapes = !selection.modes.empty() || !selection.shapes.empty() ||
                             !selection.dims.empty() || !selection.table_path.empty();
   if (!picks_shapes) selection.shapes = {"*"};

@@ -56,6 +56,30 @@ void add_selection(CLI::App& app, Selection& selection) {
   add_path(app, "--shapes", selection.table_path, "Your own shape table, in JSON or CSV");
 }
 
+void add_artifacts(CLI::App& app, ArtifactOptions& artifacts) {
+  app.option_defaults()->group("Your own kernels");
+  app.add_option("--artifact", artifacts.paths, "Kernels or families, as .cu sources or built .so files")
+      ->type_name("PATH");
+  app.add_option("--backend", artifacts.backend, "source or installed (left out, the suffix decides)")
+      ->type_name("NAME");
+  app.add_option("--define", artifacts.defines,
+                 "Macros to compile with; lists sweep, as in TILE=64,128 STAGES=2,4")
+      ->type_name("NAME=VALUES");
+  app.add_option("--nvcc-flag", artifacts.nvcc_flags,
+                 "One more argument for nvcc, as in --nvcc-flag=-use_fast_math")
+      ->allow_extra_args(false)
+      ->type_name("FLAG");
+}
+
+void add_new(CLI::App& app, Options& options) {
+  CLI::App& command = *app.add_subcommand("new", "Write a starter for a kernel or an operation of your own");
+  command.add_option("--kernel", options.starter.kernel, "The built-in family to write a kernel for")
+      ->type_name("NAME");
+  command.add_option("--family", options.starter.family, "The name of a new operation")->type_name("NAME");
+  add_path(command, "-o,--output", options.output, "Where to write it (default: standard output)");
+  command.add_flag("--force", options.starter.force, "Replace the file if it exists");
+}
+
 void add_run(CLI::App& app, RunOptions& run) {
   constexpr int64_t kMostCalls = 10'000'000;
   Settings& settings = run.settings;
@@ -63,6 +87,17 @@ void add_run(CLI::App& app, RunOptions& run) {
   add_list(app, "--impl", run.impls, "Implementations to measure (default: the family's)");
   add_list(app, "--baseline", run.baselines, "What to measure them against (default: the family's)");
   app.add_option("--device", run.device, "A GPU's number (default 0), or cpu")->type_name("N");
+
+  add_artifacts(app, run.artifacts);
+  app.option_defaults()->group("Your own tensors");
+  app.add_option("--inputs", settings.input_files,
+                 "safetensors files whose tensors replace seeded inputs by name")
+      ->type_name("FILE");
+  app.add_option("--map", settings.input_mappings, "Other names in those files, as in w_up=model.fc.weight")
+      ->delimiter(',')
+      ->type_name("INPUT=NAME");
+  add_path(app, "--dump", settings.dump_folder, "Save each row's inputs, outputs and expected values there")
+      ->type_name("DIR");
 
   app.option_defaults()->group("How to measure");
   add_count(app, "--warmup", settings.warmup, 0, kMostCalls, "Untimed calls (adapts when left out)");
@@ -120,6 +155,8 @@ std::optional<Options> parse_options(const Names& command) {
 
   CLI::App& list = *app.add_subcommand("list", "Show the families, or with --kernel their shapes");
   add_selection(list, options.run.selection);
+  add_artifacts(list, options.run.artifacts);
+  add_new(app, options);
   app.add_subcommand("doctor", "Check the driver, toolkit and card, and measure launch cost and bandwidth")
       ->add_option("--device", options.run.device, "A GPU's number (default 0)");
   add_run(app, options.run);
@@ -134,6 +171,7 @@ std::optional<Options> parse_options(const Names& command) {
   }
   const CLI::App* chosen = app.get_subcommands().empty() ? &app : app.get_subcommands().front();
   refuse_leftovers(app, *chosen);
+  check_artifact_options(options.run.artifacts);
   if (chosen != &app) options.subcommand = chosen->get_name();
   return options;
 }

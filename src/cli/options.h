@@ -2,12 +2,14 @@
 #pragma once
 
 #include "core/case.h"
+#include "plugin/artifacts.h"
 #include "shapes/selection.h"
 
 namespace kbench {
 
 struct RunOptions {
   Selection selection;
+  ArtifactOptions artifacts;
   Names impls;
   Names baselines;
   Names timers;
@@ -21,9 +23,17 @@ struct RunOptions {
   bool on_cpu() const { return lower(device) == "cpu"; }
 };
 
+struct NewOptions {
+  std::string kernel;
+  std::string family;
+  bool force = false;
+};
+
 struct Options {
   std::string subcommand;  // empty for a run
   RunOptions run;
+  NewOptions starter;
+  std::string output = "-";
 };
 
 // Empty after printing help or the version. Throws UsageError.

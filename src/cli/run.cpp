@@ -9,11 +9,12 @@
 #include "cli/commands.h"
 #include "core/embedded.h"
 #include "harness/host_device.h"
-#include "harness/host_family.h"
+
 #include "report/progress.h"
 #include "report/result_json.h"
 #include "report/result_table.h"
 #include "report/text_table.h"
+#include "report/winners.h"
 #include "sweep/interrupt.h"
 #include "sweep/sweep.h"
 #include "sweep/worker_main.h"
@@ -22,12 +23,6 @@ namespace kbench {
 namespace {
 
 constexpr int kCpu = -1;
-
-Families families_for(const Platform& platform, bool on_cpu) {
-  Families families = platform.families;
-  if (on_cpu) std::ranges::transform(families, families.begin(), host_family);
-  return families;
-}
 
 Environment describe_environment(const Names& command) {
   std::array<char, 256> host{};
@@ -76,13 +71,17 @@ int parse_gpu_ordinal(const std::string& text) {
 
 int sweep_command(const RunOptions& options, const Names& command, const Platform& platform) {
   const int ordinal = options.on_cpu() ? kCpu : parse_gpu_ordinal(options.device);
-  const std::vector<Case> cases = plan_cases(families_for(platform, options.on_cpu()), options);
+  // Artifacts are compiled for the card, so only without them can bad usage be refused before it is opened.
+  if (options.artifacts.paths.empty()) plan_cases(build_catalogue(platform, options, {}), options);
+  if (!options.settings.dump_folder.empty()) require_writable(Path(options.settings.dump_folder) / "probe");
   if (!options.json_out.empty()) require_writable(options.json_out);
 
   catch_interrupts();
   Sweep sweep(options.timeout_s, options.settings.breakdown);
   const Worker& worker = sweep.add_worker({{"ordinal", ordinal}, {"settings", to_json(options.settings)}});
   Result result{worker.device(), describe_environment(command), options.settings, false, {}};
+  const Catalogue catalogue = build_catalogue(platform, options, result.device);
+  const std::vector<Case> cases = plan_cases(catalogue, options);
   std::exception_ptr failure;
   try {
     ProgressBar progress(cases.size(), !options.quiet && wants_colour(STDERR_FILENO));
@@ -92,11 +91,13 @@ int sweep_command(const RunOptions& options, const Names& command, const Platfor
       progress.clear();
       print_notices(row, options.quiet);
     };
-    sweep.run(cases, {finished, [&](const Case& spec) { progress.show(spec.label()); }});
+    sweep.run(cases, describe_catalogue(catalogue),
+              {finished, [&](const Case& spec) { progress.show(spec.label()); }});
   } catch (const std::exception&) {
     failure = std::current_exception();
   }
   result.complete = result.rows.size() == cases.size();
+  mark_winners(result.rows);
   publish(result, options);
   if (failure) std::rethrow_exception(failure);
   return exit_status(result);
@@ -106,9 +107,10 @@ int worker_command(const Platform& platform) {
   return serve_cases([&](const Json& setup) {
     const int ordinal = setup.at("ordinal");
     const bool on_cpu = ordinal == kCpu;
-    return WorkerContext{on_cpu ? std::make_unique<HostDevice>() : platform.open_gpu(ordinal),
-                         families_for(platform, on_cpu), settings_from_json(setup.at("settings")),
-                         on_cpu ? 1 : platform.count_gpus()};
+    return WorkerContext{
+        on_cpu ? std::make_unique<HostDevice>() : platform.open_gpu(ordinal),
+        [&platform, on_cpu](const Json& catalogue) { return load_catalogue(platform, catalogue, on_cpu); },
+        settings_from_json(setup.at("settings")), on_cpu ? 1 : platform.count_gpus()};
   });
 }
 

@@ -54,6 +54,9 @@ struct Settings {
   bool require_fused = false;
   bool breakdown = false;
   bool profile = false;
+  Names input_files{};
+  Names input_mappings{};
+  std::string dump_folder{};
 };
 
 }  // namespace kbench

@@ -33,9 +33,10 @@ struct Problem {
 // The arguments of an oracle. A state tensor is in both maps, at different addresses.
 struct Evaluation {
   Dims dims;
-  bool on_gpu = false;
+  DeviceInfo device{};
   Stream stream = nullptr;
   std::function<void*(size_t bytes)> allocate{};  // lasts until the oracle's work is done
+  std::function<void(Output, Input, int64_t count)> convert{};
   std::map<std::string, Input, std::less<>> inputs{};
   std::map<std::string, Output, std::less<>> outputs{};
 

@@ -6,6 +6,8 @@
 #include <charconv>
 #include <iomanip>
 
+#include "core/seeded.h"
+
 namespace kbench {
 namespace {
 
@@ -90,6 +92,16 @@ std::string printable(std::string_view text, size_t limit) {
   std::string result(text.substr(0, limit));
   std::ranges::replace_if(result, [](unsigned char c) { return std::iscntrl(c) != 0; }, '?');
   return text.size() > limit ? result + "..." : result;
+}
+
+std::string digest(std::string_view bytes) {
+  uint64_t hash = 0;
+  for (; bytes.size() >= sizeof hash; bytes.remove_prefix(sizeof hash)) {
+    uint64_t word = 0;
+    bytes.copy(reinterpret_cast<char*>(&word), sizeof word);
+    hash = mix_bits(hash + word + 1);
+  }
+  return concat(std::hex, std::setw(16), std::setfill('0'), hash_text(bytes, hash));
 }
 
 std::string shell_quote(std::string_view word) {

@@ -32,6 +32,8 @@ std::string join(const Names& pieces, std::string_view separator);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 // Text from a user's file, made safe for a terminal: no control characters, and of bounded length.
 std::string printable(std::string_view text, size_t limit = 80);
+// Sixteen hex digits that tell contents apart. No defence against a forger.
+std::string digest(std::string_view bytes);
 std::string shell_quote(std::string_view word);
 std::string shell_command(const Names& words);
 

@@ -54,4 +54,8 @@ struct Output {
   }
 };
 
+inline void convert_on_host(Output destination, Input source, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) destination.set(i, source[i]);
+}
+
 }  // namespace kbench

@@ -1,5 +1,6 @@
 #include "harness/bench.h"
 
+#include "harness/dump.h"
 #include "harness/verify.h"
 
 namespace kbench {
@@ -176,13 +177,25 @@ std::array<ErrorSummary, 2> Bench::check_timed() {
   return errors;
 }
 
+void Bench::run_direct(size_t side) {
+  on_side(side, "running", [&] {
+    reset(side);
+    call_once(side);
+  });
+}
+
+void Bench::dump(const Case& spec) {
+  announce_("running the oracle");
+  expectation_.advance_to(1);
+  run_direct(kKernel);
+  announce_("saving the tensors");
+  dump_tensors(*device_, rotation_, expectation_, spec, dump_path(spec_.settings.dump_folder, spec));
+}
+
 ErrorSummary Bench::distance() {
   expectation_.invalidate();
   const auto for_each_result = [&](size_t side, const auto& use) {
-    on_side(side, "running", [&] {
-      reset(side);
-      call_once(side);
-    });
+    run_direct(side);
     for (const auto& [spec, copies, original] : rotation_.tensors()) {
       if (spec.is_written())
         use(Input{copies.data(0), spec.dtype}, expectation_.tensor(spec.name).values, spec);

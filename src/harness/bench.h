@@ -31,6 +31,8 @@ class Bench {
 
   // One direct call of a side, against the oracle. Its results stay in the first copy.
   ErrorSummary check_direct(size_t side);
+  // Saves the tensors of the kernel's first call, be it right or wrong. Throws UsageError.
+  void dump(const Case& spec);
   // Warms both sides up and records the regions that will be timed.
   void record();
   PairedSamples time();
@@ -45,6 +47,7 @@ class Bench {
   // One checked call of the kernel, for a profiler to watch.
   ErrorSummary profile();
 
+  Names supplied_inputs() const { return rotation_.supplied().supplied_for(problem_); }
   const Problem& problem() const { return problem_; }
   const Side& side(size_t index) const { return sides_[index]; }
   int64_t calls_per_region() const { return spec_.timer == Timer::event ? 1 : iters_; }
@@ -56,6 +59,7 @@ class Bench {
   Rotation make_rotation() const;
   void reset(size_t side);
   void call_once(size_t side);
+  void run_direct(size_t side);
   bool passes_on_zeroed_workspace(size_t side);
   double time_region(size_t side);
   ErrorSummary verify_side(size_t side, int64_t calls);

@@ -6,7 +6,8 @@ Evaluation begin_evaluation(Device& device, const Dims& dims) {
   const auto allocate = [&device, held = std::make_shared<std::vector<Buffer>>()](size_t bytes) -> void* {
     return held->emplace_back(device.allocate(bytes)).get();
   };
-  return {dims, device.info().is_gpu, device.stream(), allocate};
+  const auto convert = [&device](Output to, Input from, int64_t count) { device.convert(to, from, count); };
+  return {dims, device.info(), device.stream(), allocate, convert};
 }
 
 Expectation::Expectation(Device& device, const Family& family, Dims dims, const Rotation& rotation)

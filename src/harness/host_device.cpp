@@ -90,10 +90,6 @@ void HostDevice::seed(Output tensor, int64_t count, const Distribution& distribu
   for (int64_t i = 0; i < count; ++i) tensor.set(i, seeded_value(distribution, seed, i));
 }
 
-void HostDevice::convert(Output destination, Input source, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) destination.set(i, source[i]);
-}
-
 std::unique_ptr<Region> HostDevice::record(Timer /*timer*/, const std::vector<Launch>& launches,
                                            int64_t calls) {
   return std::make_unique<HostRegion>(launches, calls);

@@ -21,7 +21,9 @@ class HostDevice : public Device {
   std::optional<Difference> find_difference(Strided copies, const void* original, size_t bytes) override;
 
   void seed(Output tensor, int64_t count, const Distribution& distribution, uint64_t seed) override;
-  void convert(Output destination, Input source, int64_t count) override;
+  void convert(Output destination, Input source, int64_t count) override {
+    convert_on_host(destination, source, count);
+  }
   ErrorTally compare(const Comparison& comparison) override { return tally_on_host(comparison); }
 
   std::unique_ptr<Region> record(Timer timer, const std::vector<Launch>& launches, int64_t calls) override;

@@ -7,9 +7,11 @@ namespace {
 
 void evaluate_in_place(const Oracle& oracle, const Problem& problem, const Call& call) {
   std::list<std::vector<double>> scratch;
-  Evaluation evaluation{.dims = call.dims, .allocate = [&](size_t bytes) -> void* {
+  Evaluation evaluation{.dims = call.dims,
+                        .allocate = [&](size_t bytes) -> void* {
                           return scratch.emplace_back(ceil_div(bytes, sizeof(double))).data();
-                        }};
+                        },
+                        .convert = convert_on_host};
   for (const TensorSpec& spec : problem.tensors) {
     void* data = call.tensor(spec.name);
     if (spec.is_written()) evaluation.outputs[spec.name] = {data, spec.dtype};

@@ -13,7 +13,10 @@ int64_t rotation_length(const DeviceInfo& device, Cache cache, size_t touched_by
 }
 
 Rotation::Rotation(Device& device, const Problem& problem, int64_t length, const Settings& settings)
-    : device_(&device), length_(length), seed_(settings.seed) {
+    : device_(&device),
+      length_(length),
+      seed_(settings.seed),
+      supplied_(settings.input_files, settings.input_mappings) {
   for (const TensorSpec& spec : problem.tensors) {
     const GuardedBuffer::Layout layout{spec.bytes(), settings.guard_bytes, length};
     tensors_.push_back(
@@ -41,6 +44,13 @@ Call Rotation::call(const Dims& dims, int64_t copy) const {
 void Rotation::draw_values() {
   for (const auto& [spec, copies, original] : tensors_) {
     if (!spec.is_read() || (spec.role == Role::weight && draws_ > 0)) continue;
+    if (const auto bytes = supplied_.find(spec)) {
+      // New values for a user's tensor are its own, moved along, so that they keep their distribution.
+      const size_t shift = draws_ * size_of(spec.dtype) % bytes->size();
+      device_->copy(original.get(), bytes->data() + shift, bytes->size() - shift);
+      device_->copy(original.get() + bytes->size() - shift, bytes->data(), shift);
+      continue;
+    }
     const uint64_t seed = hash_text(spec.name, mix_bits(seed_) + draws_);
     device_->seed({original.get(), spec.dtype}, spec.count(), spec.distribution, seed);
   }

@@ -2,6 +2,7 @@
 
 #include "core/family.h"
 #include "harness/guarded_buffer.h"
+#include "tensors/supplied_inputs.h"
 
 namespace kbench {
 
@@ -24,6 +25,8 @@ class Rotation {
   const std::vector<Tensor>& tensors() const { return tensors_; }
   Call call(const Dims& dims, int64_t copy) const;
 
+  const SuppliedInputs& supplied() const { return supplied_; }
+
   // Gives the originals new values. Weights keep those of the first time.
   void draw_values();
   // Every copy as a first call should find it: inputs in place and outputs poisoned.
@@ -34,6 +37,7 @@ class Rotation {
   Device* device_;
   int64_t length_;
   uint64_t seed_;
+  SuppliedInputs supplied_;
   uint64_t draws_ = 0;
   std::vector<Tensor> tensors_;
 };

@@ -13,6 +13,8 @@ void describe_sides(Bench& bench, Row& row) {
   row.details.merge(bench.side(Bench::kKernel).details());
   row.details.merge(bench.side(Bench::kBaseline).details(), "baseline_");
   row.details.merge(bench.inspect());
+  if (const Names supplied = bench.supplied_inputs(); !supplied.empty())
+    row.details.set("supplied_inputs", join(supplied, " "));
   row.details.set("distance_max_abs", distance.max_abs);
   if (std::isfinite(distance.rel_l2)) row.details.set("distance_rel_l2", distance.rel_l2);
 }
@@ -87,7 +89,18 @@ void warn_about(const Timing& timing, Names& warnings) {
   }
 }
 
+// First, and on a bench of its own, so that a row that fails any check still leaves its tensors.
+void save_tensors(Device& device, BenchSpec spec, const Announce& announce, Row& row) {
+  spec.settings.check_only = true;
+  try {
+    Bench(device, spec, announce).dump(row.spec);
+  } catch (const UsageError& error) {
+    row.warnings.push_back(concat("no dump: ", error.what()));
+  }
+}
+
 void fill_row(Device& device, const BenchSpec& spec, const Announce& announce, Row& row) {
+  if (!spec.settings.dump_folder.empty()) save_tensors(device, spec, announce, row);
   if (spec.settings.profile) {
     row.error = Bench(device, spec, announce).profile();
     return;

@@ -17,6 +17,9 @@ constexpr std::array<std::pair<const char*, double ErrorSummary::*>, 7> kErrorFi
 constexpr std::array<std::pair<const char*, std::optional<int64_t> Settings::*>, 3> kCountFields{
     {{"warmup", &Settings::warmup}, {"iters", &Settings::iters}, {"rounds", &Settings::rounds}}};
 
+constexpr std::array<std::pair<const char*, Names Settings::*>, 2> kListFields{
+    {{"inputs", &Settings::input_files}, {"map", &Settings::input_mappings}}};
+
 Json error_json(const ErrorSummary& error) {
   Json json;
   for (const auto& [name, field] : kErrorFields) json[name] = error.*field;
@@ -142,6 +145,10 @@ Json to_json(const Settings& settings) {
   for (const auto& [name, field] : kCountFields) {
     if (const auto count = settings.*field) json[name] = *count;
   }
+  for (const auto& [name, field] : kListFields) {
+    if (!(settings.*field).empty()) json[name] = settings.*field;
+  }
+  if (!settings.dump_folder.empty()) json["dump"] = settings.dump_folder;
   return json;
 }
 
@@ -154,6 +161,8 @@ Settings settings_from_json(const Json& json) {
   settings.require_fused = json.value("require_fused", false);
   settings.breakdown = json.value("breakdown", false);
   settings.profile = json.value("profile", false);
+  settings.dump_folder = json.value("dump", "");
+  for (const auto& [name, field] : kListFields) settings.*field = json.value(name, Names{});
   for (const auto& [name, field] : kCountFields) {
     if (json.contains(name)) settings.*field = json.at(name).get<int64_t>();
   }

@@ -88,7 +88,11 @@ class FamilyTable {
     }
     const double error = row.error.value_or(ErrorSummary{}).rel_l2;
     cells.push_back({error == 0 ? "exact" : concat(std::scientific, std::setprecision(1), error)});
-    table_.add_row(cells, {row.warnings.empty() ? "" : "!", Colour::yellow});
+    const Value* winner = row.details.find("winner");
+    Names marks;
+    if (winner != nullptr && *winner == Value(true)) marks.emplace_back("winner");
+    if (!row.warnings.empty()) marks.emplace_back("!");
+    table_.add_row(cells, {join(marks, " "), row.warnings.empty() ? Colour::green : Colour::yellow});
   }
 
   void add_means() {

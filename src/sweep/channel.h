@@ -1,5 +1,5 @@
 // The link between the parent and a worker: one JSON object a line.
-//   parent: the setup, then cases
+//   parent: the setup, then cases, the first with the "catalogue" of artifacts
 //   worker: {"ready"} or {"refusal"}, then for each case any {"activity"} and one {"row"}
 #pragma once
 

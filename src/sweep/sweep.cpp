@@ -14,7 +14,7 @@ const Worker& Sweep::add_worker(const Json& setup) {
   return *lane.worker;
 }
 
-void Sweep::run(const std::vector<Case>& cases, const Listener& listener) {
+void Sweep::run(const std::vector<Case>& cases, const Json& catalogue, const Listener& listener) {
   size_t next = 0;
   do {
     for (Lane& lane : lanes_) {
@@ -29,7 +29,7 @@ void Sweep::run(const std::vector<Case>& cases, const Listener& listener) {
       if (lane.is_busy() || next == cases.size()) continue;
       if (!lane.worker) lane.worker = std::make_unique<Worker>(lane.setup);
       lane.case_index = next++;
-      lane.worker->start(cases[lane.case_index]);
+      lane.worker->start(cases[lane.case_index], catalogue);
       listener.started(cases[lane.case_index]);
     }
   } while (wait_for_news());

@@ -20,7 +20,7 @@ class Sweep {
   // Starts a worker with this setup. Throws NoDevice.
   const Worker& add_worker(const Json& setup);
   // Returns early on an interrupt. Throws NoDevice when a device cannot be opened again after a fault.
-  void run(const std::vector<Case>& cases, const Listener& listener);
+  void run(const std::vector<Case>& cases, const Json& catalogue, const Listener& listener);
 
  private:
   struct Lane {

@@ -45,11 +45,13 @@ Worker::~Worker() {
   process_->wait_at_most(is_busy() ? 0 : kExitTimeoutS);
 }
 
-void Worker::start(const Case& spec) {
+void Worker::start(const Case& spec, const Json& catalogue) {
   running_ = spec;
   activity_ = "setting up";
   since_start_ = {};
-  channel_->send(to_json(spec));
+  Json message = to_json(spec);
+  if (!std::exchange(has_catalogue_, true)) message["catalogue"] = catalogue;
+  channel_->send(message);
 }
 
 std::optional<Row> Worker::poll_row(double timeout_s) {

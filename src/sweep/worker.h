@@ -21,7 +21,7 @@ class Worker {
   int fd() const { return channel_->fd(); }
   bool is_busy() const { return running_.has_value(); }
 
-  void start(const Case& spec);
+  void start(const Case& spec, const Json& catalogue);
   // Never waits. Gives the row once the case has ended, be it by a fault or after `timeout_s`.
   std::optional<Row> poll_row(double timeout_s);
 
@@ -33,6 +33,7 @@ class Worker {
   std::optional<Process> process_;
   DeviceInfo device_;
   int devices_present_ = 0;
+  bool has_catalogue_ = false;
   std::optional<Case> running_;
   std::string activity_;
   Stopwatch since_start_;

@@ -30,10 +30,12 @@ int serve_cases(const std::function<WorkerContext(const Json& setup)>& open) {
   parent.send({{"ready", to_json(context.device->info())}, {"devices_present", context.devices_present}});
 
   const Announce announce = [&](const std::string& activity) { parent.send({{"activity", activity}}); };
+  Families families;
   while (const auto message = parent.receive()) {
+    if (message->contains("catalogue")) families = context.load_families(message->at("catalogue"));
     const Case spec = case_from_json(*message);
-    const Row row = run_case(*context.device, find_family(context.families, spec.kernel), spec,
-                             context.settings, announce);
+    const Row row =
+        run_case(*context.device, find_family(families, spec.kernel), spec, context.settings, announce);
     std::fflush(stdout);
     parent.send({{"row", to_json(row)}});
   }

@@ -1,0 +1,135 @@
+#include "tensors/safetensors.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "core/json.h"
+
+namespace kbench {
+namespace {
+
+constexpr uint64_t kMostHeaderBytes = 100'000'000;  // the format's own limit
+constexpr size_t kLengthBytes = sizeof(uint64_t);
+
+// Zero for a dtype that is not known here. Such a tensor cannot be used, but need not spoil its file.
+uint64_t element_bytes(const std::string& dtype) {
+  static const std::map<std::string, uint64_t> kSizes{
+      {"BOOL", 1}, {"U8", 1},  {"I8", 1},  {"F8_E4M3", 1}, {"F8_E5M2", 1}, {"U16", 2}, {"I16", 2}, {"F16", 2},
+      {"BF16", 2}, {"U32", 4}, {"I32", 4}, {"F32", 4},     {"U64", 8},     {"I64", 8}, {"F64", 8}};
+  const auto found = kSizes.find(dtype);
+  return found == kSizes.end() ? 0 : found->second;
+}
+
+Extents whole_numbers(const Json& entry, const char* key) {
+  const auto is_size = [](const Json& item) {
+    return item.is_number_unsigned() && item.get<uint64_t>() <= INT64_MAX;
+  };
+  const auto list = entry.find(key);
+  if (list == entry.end() || !list->is_array() || !std::all_of(list->begin(), list->end(), is_size)) {
+    throw UsageError("its ", key, " must be a list of whole numbers");
+  }
+  return list->get<Extents>();
+}
+
+StoredTensor parse_entry(const Json& entry, std::string_view data) {
+  if (!entry.is_object() || !entry.contains("dtype") || !entry["dtype"].is_string())
+    throw UsageError("it has no dtype");
+  StoredTensor tensor{entry["dtype"], whole_numbers(entry, "shape"), {}};
+  const Extents offsets = whole_numbers(entry, "data_offsets");
+  if (offsets.size() != 2 || offsets[0] > offsets[1])
+    throw UsageError("its data_offsets are not a start and an end");
+  if (static_cast<size_t>(offsets[1]) > data.size()) {
+    throw UsageError("its data_offsets end at byte ", offsets[1], " of ", data.size(),
+                     ": is the file truncated?");
+  }
+  tensor.bytes = data.substr(offsets[0], offsets[1] - offsets[0]);
+  uint64_t needed = element_bytes(tensor.dtype);
+  if (needed == 0) return tensor;
+  for (const int64_t extent : tensor.extents) {
+    if (__builtin_mul_overflow(needed, extent, &needed)) throw UsageError("its shape overflows");
+  }
+  if (needed != tensor.bytes.size()) {
+    throw UsageError("its data_offsets span ", tensor.bytes.size(), " bytes, but its shape and dtype need ",
+                     needed);
+  }
+  return tensor;
+}
+
+void refuse_overlaps(const StoredTensors& tensors) {
+  std::multimap<const char*, const StoredTensors::value_type*> by_start;
+  for (const auto& entry : tensors) {
+    if (!entry.second.bytes.empty()) by_start.emplace(entry.second.bytes.data(), &entry);
+  }
+  const StoredTensors::value_type* previous = nullptr;
+  for (const auto& [start, entry] : by_start) {
+    if (previous != nullptr && start < previous->second.bytes.data() + previous->second.bytes.size()) {
+      throw UsageError("tensor '", printable(entry->first), "': its data_offsets overlap those of '",
+                       printable(previous->first), "'");
+    }
+    previous = entry;
+  }
+}
+
+}  // namespace
+
+std::string stored_name(DType dtype) {
+  constexpr std::array kNames{"F32", "BF16", "F16", "F8_E4M3", "F64"};
+  return kNames.at(static_cast<size_t>(dtype));
+}
+
+StoredTensors parse_safetensors(std::string_view file) {
+  if (file.starts_with("PK\x03\x04"))
+    throw UsageError("this is a zip archive, as torch.save writes: save it as safetensors");
+  if (file.starts_with("version https://git-lfs"))
+    throw UsageError("this is a Git LFS pointer: run git lfs pull");
+  if (file.size() <= kLengthBytes || file[kLengthBytes] != '{')
+    throw UsageError("this is not a safetensors file");
+  uint64_t length = 0;
+  memcpy(&length, file.data(), kLengthBytes);
+  file.remove_prefix(kLengthBytes);
+  if (length > kMostHeaderBytes)
+    throw UsageError("its header is over the limit of ", kMostHeaderBytes, " bytes");
+  if (length > file.size()) throw UsageError("it is truncated within its header of ", length, " bytes");
+  const Json header = with_context("its header", [&] { return parse_json(file.substr(0, length)); });
+  StoredTensors tensors;
+  for (const auto& item : header.items()) {
+    if (item.key() == "__metadata__") continue;
+    tensors[item.key()] = with_context(concat("tensor '", printable(item.key()), "'"),
+                                       [&] { return parse_entry(item.value(), file.substr(length)); });
+  }
+  refuse_overlaps(tensors);
+  return tensors;
+}
+
+std::string safetensors_header(const std::vector<TensorSpec>& tensors,
+                               const std::map<std::string, std::string>& metadata) {
+  Json header = {{"__metadata__", metadata}};
+  size_t offset = 0;
+  for (const TensorSpec& tensor : tensors) {
+    header[tensor.name] = {{"dtype", stored_name(tensor.dtype)},
+                           {"shape", tensor.extents},
+                           {"data_offsets", {offset, offset + tensor.bytes()}}};
+    offset += tensor.bytes();
+  }
+  std::string text = dump_json(header);
+  text.resize(round_up(text.size(), kLengthBytes), ' ');
+  const uint64_t length = text.size();
+  return std::string(reinterpret_cast<const char*>(&length), kLengthBytes) + text;
+}
+
+MappedFile::MappedFile(const Path& path) {
+  const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat status{};
+  if (!file || fstat(file.get(), &status) != 0) throw UsageError("cannot be read: ", errno_text());
+  if (!S_ISREG(status.st_mode)) throw UsageError("this is not a regular file");
+  size_ = status.st_size;
+  if (size_ == 0) return;
+  void* data = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.get(), 0);
+  if (data == MAP_FAILED) throw UsageError("cannot be mapped: ", errno_text());
+  data_.reset(static_cast<char*>(data), [size = size_](char* start) { munmap(start, size); });
+}
+
+}  // namespace kbench
