@@ -48,9 +48,12 @@ struct TilePlan {
   int channels = 1;
   int steps = 1;
   BlockShape block;
+
+  bool operator==(const TilePlan&) const = default;
 };
 
-TilePlan plan_tiles(const Sizes& sizes, int multiprocessors);
+// The tiles worth timing, likeliest first. All give the same bits.
+std::vector<TilePlan> rank_tiles(const Sizes& sizes, int multiprocessors);
 void launch_tuned(const Sizes& sizes, const Tensors& tensors, const TilePlan& plan, Stream stream);
 void launch_reference(const Sizes& sizes, const Tensors& tensors, Stream stream);
 

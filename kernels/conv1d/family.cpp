@@ -49,12 +49,17 @@ Launch prepare_reference(const Call& call) {
 
 Plan plan_tuned(const Tuning& tuning) {
   const Sizes sizes = sizes_of(tuning.dims);
-  const TilePlan plan = plan_tiles(sizes, tuning.device.multiprocessors);
-  const auto prepare = [=](const Call& call) -> Launch {
-    return
-        [=, tensors = tensors_of(call), stream = call.stream] { launch_tuned(sizes, tensors, plan, stream); };
+  const auto prepare_for = [sizes](const TilePlan& plan) -> Prepare {
+    return [=](const Call& call) -> Launch {
+      return [=, tensors = tensors_of(call), stream = call.stream] {
+        launch_tuned(sizes, tensors, plan, stream);
+      };
+    };
   };
-  return {prepare, {{"tile", concat(plan.steps, " steps x ", plan.channels, " channels a thread")}}};
+  const TilePlan plan = fastest(tuning, rank_tiles(sizes, tuning.device.multiprocessors), prepare_for);
+  return {prepare_for(plan),
+          {{"tile", concat(plan.steps, " steps x ", plan.channels, " channels a thread, blocks of ",
+                           plan.block.columns, 'x', plan.block.rows)}}};
 }
 
 }  // namespace

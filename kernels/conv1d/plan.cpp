@@ -3,14 +3,25 @@
 namespace kbench::conv1d {
 
 // Small shapes want many short threads, for latency, and large ones long threads, for fewer instructions.
-TilePlan plan_tiles(const Sizes& sizes, int multiprocessors) {
+std::vector<TilePlan> rank_tiles(const Sizes& sizes, int multiprocessors) {
   const int64_t outputs_per_sm = int64_t{sizes.batch} * sizes.steps * sizes.channels / multiprocessors;
   const bool is_small = outputs_per_sm < 8192;
-  TilePlan plan;
-  plan.channels = widest_dividing(sizes.channels | sizes.head_channels, is_small || sizes.steps == 1 ? 2 : 4);
-  plan.steps = sizes.steps == 1 ? 1 : outputs_per_sm < 32768 ? 4 : 8;
-  plan.block = block_for(sizes.channels / plan.channels, 128, sizes.steps <= plan.steps ? 128 : 64);
-  return plan;
+  const std::vector spans = sizes.steps == 1 ? std::vector{1}
+                            : is_small       ? std::vector{4, 8}
+                                             : std::vector{8, 4, 12, 16, 20};
+  std::vector<TilePlan> plans;
+  for (const int wanted : is_small ? std::array{2, 4, 1} : std::array{4, 2, 8}) {
+    const int channels = widest_dividing(sizes.channels | sizes.head_channels, wanted);
+    for (const int steps : spans) {
+      for (const int threads : {128, 64}) {
+        const TilePlan plan{
+            channels, steps,
+            block_for(sizes.channels / channels, threads, sizes.steps <= steps ? threads : threads / 2)};
+        if (std::ranges::find(plans, plan) == plans.end()) plans.push_back(plan);
+      }
+    }
+  }
+  return plans;
 }
 
 }  // namespace kbench::conv1d

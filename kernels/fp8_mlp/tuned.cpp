@@ -18,10 +18,16 @@ std::string tile_text(const LayerPlan& plan) {
 
 Plan plan_tuned(const Tuning& tuning) {
   const Sizes sizes = sizes_of(tuning.dims);
-  const TunedPlan plan = plan_layers(sizes, tuning.device.multiprocessors);
-  return {[=](const Call& call) {
-            return prepare_tuned(sizes, tensors_of(call), call.workspace, plan, call.stream);
-          },
+  const auto prepare_for = [sizes](const TunedPlan& plan) -> Prepare {
+    return [=](const Call& call) {
+      return prepare_tuned(sizes, tensors_of(call), call.workspace, plan, call.stream);
+    };
+  };
+  TunedPlan plan = plan_layers(sizes, tuning.device.multiprocessors);
+  for (const Aspect aspect : {Aspect::up_tile, Aspect::down_tile, Aspect::shared_memory, Aspect::prefetch}) {
+    plan = fastest(tuning, variations(sizes, plan, aspect), prepare_for);
+  }
+  return {prepare_for(plan),
           {{"fused_bias_epilogue", true},
            {"fast_accumulation", false},
            {"promotion_interval", int64_t{std::max(plan.up.depth, plan.down.depth)} * kTileRowBytes},

@@ -13,6 +13,15 @@ constexpr int kMostWarpgroups = 4;
 constexpr int kFragmentTokens = 8;
 constexpr int kFragmentBytes = hopper::kWarpgroupRows * kFragmentTokens * 4;
 
+struct LayerSizes {
+  int tokens;
+  int outputs;
+  int depth;
+};
+
+inline LayerSizes up_sizes(const Sizes& sizes) { return {sizes.m, sizes.h, sizes.k}; }
+inline LayerSizes down_sizes(const Sizes& sizes) { return {sizes.m, sizes.n, sizes.h}; }
+
 // How one layer is cut up. A block multiplies a tile of weight rows by a tile of tokens, over 1/`splits` of
 // K.
 struct LayerPlan {
@@ -45,8 +54,14 @@ struct TunedPlan {
   LayerPlan down;
 };
 
-// Depends on nothing but its arguments, so that a shape gives the same bits on every run.
+// Depends on nothing but its arguments. It settles `splits` and `depth`, which alone decide the order of the
+// sums, so a shape gives the same bits on every run.
 TunedPlan plan_layers(const Sizes& sizes, int multiprocessors);
+
+enum class Aspect { up_tile, down_tile, shared_memory, prefetch };
+// `base`, then the plans worth timing that differ from it in one aspect and give the same bits.
+std::vector<TunedPlan> variations(const Sizes& sizes, const TunedPlan& base, Aspect aspect);
+
 // Builds the tensor maps. `hidden` is scratch of m * h bytes.
 Launch prepare_tuned(const Sizes& sizes, const Tensors& tensors, void* hidden, const TunedPlan& plan,
                      Stream stream);

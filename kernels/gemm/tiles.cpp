@@ -51,9 +51,4 @@ std::vector<TilePlan> rank_tilings(const Sizes& sizes, int multiprocessors) {
   return plans;
 }
 
-void tune_tiling(const Tuning& tuning, const Sizes& sizes, TilePlan& plan, const Prepare& use) {
-  const std::vector<TilePlan> plans = rank_tilings(sizes, tuning.device.multiprocessors);
-  plan = plans[fastest_candidate(tuning, plans.size(), [&](size_t index) { plan = plans[index]; }, use)];
-}
-
 }  // namespace kbench::gemm

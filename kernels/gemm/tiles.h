@@ -35,7 +35,4 @@ struct TilePlan {
 // The tilings worth timing, likeliest first.
 std::vector<TilePlan> rank_tilings(const Sizes& sizes, int multiprocessors);
 
-// Sets `plan`, which `use` reads, to each tiling in turn, and leaves it at the fastest.
-void tune_tiling(const Tuning& tuning, const Sizes& sizes, TilePlan& plan, const Prepare& use);
-
 }  // namespace kbench::gemm

@@ -53,10 +53,11 @@ Launch bind(const Sizes& sizes, const TilePlan& plan, const Call& call) {
 
 Plan plan_tuned(const Tuning& tuning) {
   const Sizes sizes = sizes_of(tuning.dims);
-  TilePlan plan;
-  tune_tiling(tuning, sizes, plan, [&](const Call& call) { return bind(sizes, plan, call); });
-  return {[=](const Call& call) { return bind(sizes, plan, call); },
-          {{"tile", plan.text()}, {"fast_accumulation", false}}};
+  const auto prepare_for = [sizes](const TilePlan& plan) -> Prepare {
+    return [=](const Call& call) { return bind(sizes, plan, call); };
+  };
+  const TilePlan plan = fastest(tuning, rank_tilings(sizes, tuning.device.multiprocessors), prepare_for);
+  return {prepare_for(plan), {{"tile", plan.text()}, {"fast_accumulation", false}}};
 }
 
 }  // namespace

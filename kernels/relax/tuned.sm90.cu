@@ -16,10 +16,15 @@ Plan plan_fused(const Tuning& tuning) {
   const auto tokens = static_cast<int>(sizes.tokens());
   const gemm::Sizes in{tokens, kWideWidths * sizes.width, sizes.width};
   const gemm::Sizes out{tokens, sizes.width, (kWideWidths - kQueriesAt) * sizes.width};
-  FusedPlan plan{{}, gemm::rank_tilings(out, tuning.device.multiprocessors).front()};
-  const Prepare one_step = [&](const Call& call) { return bind_fused<kPlanes>(plan, with_one_step(call)); };
-  gemm::tune_tiling(tuning, in, plan.in, one_step);
-  gemm::tune_tiling(tuning, out, plan.out, one_step);
+  const auto in_tiles = gemm::rank_tilings(in, tuning.device.multiprocessors);
+  const auto out_tiles = gemm::rank_tilings(out, tuning.device.multiprocessors);
+  const auto one_step = [](const FusedPlan& tiles) -> Prepare {
+    return [=](const Call& call) { return bind_fused<kPlanes>(tiles, with_one_step(call)); };
+  };
+  FusedPlan plan{in_tiles.front(), out_tiles.front()};
+  plan.in = fastest(tuning, in_tiles, [&](const gemm::TilePlan& tile) { return one_step({tile, plan.out}); });
+  plan.out =
+      fastest(tuning, out_tiles, [&](const gemm::TilePlan& tile) { return one_step({plan.in, tile}); });
   return {[=](const Call& call) { return bind_fused<kPlanes>(plan, call); },
           {{"in_tile", plan.in.text()}, {"out_tile", plan.out.text()}}};
 }

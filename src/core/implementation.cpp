@@ -5,15 +5,12 @@
 
 namespace kbench {
 
-size_t fastest_candidate(const Tuning& tuning, size_t count, const std::function<void(size_t)>& choose,
-                         const Prepare& use) {
+size_t fastest_index(const Tuning& tuning, const std::vector<Prepare>& candidates) {
+  const size_t count = candidates.size();
   constexpr size_t kFinalists = 3;
   if (count == 1) return 0;
   std::vector<double> times(count);
-  const auto time = [&](size_t index) {
-    choose(index);
-    times[index] += tuning.time(use);
-  };
+  const auto time = [&](size_t index) { times[index] += tuning.time(candidates[index]); };
   std::vector<size_t> order(count);
   std::iota(order.begin(), order.end(), 0);
   const auto rank = [&] { std::ranges::stable_sort(order, {}, [&](size_t index) { return times[index]; }); };

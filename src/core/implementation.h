@@ -41,9 +41,15 @@ struct Tuning {
   std::function<double(const Prepare&)> time{};
 };
 
-// Calls `choose` with each index below `count` and times `use` after it. Returns the fastest index.
-size_t fastest_candidate(const Tuning& tuning, size_t count, const std::function<void(size_t)>& choose,
-                         const Prepare& use);
+size_t fastest_index(const Tuning& tuning, const std::vector<Prepare>& candidates);
+
+// The one of `choices` for which prepare_for(choice) times best.
+template <class Choice, class PrepareFor>
+Choice fastest(const Tuning& tuning, const std::vector<Choice>& choices, const PrepareFor& prepare_for) {
+  std::vector<Prepare> candidates;
+  for (const Choice& choice : choices) candidates.push_back(prepare_for(choice));
+  return choices[fastest_index(tuning, candidates)];
+}
 
 struct Plan {
   Prepare prepare;

@@ -103,7 +103,14 @@ Matmul::Matmul(const MatmulShape& shape) {
 size_t Matmul::candidates() const { return setup_->candidates.size(); }
 
 void Matmul::tune(const Tuning& tuning, const Prepare& use) {
-  choose(fastest_candidate(tuning, candidates(), [&](size_t candidate) { choose(candidate); }, use));
+  std::vector<Prepare> uses;
+  for (size_t candidate = 0; candidate < candidates(); ++candidate) {
+    uses.emplace_back([&, candidate](const Call& call) {
+      choose(candidate);
+      return use(call);
+    });
+  }
+  choose(fastest_index(tuning, uses));
 }
 
 std::string Matmul::algorithm() const {
