@@ -14,6 +14,7 @@ include(scripts/cmake/dependencies.cmake)
 
 add_subdirectory(src)
 add_subdirectory(kernels)
+include(scripts/cmake/package.cmake)
 if(KBENCH_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -5,7 +5,7 @@ target_include_directories(kbench_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
 add_custom_target(kbench_embed BYPRODUCTS ${embedded} VERBATIM
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=${embedded} -DVERSION=${PROJECT_VERSION}
-          -DFILES=shapes/*.json,src/plugin/include/kbench/*,src/plugin/starters/*
+          -DFILES=shapes/*.json,src/plugin/include/kbench/*,src/plugin/starters/*,src/report/page/*
           -P ${PROJECT_SOURCE_DIR}/scripts/cmake/embed.cmake)
 target_sources(kbench_core PRIVATE ${embedded})
 add_dependencies(kbench_core kbench_embed)

@@ -15,3 +15,6 @@ foreach(suite unit gpu)
   gtest_discover_tests(kbench_${suite}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                        PROPERTIES LABELS ${suite} RESOURCE_LOCK ${suite})
 endforeach()
+
+# Compiled here so that they stay in working order. scripts/fuzz links and runs them.
+kbench_library(fuzzers fuzz kbench_test_support)

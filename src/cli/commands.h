@@ -10,6 +10,10 @@ int sweep_command(const RunOptions& options, const Names& command, const Platfor
 int worker_command(const Platform& platform);
 int list_command(const RunOptions& options, const Platform& platform);
 int new_command(const Options& options, const Platform& platform);
+int compare_command(const Options& options);
+int report_command(const Options& options);
+int export_command(const Options& options);
+int merge_command(const Options& options);
 int doctor_command(const RunOptions& options, const Platform& platform);
 
 // Throws UsageError.

@@ -14,6 +14,10 @@ int dispatch(const Names& command, const Platform& platform) {
   if (!options) return kExitOk;
   if (options->subcommand == "list") return list_command(options->run, platform);
   if (options->subcommand == "new") return new_command(*options, platform);
+  if (options->subcommand == "compare") return compare_command(*options);
+  if (options->subcommand == "report") return report_command(*options);
+  if (options->subcommand == "export") return export_command(*options);
+  if (options->subcommand == "merge") return merge_command(*options);
   if (options->subcommand == "doctor") return doctor_command(options->run, platform);
   return sweep_command(options->run, command, platform);
 }

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "core/embedded.h"
+#include "core/files.h"
 
 namespace kbench {
 namespace {
@@ -80,13 +81,59 @@ void add_new(CLI::App& app, Options& options) {
   command.add_flag("--force", options.starter.force, "Replace the file if it exists");
 }
 
+void add_results(CLI::App& app, Options& options) {
+  ResultOptions& results = options.results;
+  const auto add = [&](const char* name, const char* help, int least_files, int most_files) -> CLI::App& {
+    CLI::App& command = *app.add_subcommand(name, help);
+    command.add_option("files", results.files, "Result files")->required()->expected(least_files, most_files);
+    add_path(command, "-o,--output", options.output, "Where to write (default: standard output)");
+    return command;
+  };
+  const auto add_threshold = [&](CLI::App& command) {
+    const auto take = [&](const std::string& text) {
+      results.threshold =
+          parse_number(text.substr(0, text.size() - (text.ends_with('%') ? 1 : 0))).value_or(0) / 100;
+      if (results.threshold <= 0)
+        throw UsageError("--threshold must be a positive percentage, not '", printable(text), "'");
+      if (results.threshold < 0.01 && !text.ends_with('%'))
+        throw UsageError("--threshold is in percent: write ", text, "% if that is meant");
+    };
+    command
+        .add_option_function<std::string>("--threshold", take, "The least change that counts (default 5%)")
+        ->type_name("PERCENT");
+  };
+  CLI::App& compare = add("compare", "Say which rows of OLD.json got faster or slower in NEW.json", 2, 2);
+  add_threshold(compare);
+  compare.add_option("--format", results.format, "table (the default), markdown or json");
+  add_path(compare, "--json-out", results.json_out, "Write the verdicts as JSON too");
+  compare.add_flag("--allow-different-cards", results.across_cards,
+                   "Compare rows from different kinds of card");
+  add_threshold(add("report", "Build one HTML page from result files or folders of them", 1, -1));
+  add("export", "Convert a result for a spreadsheet or a dashboard", 1, 1)
+      .add_option("--format", results.format, "csv, markdown, google-benchmark, github-action or bencher")
+      ->required();
+  add("merge", "Join the shards of a sweep", 1, -1)
+      .add_flag("--allow-incomplete", results.allow_incomplete,
+                "Merge even when shards are missing or unfinished");
+}
+
+Shard parse_shard(const std::string& text) {
+  const Names parts = split(text, "/");
+  const auto number = [&](size_t i) {
+    return static_cast<int>(std::get<int64_t>(size_dim("--shard", {}, 0).parse(parts[i])));
+  };
+  if (parts.size() == 2 && Shard{number(0), number(1)}.is_valid()) return {number(0), number(1)};
+  throw UsageError("--shard must be I/N, with I from 1 to N and N at most ", Shard::kMostCount, ", not '",
+                   printable(text), "'");
+}
+
 void add_run(CLI::App& app, RunOptions& run) {
   constexpr int64_t kMostCalls = 10'000'000;
   Settings& settings = run.settings;
   add_selection(app, run.selection);
   add_list(app, "--impl", run.impls, "Implementations to measure (default: the family's)");
   add_list(app, "--baseline", run.baselines, "What to measure them against (default: the family's)");
-  app.add_option("--device", run.device, "A GPU's number (default 0), or cpu")->type_name("N");
+  app.add_option("--device", run.device, "GPUs by number (default 0), all, or cpu")->type_name("N");
 
   add_artifacts(app, run.artifacts);
   app.option_defaults()->group("Your own tensors");
@@ -119,6 +166,14 @@ void add_run(CLI::App& app, RunOptions& run) {
       "--no-guards", [&] { settings.guard_bytes = 0; },
       "Leave out the guard bands, so that compute-sanitizer sees each tensor's true bounds");
 
+  app.option_defaults()->group("Long sweeps");
+  add_path(app, "--journal", run.journal, "Where rows are saved as they end (default: beside --json-out)");
+  app.add_flag("--resume", run.resume, "Run only the rows that the journal lacks");
+  app.add_option_function<std::string>(
+         "--shard", [&](const std::string& text) { run.shard = parse_shard(text); },
+         "Run part I of N, counted from 1")
+      ->type_name("I/N");
+
   app.option_defaults()->group("Output");
   add_path(app, "--json-out", run.json_out, "Write the rows as JSON; - is standard output");
   app.add_flag("--breakdown", settings.breakdown, "List each side's kernels with their counts and times");
@@ -147,16 +202,26 @@ void refuse_leftovers(const CLI::App& app, const CLI::App& chosen) {
 
 }  // namespace
 
+std::string RunOptions::journal_path() const {
+  if (!journal.empty()) return journal;
+  std::error_code ignored;
+  const bool is_file = !json_out.empty() && json_out != "-" && !json_out.starts_with("/dev/") &&
+                       !std::filesystem::is_other(json_out, ignored);
+  return is_file ? json_out + ".journal" : "";
+}
+
 std::optional<Options> parse_options(const Names& command) {
   Options options;
   CLI::App app("Is this kernel right, and how much faster is it than the best baseline?", "kbench");
   app.allow_extras()->require_subcommand(0, 1);
+  app.set_help_all_flag("--help-all", "Print the help of every command");
   app.set_version_flag("--version", concat("kbench ", version(), " (", commit(), ")"));
 
   CLI::App& list = *app.add_subcommand("list", "Show the families, or with --kernel their shapes");
   add_selection(list, options.run.selection);
   add_artifacts(list, options.run.artifacts);
   add_new(app, options);
+  add_results(app, options);
   app.add_subcommand("doctor", "Check the driver, toolkit and card, and measure launch cost and bandwidth")
       ->add_option("--device", options.run.device, "A GPU's number (default 0)");
   add_run(app, options.run);
@@ -172,6 +237,10 @@ std::optional<Options> parse_options(const Names& command) {
   const CLI::App* chosen = app.get_subcommands().empty() ? &app : app.get_subcommands().front();
   refuse_leftovers(app, *chosen);
   check_artifact_options(options.run.artifacts);
+  if (options.run.resume && options.run.journal_path().empty())
+    throw UsageError("--resume needs --journal, or a file for --json-out");
+  if (!options.run.journal.empty() && options.run.journal == options.run.json_out)
+    throw UsageError("--journal and --json-out must differ");
   if (chosen != &app) options.subcommand = chosen->get_name();
   return options;
 }

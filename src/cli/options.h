@@ -1,7 +1,7 @@
 // The command line, parsed but not yet checked against families, files or devices.
 #pragma once
 
-#include "core/case.h"
+#include "core/row.h"
 #include "plugin/artifacts.h"
 #include "shapes/selection.h"
 
@@ -16,11 +16,16 @@ struct RunOptions {
   Names caches;
   std::string device = "0";
   std::string json_out;
+  std::string journal;
+  bool resume = false;
+  std::optional<Shard> shard;
   double timeout_s = 300;
   bool quiet = false;
   Settings settings;
 
   bool on_cpu() const { return lower(device) == "cpu"; }
+  // --journal, or else beside --json-out when that is a file. Empty for none.
+  std::string journal_path() const;
 };
 
 struct NewOptions {
@@ -29,10 +34,21 @@ struct NewOptions {
   bool force = false;
 };
 
+// Of compare, report, export and merge.
+struct ResultOptions {
+  Names files;
+  std::string format;
+  std::string json_out;
+  double threshold = 0.05;
+  bool across_cards = false;
+  bool allow_incomplete = false;
+};
+
 struct Options {
   std::string subcommand;  // empty for a run
   RunOptions run;
   NewOptions starter;
+  ResultOptions results;
   std::string output = "-";
 };
 

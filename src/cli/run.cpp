@@ -1,20 +1,17 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <ctime>
-#include <iomanip>
 #include <iostream>
 
 #include "cli/cases.h"
 #include "cli/commands.h"
-#include "core/embedded.h"
+#include "cli/run_record.h"
 #include "harness/host_device.h"
 
 #include "report/progress.h"
 #include "report/result_json.h"
 #include "report/result_table.h"
 #include "report/text_table.h"
-#include "report/winners.h"
 #include "sweep/interrupt.h"
 #include "sweep/sweep.h"
 #include "sweep/worker_main.h"
@@ -24,12 +21,36 @@ namespace {
 
 constexpr int kCpu = -1;
 
-Environment describe_environment(const Names& command) {
-  std::array<char, 256> host{};
-  gethostname(host.data(), host.size() - 1);
-  const std::time_t now = std::time(nullptr);
-  return {std::string(version()), std::string(commit()), host.data(),
-          concat(std::put_time(std::gmtime(&now), "%FT%TZ")), command};
+// Empty for all.
+std::vector<int> parse_ordinals(const RunOptions& options) {
+  if (options.on_cpu()) return {kCpu};
+  std::vector<int> ordinals;
+  if (lower(options.device) == "all") return ordinals;
+  for (const std::string& text : split(options.device, ",")) {
+    ordinals.push_back(parse_gpu_ordinal(text));
+    if (std::ranges::count(ordinals, ordinals.back()) > 1)
+      throw UsageError("--device names GPU ", text, " twice");
+  }
+  if (ordinals.empty()) throw UsageError("--device needs a value");
+  return ordinals;
+}
+
+// Returns the first device.
+DeviceInfo start_workers(Sweep& sweep, const RunOptions& options) {
+  const auto start = [&](int ordinal) -> const Worker& {
+    return sweep.add_worker({{"ordinal", ordinal}, {"settings", to_json(options.settings)}});
+  };
+  const std::vector<int> ordinals = parse_ordinals(options);
+  const Worker& first = start(ordinals.empty() ? 0 : ordinals.front());
+  const DeviceInfo& device = first.device();
+  for (int i = 1; i < (ordinals.empty() ? first.devices_present() : std::ssize(ordinals)); ++i) {
+    const DeviceInfo& other = start(ordinals.empty() ? i : ordinals[i]).device();
+    if (options.artifacts.paths.empty() || (other.major == device.major && other.minor == device.minor))
+      continue;
+    throw UsageError("artifacts are compiled for one kind of card, and ", other.name, " differs from ",
+                     device.name);
+  }
+  return device;
 }
 
 void print_notices(const Row& row, bool quiet) {
@@ -44,14 +65,28 @@ void print_notices(const Row& row, bool quiet) {
   }
 }
 
-// The table comes first, so that the rows are seen even if the file cannot be written.
-void publish(const Result& result, const RunOptions& options) {
-  if (!options.quiet) {
-    const bool to_stderr = options.json_out == "-";
-    (to_stderr ? std::cerr : std::cout)
-        << result_table(result, wants_colour(to_stderr ? STDERR_FILENO : STDOUT_FILENO)) << std::flush;
+void print_table(const Result& result, const RunOptions& options) {
+  if (options.quiet) return;
+  const bool to_stderr = options.json_out == "-";
+  (to_stderr ? std::cerr : std::cout)
+      << result_table(result, wants_colour(to_stderr ? STDERR_FILENO : STDOUT_FILENO)) << std::flush;
+}
+
+void run_remaining(Sweep& sweep, RunRecord& record, const Catalogue& catalogue, const RunOptions& options) {
+  const std::vector<Case> cases = record.remaining();
+  if (options.resume && !options.quiet) {
+    std::cerr << "Resuming: " << record.result().rows.size() << " rows are done, and " << cases.size()
+              << " remain.\n";
   }
-  if (!options.json_out.empty()) write_output(options.json_out, result_text(result));
+  ProgressBar progress(cases.size(), !options.quiet && wants_colour(STDERR_FILENO));
+  const auto finished = [&](const Row& row) {
+    record.add(row);
+    progress.advance();
+    progress.clear();
+    print_notices(row, options.quiet);
+  };
+  sweep.run(cases, describe_catalogue(catalogue),
+            {finished, [&](const Case& spec) { progress.show(spec.label()); }});
 }
 
 int exit_status(const Result& result) {
@@ -70,7 +105,6 @@ int parse_gpu_ordinal(const std::string& text) {
 }
 
 int sweep_command(const RunOptions& options, const Names& command, const Platform& platform) {
-  const int ordinal = options.on_cpu() ? kCpu : parse_gpu_ordinal(options.device);
   // Artifacts are compiled for the card, so only without them can bad usage be refused before it is opened.
   if (options.artifacts.paths.empty()) plan_cases(build_catalogue(platform, options, {}), options);
   if (!options.settings.dump_folder.empty()) require_writable(Path(options.settings.dump_folder) / "probe");
@@ -78,28 +112,24 @@ int sweep_command(const RunOptions& options, const Names& command, const Platfor
 
   catch_interrupts();
   Sweep sweep(options.timeout_s, options.settings.breakdown);
-  const Worker& worker = sweep.add_worker({{"ordinal", ordinal}, {"settings", to_json(options.settings)}});
-  Result result{worker.device(), describe_environment(command), options.settings, false, {}};
-  const Catalogue catalogue = build_catalogue(platform, options, result.device);
-  const std::vector<Case> cases = plan_cases(catalogue, options);
-  std::exception_ptr failure;
+  const DeviceInfo device = start_workers(sweep, options);
+  const Catalogue catalogue = build_catalogue(platform, options, device);
+  RunRecord record(options, command, device, catalogue, plan_cases(catalogue, options));
+  std::exception_ptr lost_device;
   try {
-    ProgressBar progress(cases.size(), !options.quiet && wants_colour(STDERR_FILENO));
-    const auto finished = [&](size_t /*index*/, const Row& row) {
-      result.rows.push_back(row);
-      progress.advance();
-      progress.clear();
-      print_notices(row, options.quiet);
-    };
-    sweep.run(cases, describe_catalogue(catalogue),
-              {finished, [&](const Case& spec) { progress.show(spec.label()); }});
-  } catch (const std::exception&) {
-    failure = std::current_exception();
+    run_remaining(sweep, record, catalogue, options);
+  } catch (const NoDevice&) {
+    lost_device = std::current_exception();
+  } catch (const UsageError&) {
+    print_table(record.result(), options);  // the disk is failing, so any earlier result is left as it is
+    throw;
   }
-  result.complete = result.rows.size() == cases.size();
-  mark_winners(result.rows);
-  publish(result, options);
-  if (failure) std::rethrow_exception(failure);
+  // The table comes first, so that the rows are seen even if the file cannot be written.
+  const Result result = record.result();
+  print_table(result, options);
+  if (!options.json_out.empty()) write_output(options.json_out, result_text(result));
+  if (lost_device) std::rethrow_exception(lost_device);
+  if (result.complete) record.tidy();
   return exit_status(result);
 }
 

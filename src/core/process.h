@@ -44,6 +44,7 @@ struct CommandResult {
 
 CommandResult run_command(const Names& command);
 
+std::string host_name();
 // Empty when unset.
 std::string environment_variable(const char* name);
 

@@ -47,6 +47,13 @@ struct KernelTime {
   double total_us = 0;
 };
 
+// Where a row ran.
+struct Card {
+  std::string name{};
+  std::string uuid{};
+  std::string host{};
+};
+
 struct Row {
   Case spec;
   Status status = Status::ok;
@@ -60,6 +67,7 @@ struct Row {
   Details details{};
   std::vector<KernelTime> breakdown{};
   std::vector<KernelTime> baseline_breakdown{};
+  Card card{};
 
   bool failed() const { return status != Status::ok && status != Status::unsupported; }
 };
@@ -72,12 +80,25 @@ struct Environment {
   Names command;
 };
 
+// Every `count`-th row of a sweep, from row number `index`.
+struct Shard {
+  static constexpr int kMostCount = 100'000;
+
+  int index = 1;
+  int count = 1;
+  std::string sweep{};  // a digest of the whole sweep's rows and settings
+
+  bool is_valid() const { return index >= 1 && index <= count && count <= kMostCount; }
+  std::string text() const { return concat(index, '/', count); }
+};
+
 struct Result {
   DeviceInfo device;
   Environment environment;
   Settings settings;
   bool complete = false;
   std::vector<Row> rows;
+  std::optional<Shard> shard{};
 };
 
 }  // namespace kbench

@@ -109,6 +109,7 @@ Json to_json(const Row& row) {
       json[key].push_back({{"name", name}, {"count", count}, {"total_us", total_us}});
     }
   }
+  json["card"] = {{"name", row.card.name}, {"uuid", row.card.uuid}, {"host", row.card.host}};
   json["warnings"] = row.warnings;
   json["details"] = fields_to_json(row.details);
   json["repro"] = row.spec.repro;
@@ -126,6 +127,8 @@ Row row_from_json(const Json& json) {
           .warnings = json.value("warnings", Names{}),
           .details = fields_from_json(json.value("details", Json::object()))};
   if (row.status == Status::ok && json.contains("kernel_us")) row.timing = timing_from_json(json);
+  if (json.contains("card"))
+    row.card = {json["card"].at("name"), json["card"].at("uuid"), json["card"].at("host")};
   for (const auto& [key, field] : kBreakdownFields) {
     for (const Json& kernel : json.value(key, Json::array())) {
       (row.*field).push_back({kernel.at("name"), kernel.at("count"), kernel.at("total_us")});
@@ -208,9 +211,30 @@ Json to_json(const Result& result) {
                               {"started", environment.started},
                               {"command", environment.command}});
   json["settings"] = to_json(result.settings);
+  if (const auto& shard = result.shard)
+    json["shard"] = {{"index", shard->index}, {"count", shard->count}, {"sweep", shard->sweep}};
   json["rows"] = Json::array();
   for (const Row& row : result.rows) json["rows"].push_back(to_json(row));
   return json;
+}
+
+Result result_from_json(const Json& json) {
+  const Json& environment = json.at("environment");
+  Result result{device_from_json(json),
+                {environment.at("kbench"), environment.at("commit"), environment.at("host"),
+                 environment.at("started"), environment.at("command").get<Names>()},
+                settings_from_json(json.value("settings", Json::object())),
+                json.at("complete"),
+                {}};
+  if (json.contains("shard")) {
+    result.shard = Shard{json["shard"].at("index"), json["shard"].at("count"), json["shard"].at("sweep")};
+    if (!result.shard->is_valid()) throw UsageError("there is no shard ", result.shard->text());
+  }
+  for (const Json& row : json.at("rows").get_ref<const Json::array_t&>()) {
+    Card& card = result.rows.emplace_back(row_from_json(row)).card;
+    if (card.name.empty()) card = {result.device.name, result.device.uuid, result.environment.host};
+  }
+  return result;
 }
 
 std::string result_text(const Result& result) {

@@ -20,6 +20,7 @@ Case case_from_json(const Json& json);
 Row row_from_json(const Json& json);
 Settings settings_from_json(const Json& json);
 DeviceInfo device_from_json(const Json& json);
+Result result_from_json(const Json& json);
 
 // Indented, with each row on one line.
 std::string result_text(const Result& result);

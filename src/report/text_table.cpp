@@ -16,6 +16,15 @@ size_t width_of(std::string_view utf8) {
   return std::ranges::count_if(utf8, [](char c) { return (c & 0xc0) != 0x80; });
 }
 
+std::string markdown_cell(std::string_view text) {
+  std::string cell = " ";
+  for (const char c : text) {
+    if (std::string_view("\\`*_[]<>|&~$@").find(c) != std::string_view::npos) cell += '\\';
+    cell += c;
+  }
+  return cell + " |";
+}
+
 }  // namespace
 
 bool wants_colour(int fd) {
@@ -59,6 +68,22 @@ std::string TextTable::render(bool colour) const {
     }
     text.append("  ").append(paint(remark.text, remark.colour, colour));
     text.erase(text.find_last_not_of(' ') + 1).append("\n");
+  }
+  return text;
+}
+
+std::string TextTable::markdown() const {
+  const bool has_remarks =
+      std::ranges::any_of(lines_, [](const Line& line) { return !line.remark.text.empty(); });
+  std::string text;
+  for (const Line& line : lines_) {
+    text += '|';
+    for (size_t i = 0; i < aligns_.size(); ++i)
+      text += markdown_cell(i < line.cells.size() ? line.cells[i].text : "");
+    text.append(has_remarks ? markdown_cell(line.remark.text) : "").append("\n");
+    if (&line != &lines_.front()) continue;
+    for (const Align align : aligns_) text += align == Align::left ? "| --- " : "| ---: ";
+    text += has_remarks ? "| --- |\n" : "|\n";
   }
   return text;
 }

@@ -26,6 +26,8 @@ class TextTable {
   // `remark` follows the cells, without widening any column.
   void add_row(std::vector<Cell> cells, Cell remark = {});
   std::string render(bool colour) const;
+  // Cells stay text, whatever marks they hold. Remarks, if any, get a last column.
+  std::string markdown() const;
 
  private:
   struct Line {

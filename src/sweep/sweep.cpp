@@ -18,19 +18,19 @@ void Sweep::run(const std::vector<Case>& cases, const Json& catalogue, const Lis
   size_t next = 0;
   do {
     for (Lane& lane : lanes_) {
-      const std::optional<Row> row = lane.is_busy() ? lane.worker->poll_row(timeout_s_) : std::nullopt;
+      std::optional<Row> row = lane.is_busy() ? lane.worker->poll_row(timeout_s_) : std::nullopt;
       // The signal may have reached the worker too, and then its death is no fault of the kernel.
       if (interrupted() && (!row || row->status == Status::crashed)) return;
       if (row) {
-        listener.finished(lane.case_index, *row);
+        row->card = {lane.worker->device().name, lane.worker->device().uuid, host_name()};
+        listener.finished(*row);
         // A fault is sticky for the process, and a wrong kernel may have written anywhere.
         if (row->failed() || one_row_per_worker_) lane.worker.reset();
       }
       if (lane.is_busy() || next == cases.size()) continue;
       if (!lane.worker) lane.worker = std::make_unique<Worker>(lane.setup);
-      lane.case_index = next++;
-      lane.worker->start(cases[lane.case_index], catalogue);
-      listener.started(cases[lane.case_index]);
+      lane.worker->start(cases[next], catalogue);
+      listener.started(cases[next++]);
     }
   } while (wait_for_news());
 }

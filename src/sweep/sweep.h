@@ -10,7 +10,7 @@ namespace kbench {
 class Sweep {
  public:
   struct Listener {
-    std::function<void(size_t index, const Row& row)> finished;
+    std::function<void(const Row& row)> finished;
     std::function<void(const Case& spec)> started;
   };
 
@@ -26,7 +26,6 @@ class Sweep {
   struct Lane {
     Json setup;
     std::unique_ptr<Worker> worker;
-    size_t case_index = 0;
 
     bool is_busy() const { return worker && worker->is_busy(); }
   };

@@ -7,6 +7,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("KBENCH_BUILD", ROOT / "build"))
+FAMILIES = sorted(path.stem for path in (ROOT / "shapes").iterdir())
+FIXTURE = ROOT / "tests/fixtures/result_v1.json"
 
 
 def check_schema(result):

@@ -6,7 +6,7 @@ import shlex
 import subprocess
 
 import pytest
-from conftest import ROOT, check_schema
+from conftest import FAMILIES, ROOT, check_schema
 
 CPU = ("--device", "cpu", "--iters", 2, "--rounds", 2)
 
@@ -18,7 +18,7 @@ def test_real_output_matches_the_schema(kbench, tmp_path):
     check_schema(result)
     assert result["complete"]
     assert result["device"].startswith("CPU")
-    assert {row["kernel"] for row in result["rows"]} == {path.stem for path in (ROOT / "shapes").iterdir()}
+    assert {row["kernel"] for row in result["rows"]} == set(FAMILIES)
     assert {(row["status"], row["timer"], row["impl"]) for row in result["rows"]} == {
         ("ok", "wall", "oracle_fp32")
     }

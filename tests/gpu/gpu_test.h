@@ -26,6 +26,17 @@ class GpuTest : public ::testing::Test {
   int64_t between(int64_t least, int64_t most) { return std::uniform_int_distribution(least, most)(random_); }
   std::string one_of(const Names& names) { return names[between(0, std::ssize(names) - 1)]; }
 
+  // Makes every implementation choose among its candidates by lot, which is quick and reaches them all.
+  Family with_random_tuning(Family family) {
+    for (Implementation& implementation : family.implementations) {
+      implementation.plan = [this, plan = implementation.plan](Tuning tuning) {
+        tuning.time = [this](const Prepare&) { return static_cast<double>(between(1, 1000)); };
+        return plan(tuning);
+      };
+    }
+    return family;
+  }
+
  private:
   std::mt19937_64 random_{20261225};
 };

@@ -11,7 +11,7 @@ class MatrixFamilies : public GpuTest {
     if (!IsSkipped() && gpu().info().major != 9) GTEST_SKIP() << "needs a Hopper card";
   }
 
-  // Against itself, so that no time goes into tuning a baseline, and the two sides' bits can be compared.
+  // Against itself: the two sides choose their tiles apart, and must still give the same bits.
   static void expect_right_and_repeatable(const Family& family, const std::string& dims,
                                           const std::string& impl) {
     const Row row = check_case(gpu(), family, dims, impl, impl);
@@ -21,7 +21,7 @@ class MatrixFamilies : public GpuTest {
 };
 
 TEST_F(MatrixFamilies, Fp8MlpIsRightForEveryTokenCount) {
-  const Family family = built_in("fp8_mlp");
+  const Family family = with_random_tuning(built_in("fp8_mlp"));
   for (int m = 1; m <= 512; ++m) {
     expect_right_and_repeatable(family,
                                 concat("M=", m, " K=", 16 * between(1, 160), " H=", 16 * between(32, 400),
@@ -31,7 +31,7 @@ TEST_F(MatrixFamilies, Fp8MlpIsRightForEveryTokenCount) {
 }
 
 TEST_F(MatrixFamilies, Fp8MlpIsRightOnNarrowHiddenLayers) {
-  const Family family = built_in("fp8_mlp");
+  const Family family = with_random_tuning(built_in("fp8_mlp"));
   for (int h = 16; h < 512; h += 16) {
     EXPECT_TRUE(is_ok(check_case(
         gpu(), family,
@@ -52,7 +52,7 @@ TEST_F(MatrixFamilies, StagedAgainstFusedSaysWhichEpilogueRan) {
 }
 
 TEST_F(MatrixFamilies, GemmIsRightOnRaggedSizes) {
-  const Family family = built_in("gemm");
+  const Family family = with_random_tuning(built_in("gemm"));
   for (int trial = 0; trial < 60; ++trial) {
     const std::string dims =
         concat("M=", between(1, trial % 3 == 0 ? 70 : 3000), " N=", between(1, 400) << between(0, 3),
@@ -63,7 +63,7 @@ TEST_F(MatrixFamilies, GemmIsRightOnRaggedSizes) {
 }
 
 TEST_F(MatrixFamilies, RelaxIsRightOnRandomDimensions) {
-  const Family family = built_in("relax");
+  const Family family = with_random_tuning(built_in("relax"));
   for (int trial = 0; trial < 8; ++trial) {
     const int64_t heads = between(1, 12);
     const std::string dims = concat("B=", between(1, 4), " T=", between(1, 600), " heads=", heads,

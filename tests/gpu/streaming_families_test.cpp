@@ -16,7 +16,7 @@ Buffer seeded_bf16(Device& device, int64_t count, uint64_t seed) {
 __nv_bfloat16* as_bf16(const Buffer& buffer) { return reinterpret_cast<__nv_bfloat16*>(buffer.get()); }
 
 TEST_F(StreamingFamilies, Conv1dIsRightOnRandomDimensions) {
-  const Family family = built_in("conv1d");
+  const Family family = with_random_tuning(built_in("conv1d"));
   for (int trial = 0; trial < 100; ++trial) {
     const std::string kind = one_of(family.dim("kind").choices);
     const int64_t steps = kind == "decode" || kind == "inout" ? 1 : between(1, trial % 2 == 0 ? 6 : 300);
@@ -62,7 +62,7 @@ TEST_F(StreamingFamilies, Conv1dInChunksEqualsConv1dAtOnce) {
                                     .state = as_bf16(state),
                                     .new_state = as_bf16(state),
                                     .rest = as_bf16(out) + offset};
-      conv1d::launch_tuned(sizes, tensors, conv1d::plan_tiles(sizes, gpu().info().multiprocessors),
+      conv1d::launch_tuned(sizes, tensors, conv1d::rank_tiles(sizes, gpu().info().multiprocessors).front(),
                            gpu().stream());
       offset += steps * kChannels;
     }

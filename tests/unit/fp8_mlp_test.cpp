@@ -89,8 +89,15 @@ TEST(Fp8MlpPlan, IsRunnableForEveryTokenCount) {
     for (const int narrow : {16, 1040, 8192}) {
       for (const int h : {16, 4096, 28672}) {
         const fp8_mlp::TunedPlan plan = fp8_mlp::plan_layers({m, narrow, h, narrow}, m % 2 == 0 ? 132 : 114);
-        expect_runnable(plan.up, narrow);
-        expect_runnable(plan.down, h);
+        using enum fp8_mlp::Aspect;
+        for (const auto aspect : {up_tile, down_tile, shared_memory, prefetch}) {
+          for (const auto& [up, down] : fp8_mlp::variations({m, narrow, h, narrow}, plan, aspect)) {
+            expect_runnable(up, narrow);
+            expect_runnable(down, h);
+            EXPECT_EQ(std::tie(up.splits, up.depth, down.splits, down.depth),
+                      std::tie(plan.up.splits, plan.up.depth, plan.down.splits, plan.down.depth));
+          }
+        }
       }
     }
   }

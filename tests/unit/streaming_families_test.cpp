@@ -96,14 +96,18 @@ TEST(Fp8Cast, LimitAllowsTiesAndNothingMore) {
 TEST(TilePlans, KeepAccessesAlignedAndBlocksWhole) {
   for (const int rows : {1, 2, 77, 4096}) {
     for (const int width : {1, 6, 37, 1000, 3420, 10240}) {
-      const conv1d::TilePlan conv = conv1d::plan_tiles({.steps = rows, .channels = width}, 132);
-      EXPECT_EQ(width % conv.channels, 0);
-      EXPECT_TRUE(rows == 1 || conv.steps >= 3) << "only the first tile may read the state";
+      std::vector<BlockShape> blocks;
+      for (const conv1d::TilePlan& conv : conv1d::rank_tiles({.steps = rows, .channels = width}, 132)) {
+        EXPECT_EQ(width % conv.channels, 0);
+        EXPECT_TRUE(rows == 1 || conv.steps >= 3) << "only the first tile may read the state";
+        blocks.push_back(conv.block);
+      }
       const geglu::TilePlan gate = geglu::plan_tiles({rows, width}, 132);
       EXPECT_EQ(width % gate.columns, 0);
       const fp8_cast::TilePlan cast = fp8_cast::plan_tiles({rows, width}, true);
       EXPECT_EQ(cast.block.columns * cast.channels % fp8_cast::kGroup, 0) << "a group's lanes share a warp";
-      for (const BlockShape block : {conv.block, gate.block, cast.block}) {
+      blocks.insert(blocks.end(), {gate.block, cast.block});
+      for (const BlockShape block : blocks) {
         EXPECT_EQ(block.columns * block.rows % 32, 0);
         EXPECT_LE(block.columns * block.rows, 256);
       }

@@ -19,13 +19,13 @@ typedef enum { KBENCH_F32, KBENCH_BF16, KBENCH_F16, KBENCH_E4M3, KBENCH_F64 } kb
 /* A weight is an input that keeps its values for a whole row. State is updated in place. */
 typedef enum { KBENCH_INPUT, KBENCH_WEIGHT, KBENCH_OUTPUT, KBENCH_STATE } kbench_role;
 
-typedef struct {
+typedef struct kbench_dim {
   const char* name;
   double number; /* a size, a real, or a flag as 0 or 1 */
   const char* text;
 } kbench_dim;
 
-typedef struct {
+typedef struct kbench_tensor {
   const char* name;
   void* data; /* row-major and 256-byte aligned; null until there is memory */
   kbench_dtype dtype;
@@ -33,7 +33,7 @@ typedef struct {
   int64_t extents[KBENCH_MOST_AXES];
 } kbench_tensor;
 
-typedef struct {
+typedef struct kbench_call {
   const kbench_dim* dims;
   const kbench_tensor* tensors;
   int32_t dim_count;
@@ -50,7 +50,7 @@ typedef struct {
 typedef const char* (*kbench_action)(const void* self, const kbench_call* call);
 
 /* Only `launch` is required. */
-typedef struct {
+typedef struct kbench_implementation {
   const void* self;
   const char* kernel;    /* the family; null leaves it to --kernel */
   const char* name;      /* only within a family's own list */
@@ -62,7 +62,7 @@ typedef struct {
   size_t (*prepared_bytes)(const void* self, const kbench_call* call);
 } kbench_implementation;
 
-typedef struct {
+typedef struct kbench_tensor_spec {
   kbench_tensor tensor;
   kbench_role role;
   double mean, stddev; /* of the normal values that it is seeded with */
@@ -70,13 +70,13 @@ typedef struct {
   double ulps, relative, rms_fraction, rel_l2;
 } kbench_tensor_spec;
 
-typedef struct {
+typedef struct kbench_problem {
   const kbench_tensor_spec* tensors; /* valid until the next call */
   int32_t tensor_count;
   double flops;
 } kbench_problem;
 
-typedef struct {
+typedef struct kbench_family {
   const void* self;
   const char* name;
   const char* dims;   /* as in "R D=4096 eps=1e-5 causal=true dtype=bf16|f32" */

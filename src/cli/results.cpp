@@ -1,0 +1,104 @@
+// The subcommands that read result files.
+#include <unistd.h>
+
+#include <algorithm>
+#include <iostream>
+
+#include "cli/commands.h"
+#include "report/compare.h"
+#include "report/dashboard.h"
+#include "report/export.h"
+#include "report/merge.h"
+#include "report/result_file.h"
+#include "report/result_json.h"
+#include "report/text_table.h"
+
+namespace kbench {
+namespace {
+
+namespace fs = std::filesystem;
+
+void refuse_to_overwrite_inputs(const std::string& output, const Names& inputs) {
+  std::error_code ignored;
+  for (const std::string& input : inputs) {
+    if (fs::equivalent(input, output, ignored)) throw UsageError("the output ", output, " is also an input");
+  }
+}
+
+// A stray or damaged file must not cost a year's history its page, so it is only reported.
+void add_folder(const Path& folder, Dashboard& dashboard) {
+  std::vector<Path> paths;
+  for (const auto& entry : fs::recursive_directory_iterator(folder)) {
+    if (entry.path().extension() == ".json" && !entry.is_symlink() && entry.is_regular_file())
+      paths.push_back(entry.path());
+  }
+  std::ranges::sort(paths);
+  for (const Path& path : paths) {
+    try {
+      if (auto result = read_if_result(path)) dashboard.add(std::move(*result));
+    } catch (const UsageError& error) {
+      std::cerr << "warning: left out " << error.what() << '\n';
+    }
+  }
+}
+
+}  // namespace
+
+int compare_command(const Options& options) {
+  const ResultOptions& wanted = options.results;
+  const Names formats{"table", "markdown", "json"};
+  const std::string format = wanted.format.empty() ? "table" : lower(wanted.format);
+  if (!contains(formats, format)) throw UsageError(unknown_name("format", format, formats));
+  for (const std::string& output : {options.output, wanted.json_out})
+    refuse_to_overwrite_inputs(output, wanted.files);
+  const auto changes = compare_results(read_result(wanted.files.at(0)), read_result(wanted.files.at(1)),
+                                       wanted.threshold, wanted.across_cards);
+  if (!wanted.json_out.empty()) write_output(wanted.json_out, changes_json(changes, wanted.threshold));
+  if (wanted.json_out != options.output) {
+    write_output(options.output,
+                 format == "json" ? changes_json(changes, wanted.threshold)
+                 : format == "markdown"
+                     ? changes_markdown(changes)
+                     : changes_table(changes, options.output == "-" && wants_colour(STDOUT_FILENO)));
+  }
+  return has_regression(changes) ? kExitRegression : kExitOk;
+}
+
+int report_command(const Options& options) {
+  refuse_to_overwrite_inputs(options.output, options.results.files);
+  require_writable(options.output);
+  Dashboard dashboard;
+  for (const std::string& path : options.results.files) {
+    if (fs::is_directory(path)) {
+      add_folder(path, dashboard);
+    } else {
+      dashboard.add(read_result(path));
+    }
+  }
+  if (dashboard.empty()) throw UsageError("there are no results in ", join(options.results.files, ", "));
+  write_output(options.output, dashboard.html(options.results.threshold));
+  return kExitOk;
+}
+
+int export_command(const Options& options) {
+  const auto format = parse_enum<ExportFormat>(options.results.format);
+  refuse_to_overwrite_inputs(options.output, options.results.files);
+  write_output(options.output, export_result(read_result(options.results.files.at(0)), format));
+  return kExitOk;
+}
+
+int merge_command(const Options& options) {
+  refuse_to_overwrite_inputs(options.output, options.results.files);
+  std::vector<NamedResult> parts;
+  for (const std::string& path : options.results.files) parts.push_back({path, read_result(path)});
+  const Merged merged = merge_results(std::move(parts));
+  if (!merged.gaps.empty()) {
+    if (!options.results.allow_incomplete)
+      throw UsageError(join(merged.gaps, "; "), ": add --allow-incomplete to merge what there is");
+    std::cerr << "warning: " << join(merged.gaps, "; ") << '\n';
+  }
+  write_output(options.output, result_text(merged.result));
+  return kExitOk;
+}
+
+}  // namespace kbench

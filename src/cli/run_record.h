@@ -1,0 +1,29 @@
+#pragma once
+
+#include "cli/catalogue.h"
+#include "sweep/journal.h"
+
+namespace kbench {
+
+// Which of a sweep's rows are this run's, which of those are done, and their journal.
+class RunRecord {
+ public:
+  RunRecord(const RunOptions& options, const Names& command, const DeviceInfo& device,
+            const Catalogue& catalogue, const std::vector<Case>& sweep);
+
+  std::vector<Case> remaining() const;
+  void add(const Row& row);
+  // The rows so far, in the sweep's order.
+  Result result() const;
+  // Call once a complete result is safely written.
+  void tidy() const;
+
+ private:
+  Result header_;
+  std::vector<Case> cases_;
+  std::map<Names, Row> done_;
+  std::optional<Journal> journal_;
+  bool keeps_journal_;
+};
+
+}  // namespace kbench

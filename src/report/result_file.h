@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/files.h"
+#include "core/row.h"
+
+namespace kbench {
+
+// Empty for JSON that is no kbench result. Throws UsageError, with the path, for a damaged or newer one.
+std::optional<Result> read_if_result(const Path& path);
+Result read_result(const Path& path);
+
+}  // namespace kbench

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "core/files.h"
+#include "core/json.h"
+#include "core/row.h"
+
+namespace kbench {
+
+// A run's finished rows, on disk as each ends: a header line, then a line of JSON for each row.
+// Everything here throws UsageError.
+class Journal {
+ public:
+  static constexpr int kVersion = 1;
+
+  // `identity` is all that must be the same for two runs to be one. When not resuming, a journal that is
+  // there already moves to <path>.old.
+  Journal(Path path, const Json& identity, const std::string& started, bool resume);
+
+  // What earlier runs had finished, and when the first began.
+  const std::vector<Row>& recovered() const { return recovered_; }
+  const std::string& started() const { return started_; }
+
+  void append(const Row& row);
+  void remove() const;
+
+ private:
+  void open_and_lock();
+  void recover(std::string_view text, const Json& identity);
+  void append_line(const Json& json);
+
+  Path path_;
+  FileDescriptor file_;
+  std::vector<Row> recovered_;
+  std::string started_;
+};
+
+}  // namespace kbench

@@ -1,0 +1,131 @@
+"""compare, export, and the nightly script."""
+
+import csv
+import io
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+from conftest import FIXTURE, ROOT, Program, check_schema
+
+QUICK = ("--iters", 2, "--rounds", 4)
+
+
+def verdicts(fake, status, *flags):
+    run = fake("compare", "old.json", "new.json", "--format", "json", *flags, status=status)
+    return [row["verdict"] for row in json.loads(run.stdout)["rows"]]
+
+
+def test_compare_tells_the_kernel_from_the_machine(fake):
+    fake(*QUICK, "--json-out", "old.json")
+    fake(*QUICK, "--json-out", "new.json", env={"TOY_KERNEL_SLOWDOWN": "1.1"})
+    assert verdicts(fake, 4) == ["slower", "slower"]
+    assert verdicts(fake, 0, "--threshold", "20%") == ["same", "same"]
+    assert (
+        "| slower | toy small"
+        in fake("compare", "old.json", "new.json", "--format", "markdown", status=4).stdout
+    )
+    fake(*QUICK, "--json-out", "new.json", env={"TOY_KERNEL_SLOWDOWN": "1.3", "TOY_BASELINE_SLOWDOWN": "1.3"})
+    assert "the machine got slower" in fake("compare", "old.json", "new.json").stdout
+
+
+def test_a_row_that_fails_or_goes_missing_is_a_regression(fake, tmp_path):
+    result = fake.result(*QUICK)
+    (tmp_path / "old.json").write_text(json.dumps(result))
+    result["rows"] = [{**result["rows"][0], "status": "wrong", "message": "out[0] is NaN"}]
+    (tmp_path / "new.json").write_text(json.dumps(result))
+    assert verdicts(fake, 4) == ["failed", "missing"]
+
+
+def test_different_cards_are_refused_unless_asked_for(fake):
+    fake(*QUICK, "--json-out", "old.json")
+    fake(*QUICK, "--json-out", "new.json", env={"TOY_CARD": "Other"})
+    assert "different cards" in fake.refusal("compare", "old.json", "new.json")
+    assert verdicts(fake, 0, "--allow-different-cards") == ["same", "same"]
+
+
+def test_a_result_of_schema_1_opens_whole(kbench):
+    saved = json.loads(FIXTURE.read_text())
+    check_schema(saved)
+    reopened = json.loads(kbench("merge", FIXTURE).stdout)
+    assert len(reopened["rows"]) == len(saved["rows"])
+    for row, again in zip(saved["rows"], reopened["rows"], strict=True):
+        assert {key: again[key] for key in row} == row
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (
+            '{"schema_version": 2, "rows": "anything"}',
+            "schema version 2, and this kbench reads version 1: upgrade",
+        ),
+        ('{"schema_version": 1}', "damaged"),
+        ('{"benchmarks": []}', "not a kbench result"),
+        ('{"schema_version": 1, "ro', "not valid JSON"),
+    ],
+)
+def test_a_newer_or_damaged_file_gets_a_clear_message(kbench, tmp_path, text, cause):
+    (tmp_path / "bad.json").write_text(text)
+    for command in (("compare", FIXTURE), ("report",), ("merge",), ("export", "--format", "csv")):
+        assert cause in kbench.refusal(*command, "bad.json")
+
+
+def test_exports_leave_failed_rows_out_and_start_no_formula(fake, tmp_path):
+    (tmp_path / "shapes.json").write_text('[{"name": "=1+1;@x", "N": 9}]')
+    fake(*QUICK, "--shapes", "shapes.json", "--impl", "tuned,writes_nan", "--json-out", "in.json", status=1)
+    name = "toy/=1+1;@x/tuned/reference/graph/cold"
+
+    def export(form):
+        return fake("export", "in.json", "--format", form).stdout
+
+    rows = list(csv.DictReader(io.StringIO(export("csv"))))
+    assert [(row["shape"], row["kernel_us"]) for row in rows] == [("'=1+1;'@x", "4"), ("'=1+1;'@x", "")]
+    assert "wrong: writes\\_nan" in export("markdown")
+    google = json.loads(export("google-benchmark"))["benchmarks"]
+    assert [(b["name"], b["real_time"], b["cpu_time"], b["time_unit"]) for b in google] == [
+        (name, 4, 4, "us")
+    ] * 4
+    assert [(b["name"], b["unit"], b["value"]) for b in json.loads(export("github-action"))] == [
+        (name, "us", 4)
+    ]
+    assert json.loads(export("bencher")) == {
+        name: {"latency": {"value": 4000, "lower_value": 4000, "upper_value": 4000}}
+    }
+
+
+def test_nightly_compares_with_the_last_good_run(fake, tmp_path):
+    def night(commit, slowdown, status, *flags):
+        nightly = Program(ROOT / "scripts/nightly", tmp_path)
+        nightly(
+            "--dir",
+            "nights",
+            "--kbench",
+            fake.path,
+            "--commit",
+            commit,
+            *flags,
+            "--",
+            *QUICK,
+            env={"TOY_KERNEL_SLOWDOWN": slowdown},
+            status=status,
+        )
+        return (tmp_path / "nights/last-good").read_text().strip()[11:]
+
+    assert night("a", "1", 0) == "a"
+    assert night("b", "1.2", 4) == "a"
+    assert night("b", "1.2", 4) == "a"
+    assert night("c", "1.2", 0, "--accept") == "c"
+    assert len(list(tmp_path.glob("nights/runs/*/result.json"))) == 4
+    assert (tmp_path / "nights/report.html").exists()
+
+
+def test_nightly_runs_on_a_real_slurm(kbench):
+    if not shutil.which("slurmctld") or os.geteuid() != 0:
+        pytest.skip("needs root and Debian's slurm-wlm")
+    run = subprocess.run(
+        [ROOT / "tests/slurm_nightly.sh", kbench.path], capture_output=True, text=True, check=False
+    )
+    assert run.returncode == 0, run.stdout + run.stderr
