@@ -123,6 +123,8 @@ std::vector<TableEntry> parse_csv_table(std::string_view text, const Names& dime
     with_context(entry.where, [&] {
       const Names cells = header.rest.next();
       if (cells != header.columns) fill_entry(entry, header.columns, cells);
+      if (contains({"total", "totals", "sum", "grand total"}, lower(entry.name)))
+        throw UsageError("'", entry.name, "' looks like a row of sums: remove it, or give it another name");
     });
     if (entry.name.empty() && entry.dims.empty()) continue;
     require_room_for_entry(entries);

@@ -12,9 +12,9 @@ Key classify(std::string_view written) {
   if (key == "name" || key == "shape") return Key::name;
   if (key == "kernel" || key == "family") return Key::kernel;
   if (key == "mode" || key == "modes") return Key::modes;
-  const bool is_note = contains({"note", "notes", "comment", "comments", "description"}, key) ||
-                       key.starts_with('#') || key.starts_with('_') || key.starts_with('$') ||
-                       key.starts_with("//");
+  const bool is_note =
+      contains({"note", "notes", "comment", "comments", "description", "remark", "remarks"}, key) ||
+      key.starts_with('#') || key.starts_with('_') || key.starts_with('$') || key.starts_with("//");
   return is_note ? Key::note : Key::dimension;
 }
 

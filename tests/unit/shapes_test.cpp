@@ -58,6 +58,7 @@ TEST(ShapeTable, RefusesBadInputWithThePlaceAndTheCause) {
       {"name,R,D\n\"a,1,1", "never closed"},
       {"kind,S,C\ndecode,2,8", "takes one step"},
       {"1,2\n3,4", "no header"},
+      {"name,R,D\na,1,1\nTotal,1,1", "row of sums"},
       {"name,R,D\n", "no shapes"},
       {" \n", "empty"},
       {"PK\x03\x04", "save it as CSV"},
