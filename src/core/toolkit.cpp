@@ -8,7 +8,7 @@
 namespace kbench {
 
 Path find_nvcc() {
-  if (const std::string chosen = environment_variable("CUDACXX"); !chosen.empty()) return chosen;
+  if (std::string chosen = environment_variable("CUDACXX"); !chosen.empty()) return chosen;
   Names folders = split(environment_variable("PATH"), ":");
   if (const std::string home = environment_variable("CUDA_HOME"); !home.empty())
     folders.push_back(home + "/bin");

@@ -44,7 +44,8 @@ Description describe(const MatmulShape& shape, const MatmulOperands& operands) {
   check(cublasLtMatmulDescCreate(&raw, CUBLAS_COMPUTE_32F, CUDA_R_32F), "describing a product");
   Description description(raw, cublasLtMatmulDescDestroy);
   const auto set = [&](cublasLtMatmulDescAttributes_t attribute, auto value) {
-    check(cublasLtMatmulDescSetAttribute(raw, attribute, &value, sizeof(decltype(value))),
+    check(cublasLtMatmulDescSetAttribute(raw, attribute, static_cast<const void*>(&value),
+                                         sizeof(decltype(value))),
           "describing a product");
   };
   set(CUBLASLT_MATMUL_DESC_TRANSA, CUBLAS_OP_T);

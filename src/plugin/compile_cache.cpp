@@ -55,7 +55,7 @@ std::optional<Compilation> look_up(const Path& entry) {
   try {
     const Json manifest = Json::parse(read_file(entry / "manifest.json", kMostFileBytes));
     for (const auto& [path, hash] : manifest.at("files").items()) {
-      if (digest(read_file(path, kMostFileBytes)) != hash) return std::nullopt;
+      if (digest(read_file(path, kMostFileBytes)) != hash.get<std::string>()) return std::nullopt;
     }
     const Path library = entry / manifest.at("library").get<std::string>();
     if (!fs::exists(library)) return std::nullopt;

@@ -72,3 +72,24 @@ def test_compute_sanitizer_is_clean(gpu, tool, group):
         pytest.skip("compute-sanitizer does not support this device")
     assert run.returncode == 0, run.stdout[:4000] + run.stderr[:2000]
     assert "SUMMARY: 0 " in run.stdout
+
+
+def test_ncu_sees_one_call_in_the_profile_range(gpu):
+    if not shutil.which("ncu"):
+        pytest.skip("needs ncu")
+    ncu = [
+        "ncu",
+        "--target-processes",
+        "all",
+        "--clock-control",
+        "none",
+        "--nvtx",
+        "--nvtx-include",
+        "kbench/",
+    ]
+    command = [*ncu, "--metrics", "gpu__time_duration.sum", gpu.path, "--shape", "bf16_16x14336", "--profile"]
+    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    if "Failed to initialize the profiler" in run.stdout or "ERR_NVGPUCTRPERM" in run.stdout:
+        pytest.skip("ncu may not read this card's counters")
+    assert run.stdout.count("gpu__time_duration.sum") == 1, run.stdout + run.stderr
+    assert "gate_rows" in run.stdout
