@@ -52,7 +52,6 @@ __device__ inline int64_t flat_index() { return int64_t{blockIdx.x} * blockDim.x
 
 // A thread for each cell of a table; see table_column() and table_row(). Rows spill from the grid's y into z.
 inline LaunchShape table_launch(int64_t columns, int64_t rows, BlockShape block) {
-  constexpr int64_t kMostAlongY = 65535;
   const int64_t block_rows = ceil_div(rows, block.rows);
   const int64_t layers = ceil_div(block_rows, kMostAlongY);
   return {dim3(ceil_div(columns, block.columns), ceil_div(block_rows, layers), layers),

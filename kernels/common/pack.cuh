@@ -76,7 +76,8 @@ struct Pack {
 #pragma unroll
     for (int i = 0; i < kCount; i += 2) {
       const auto pair = detail::round_pair<T>(values[i], values[i + 1 < kCount ? i + 1 : i]);
-      memcpy(bytes + i * sizeof(T), static_cast<const void*>(&pair), i + 1 < kCount ? sizeof pair : sizeof(T));
+      memcpy(bytes + i * sizeof(T), static_cast<const void*>(&pair),
+             i + 1 < kCount ? sizeof pair : sizeof(T));
     }
     return pack;
   }

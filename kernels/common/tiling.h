@@ -10,6 +10,7 @@
 namespace kbench {
 
 constexpr int kWarp = 32;
+constexpr int64_t kMostAlongY = 65535;  // blocks of a grid
 
 struct BlockShape {
   int columns = 1;

@@ -20,6 +20,17 @@ __device__ inline void load_tile(uint32_t destination, const CUtensorMap& map, i
       : "memory");
 }
 
+__device__ inline void prefetch_tile(const CUtensorMap& map, int row, int column) {
+  asm volatile("cp.async.bulk.prefetch.tensor.2d.L2.global [%0, {%1, %2}];"
+               :
+               : "l"(&map), "r"(column), "r"(row));
+}
+
+// Into L2. Both arguments are multiples of 16.
+__device__ inline void prefetch_bytes(const void* source, int bytes) {
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" : : "l"(source), "r"(bytes));
+}
+
 // One read from L2 lands at the same address, and counts on the same barrier, in each block of `ranks`.
 __device__ inline void multicast_tile(uint32_t destination, const CUtensorMap& map, int row, int column,
                                       Barrier barrier, uint16_t ranks) {

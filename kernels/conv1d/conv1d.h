@@ -16,6 +16,7 @@ struct Sizes {
   int taps = 4;
   int head_channels = 0;  // of q, and of k, when the output is split; v has the rest
   bool silu = true;
+  bool in_place = true;  // there is a state, and the new one replaces it
 };
 
 // Pointers must be 16-byte aligned.
@@ -43,11 +44,14 @@ KB_HD inline Destination destination_of(const Sizes& sizes, int channel) {
   return channel < head ? Destination{0, channel, head} : Destination{1, channel - head, head};
 }
 
+constexpr int kDecodeThreads = 64;
+
 // Each thread of the tuned kernel computes `steps` by `channels` outputs.
 struct TilePlan {
   int channels = 1;
   int steps = 1;
   BlockShape block;
+  bool decodes = false;  // by the kernel for a single step
 
   bool operator==(const TilePlan&) const = default;
 };
@@ -55,6 +59,7 @@ struct TilePlan {
 // The tiles worth timing, likeliest first. All give the same bits.
 std::vector<TilePlan> rank_tiles(const Sizes& sizes, int multiprocessors);
 void launch_tuned(const Sizes& sizes, const Tensors& tensors, const TilePlan& plan, Stream stream);
+void launch_decode(const Sizes& sizes, const Tensors& tensors, const TilePlan& plan, Stream stream);
 void launch_reference(const Sizes& sizes, const Tensors& tensors, Stream stream);
 
 Sizes sizes_of(const Dims& dims);

@@ -13,7 +13,7 @@ int head_channels(int channels) {
 
 Problem describe(const Dims& dims, std::string_view /*precision*/) {
   const std::string& kind = dims.choice("kind");
-  const auto [batch, steps, channels, taps, head, silu] = sizes_of(dims);
+  const auto [batch, steps, channels, taps, head, silu, in_place] = sizes_of(dims);
   if ((kind == "decode" || kind == "inout") && steps != 1) {
     throw UsageError("kind=", kind, " takes one step, not S=", steps, ": use kind=chunk for more");
   }
@@ -28,7 +28,7 @@ Problem describe(const Dims& dims, std::string_view /*precision*/) {
   auto& tensors = problem.tensors;
   if (dims.flag("bias")) tensors.push_back(input("bias", DType::bf16, {channels}, normal(0.05)));
   if (kind != "fwd") {
-    const Role role = kind == "inout" ? Role::input : Role::state;
+    const Role role = in_place ? Role::state : Role::input;
     tensors.push_back({"state", DType::bf16, {batch, channels, taps - 1}, role, normal(0.2)});
   }
   if (kind == "inout") tensors.push_back(output("new_state", DType::bf16, {batch, channels, taps - 1}));
@@ -59,15 +59,20 @@ Plan plan_tuned(const Tuning& tuning) {
   const TilePlan plan = fastest(tuning, rank_tiles(sizes, tuning.device.multiprocessors), prepare_for);
   return {prepare_for(plan),
           {{"tile", concat(plan.steps, " steps x ", plan.channels, " channels a thread, blocks of ",
-                           plan.block.columns, 'x', plan.block.rows)}}};
+                           plan.block.columns, 'x', plan.block.rows, plan.decodes ? ", single step" : "")}}};
 }
 
 }  // namespace
 
 Sizes sizes_of(const Dims& dims) {
   const auto size = [&](const char* name) { return static_cast<int>(dims.size(name)); };
-  return {size("B"),        size("S"), size("C"), size("K"), is_split(dims) ? head_channels(size("C")) : 0,
-          dims.flag("silu")};
+  return {size("B"),
+          size("S"),
+          size("C"),
+          size("K"),
+          is_split(dims) ? head_channels(size("C")) : 0,
+          dims.flag("silu"),
+          dims.choice("kind") != "fwd" && dims.choice("kind") != "inout"};
 }
 
 Tensors tensors_of(const Call& call) {

@@ -9,15 +9,20 @@ std::vector<TilePlan> rank_tiles(const Sizes& sizes, int multiprocessors) {
   const std::vector spans = sizes.steps == 1 ? std::vector{1}
                             : is_small       ? std::vector{4, 8}
                                              : std::vector{8, 4, 12, 16, 20};
+
+  const bool can_decode = sizes.steps == 1 && sizes.in_place && sizes.head_channels == 0 &&
+                          sizes.batch <= kMostAlongY && int64_t{sizes.batch} * sizes.channels <= kMaxSize;
   std::vector<TilePlan> plans;
+  const auto add = [&](const TilePlan& plan) {
+    if (std::ranges::find(plans, plan) == plans.end()) plans.push_back(plan);
+  };
   for (const int wanted : is_small ? std::array{2, 4, 1} : std::array{4, 2, 8}) {
     const int channels = widest_dividing(sizes.channels | sizes.head_channels, wanted);
+    if (can_decode) add({channels, 1, {kDecodeThreads, 1}, true});
     for (const int steps : spans) {
       for (const int threads : {128, 64}) {
-        const TilePlan plan{
-            channels, steps,
-            block_for(sizes.channels / channels, threads, sizes.steps <= steps ? threads : threads / 2)};
-        if (std::ranges::find(plans, plan) == plans.end()) plans.push_back(plan);
+        add({channels, steps,
+             block_for(sizes.channels / channels, threads, sizes.steps <= steps ? threads : threads / 2)});
       }
     }
   }

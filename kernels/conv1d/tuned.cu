@@ -6,44 +6,12 @@
 //
 // Only the first span in time reads the old state, and the same thread writes the new one, which makes the
 // update in place safe without a second kernel.
-#include "common/activations.cuh"
 #include "common/launch.cuh"
-#include "common/pack.cuh"
 #include "conv1d/conv1d.h"
+#include "conv1d/filter.cuh"
 
 namespace kbench::conv1d {
 namespace {
-
-template <int kTaps, int kChannels>
-struct Filter {
-  static constexpr int kKept = kTaps - 1;
-  using Step = Pack<bf16, kChannels>;
-  using State = Pack<bf16, kChannels * kKept>;  // channel-major, as it is in memory
-
-  float w[kChannels * kTaps];
-  float bias[kChannels];
-  float window[kChannels * kKept];  // laid out as a State
-
-  __device__ void push(const Step& step) {
-#pragma unroll
-    for (int i = 0; i < kChannels * kKept; ++i)
-      window[i] = i % kKept == kKept - 1 ? step[i / kKept] : window[i + 1];
-  }
-
-  __device__ Step apply(const Step& step, bool silu) {
-    float totals[kChannels];
-#pragma unroll
-    for (int c = 0; c < kChannels; ++c) {
-      float total = bias[c];
-#pragma unroll
-      for (int tap = 0; tap < kTaps; ++tap)
-        total = fmaf(w[c * kTaps + tap], tap < kKept ? window[c * kKept + tap] : step[c], total);
-      totals[c] = silu ? fast_silu(total) : total;
-    }
-    push(step);
-    return Step::from(totals);
-  }
-};
 
 // Those of `steps` whose index is from `least` up to `count`. The others keep their contents.
 template <class Step, int kCount>
@@ -52,12 +20,6 @@ __device__ void load_steps(Step (&steps)[kCount], const bf16* x, int pitch, int 
   for (int i = 0; i < kCount; ++i) {
     if (i >= least && i < count) steps[i] = Step::load_constant(x + int64_t{pitch} * i);
   }
-}
-
-template <class Values, int kCount>
-__device__ void unpack(const Values& values, float (&floats)[kCount]) {
-#pragma unroll
-  for (int i = 0; i < kCount; ++i) floats[i] = values[i];
 }
 
 // kBatch steps are loaded at once. It is 1 only when that is the whole sequence.
@@ -133,6 +95,7 @@ __global__ void __launch_bounds__(256)
 }  // namespace
 
 void launch_tuned(const Sizes& sizes, const Tensors& tensors, const TilePlan& plan, Stream stream) {
+  if (plan.decodes) return launch_decode(sizes, tensors, plan, stream);
   const int64_t spans = ceil_div(int64_t{sizes.steps}, plan.steps);
   const int64_t rows = sizes.batch * spans;
   if (rows > kMaxSize) throw Unsupported("B * S is over ", kMaxSize * plan.steps);

@@ -21,6 +21,16 @@ namespace kbench::fp8_mlp {
 constexpr int kProducerWarps = 2;
 constexpr int kProducerBarrier = 1;
 
+// Weights that the first layer asks of L2 for the second.
+struct Handover {
+  const char* weights = nullptr;
+  int rows = 0;
+  int depth = 0;
+  int splits = 1;
+  int bytes = 0;  // from the start of each split of each row
+  int lead = 0;
+};
+
 struct Layer {
   CUtensorMap weights;
   CUtensorMap activations;
@@ -29,7 +39,8 @@ struct Layer {
   int shared_tokens;  // what one sharer loads
   int consumer_warps;
   int slice_bytes;
-  int steps;  // stages' worth of K in the whole layer
+  int steps;        // in the whole of K
+  int launch_step;  // of a block, at which the next kernel may start
   int inbox_offset;
   int barrier_offset;
   int tokens;
@@ -41,6 +52,7 @@ struct Layer {
   const float* weight_scale;
   const float* hidden_scale;
   void* result;
+  Handover handover;
 };
 
 // A block's share of a layer, and its shared memory.
@@ -54,19 +66,23 @@ struct Block {
   int first_token = static_cast<int>(blockIdx.y) * layer.tile_tokens;
   int first_step = static_cast<int>(static_cast<unsigned>(layer.steps * split) / kSplits);
   int steps = static_cast<int>(static_cast<unsigned>(layer.steps * (split + 1)) / kSplits) - first_step;
-  int first_column = first_step * layer.plan.depth * kTileRowBytes;
+  int first_column = first_step * kStepBytes;
+  int loads = layer.plan.depth == 1 ? 2 * steps : steps;  // of a stage
   hopper::Barrier filled{stages + layer.barrier_offset};
   hopper::Barrier drained = filled[kMostStages];
   hopper::Barrier inbox_filled = drained[kMostStages];  // one for each warpgroup
 
   // Calls load(destination, column, barrier) for every slice, each as soon as its stage is free.
-  template <class Load>
-  __device__ void produce(int offset, int rows, const Load& load) const {
+  template <class Load, class Idle>
+  __device__ void produce(int offset, int rows, const Load& load, const Idle& when_full) const {
     hopper::RingCursor cursor{0, 1};
     int column = first_column;
 #pragma unroll 1
-    for (int step = 0; step < steps; ++step, cursor.advance(layer.plan.stages)) {
-      if (step >= layer.plan.stages) drained[cursor.stage].wait(cursor.parity);
+    for (int i = 0; i < loads; ++i, cursor.advance(layer.plan.stages)) {
+      if (i >= layer.plan.stages) {
+        if (i == layer.plan.stages) when_full(column);
+        drained[cursor.stage].wait(cursor.parity);
+      }
       const uint32_t destination = stages + cursor.stage * layer.plan.depth * layer.slice_bytes + offset;
       if (hopper::elect_one()) {
         filled[cursor.stage].arrive_expecting(layer.plan.depth * rows * kTileRowBytes);
@@ -79,15 +95,41 @@ struct Block {
   }
 
   __device__ void produce_weights() const {
-    produce(0, layer.plan.rows, [&](uint32_t destination, int column, hopper::Barrier barrier) {
+    const auto load = [&](uint32_t destination, int column, hopper::Barrier barrier) {
       hopper::load_tile(destination, layer.weights, first_row, column, barrier);
+    };
+    produce(0, layer.plan.rows, load, [&](int column) {
+      if (blockIdx.y > 0) return;
+      const int end =
+          min(first_column + steps * kStepBytes, column + layer.plan.lookahead_steps * kStepBytes);
+#pragma unroll 1
+      for (; column < end; column += kTileRowBytes) {
+        if (hopper::elect_one()) hopper::prefetch_tile(layer.weights, first_row, column);
+      }
     });
   }
 
+  // Keeps memory busy while this layer ends and the next begins.
+  __device__ void hand_over() const {
+    const Handover& next = layer.handover;
+    if (next.bytes == 0) return;
+    if (next.lead > 0) {
+      const int i = max(0, loads - min(next.lead, layer.plan.stages));
+      filled[i % layer.plan.stages].wait(i / layer.plan.stages & 1);
+    }
+    const int next_steps = ceil_div(next.depth, kStepBytes);
+    const auto blocks = static_cast<int>(gridDim.x * gridDim.y);
+    const auto first = static_cast<int>(blockIdx.y * gridDim.x + blockIdx.x + threadIdx.x % kWarp * blocks);
+#pragma unroll 1
+    for (int piece = first; piece < next.rows * next.splits; piece += kWarp * blocks) {
+      const int column = next_steps * (piece % next.splits) / next.splits * kStepBytes;
+      hopper::prefetch_bytes(next.weights + int64_t{piece / next.splits} * next.depth + column,
+                             min(next.bytes, next.depth - column));
+    }
+  }
+
   __device__ void produce_activations() const {
-    constexpr unsigned kEverySharer = 0xff / ((1U << kSplits) - 1);
-    const auto ranks =
-        static_cast<uint16_t>((kEverySharer << split) & ((1U << kSplits * layer.plan.sharers) - 1));
+    const auto ranks = static_cast<uint16_t>((1U << kSplits | 1) << split);
     const int token = sharer * layer.shared_tokens;
     produce((layer.plan.rows + token) * kTileRowBytes, layer.tile_tokens,
             [&](uint32_t destination, int column, hopper::Barrier barrier) {
@@ -95,7 +137,8 @@ struct Block {
                 return hopper::load_tile(destination, layer.activations, first_token, column, barrier);
               hopper::multicast_tile(destination, layer.activations, first_token + token, column, barrier,
                                      ranks);
-            });
+            },
+            [](int) {});
   }
 
   // The copy engine must first fetch its tensor map, from memory. Plain prefetches need not wait for that.
@@ -103,8 +146,7 @@ struct Block {
     const int row = static_cast<int>(threadIdx.x / 2);
     if (row >= min(layer.plan.rows, layer.outputs - first_row)) return;
     const char* weights = layer.raw_weights + int64_t{first_row + row} * layer.depth;
-    const int end = min(layer.depth, first_column + min(steps, layer.plan.prefetched_stages) *
-                                                        layer.plan.depth * kTileRowBytes);
+    const int end = min(layer.depth, first_column + min(steps, layer.plan.early_steps) * kStepBytes);
 #pragma unroll 1
     for (int column = first_column + static_cast<int>(threadIdx.x % 2) * kTileRowBytes; column < end;
          column += 2 * kTileRowBytes) {
@@ -122,10 +164,10 @@ struct Ownership {
 
   // Warpgroups start dealing at different blocks, so that all blocks get some.
   __device__ static int owner(int fragment, int warpgroup) {
-    return (fragment / kEach + warpgroup * kOwners) & (kSplits - 1);
+    return static_cast<int>(static_cast<unsigned>(fragment / kEach + warpgroup * kOwners) % kSplits);
   }
   __device__ static int first(int split, int warpgroup) {
-    return ((split - warpgroup * kOwners) & (kSplits - 1)) * kEach;
+    return static_cast<int>(static_cast<unsigned>(split + warpgroup * (kSplits - kOwners)) % kSplits) * kEach;
   }
   __device__ static int count(int split, int warpgroup) {
     return max(0, min(kEach, kFragments - first(split, warpgroup)));
@@ -150,52 +192,106 @@ struct Consumer {
   float hidden_scale = __ldg(layer.hidden_scale);
   bf16 bias[2] = {load_bias(0), load_bias(8)};
   float totals[kTokens / 2] = {};
+  hopper::RingCursor reading{};
+  hopper::RingCursor freeing{};
+  int refills = block.loads - layer.plan.stages;
+  int until_launch = layer.launch_step;
 
   __device__ bf16 load_bias(int below) const {
     return __ldg(layer.bias + min(block.first_row + warp_row + lane / 4 + below, layer.outputs - 1));
   }
 
-  // The tensor cores keep FP8 sums in less than fp32, so they are moved out after every stage.
-  __device__ void multiply() {
+  using Sums = float[kTokens / 2];
+
+  // Starts the products of the next step.
+  __device__ void start(Sums& sums) {
     const LayerPlan& plan = layer.plan;
     const uint32_t weights = block.stages + row_group * hopper::kWarpgroupRows * kTileRowBytes;
     const uint32_t activations = block.stages + (plan.rows + token_group * kTokens) * kTileRowBytes;
-    hopper::RingCursor cursor;
-#pragma unroll 1
-    for (int step = 0; step < block.steps; ++step, cursor.advance(plan.stages)) {
-      float sums[kTokens / 2];
-      const uint32_t stage = cursor.stage * plan.depth * layer.slice_bytes;
-      block.filled[cursor.stage].wait(cursor.parity);
-      hopper::start_product<e4m3>(sums, weights + stage, activations + stage, false);
-      if (plan.depth > 1) {
-        hopper::start_product<e4m3>(sums, weights + stage + layer.slice_bytes,
-                                    activations + stage + layer.slice_bytes, true);
-      }
-      hopper::wait_for_products<0>();
-      // A stage that will not be filled again is not handed back, so no block signals one that has ended.
-      if (step + plan.stages < block.steps && lane < plan.sharers) {
-        block.drained[cursor.stage].arrive_in_block(lane * kSplits + block.split);
-      }
-      hopper::pin(sums);
+    uint32_t slice = reading.stage * plan.depth * layer.slice_bytes;
+    block.filled[reading.stage].wait(reading.parity);
+    hopper::start_product<e4m3>(sums, weights + slice, activations + slice, false);
+    slice += layer.slice_bytes;
+    reading.advance(plan.stages);
+    if (plan.depth == 1) {
+      slice = reading.stage * layer.slice_bytes;
+      block.filled[reading.stage].wait(reading.parity);
+      reading.advance(plan.stages);
+    }
+    hopper::start_product<e4m3>(sums, weights + slice, activations + slice, true);
+  }
+
+  // A stage that will not be filled again is not handed back, so no block signals one that has ended.
+  __device__ void release_stage() {
+    if (refills-- > 0 && lane < layer.plan.sharers)
+      block.drained[freeing.stage].arrive_in_block(lane * kSplits + block.split);
+    freeing.advance(layer.plan.stages);
+  }
+
+  // Adds up the oldest step, while `kLater` later ones run on.
+  template <int kLater>
+  __device__ void retire(Sums& sums) {
+    if (layer.plan.depth == 1) {
+      hopper::wait_for_products<2 * kLater + 1>();
+      release_stage();
+    }
+    hopper::wait_for_products<2 * kLater>();
+    release_stage();
+    if (std::is_same_v<Out, e4m3> && --until_launch == 0) hopper::let_next_kernel_start();
+    hopper::pin(sums);
 #pragma unroll
-      for (int i = 0; i < kTokens / 2; ++i) totals[i] += sums[i];
+    for (int i = 0; i < kTokens / 2; ++i) totals[i] += sums[i];
+  }
+
+  __device__ void multiply_overlapped() {
+    Sums even;
+    Sums odd;
+    start(even);
+    int left = block.steps;
+#pragma unroll 1
+    for (; left > 2; left -= 2) {
+      start(odd);
+      retire<1>(even);
+      start(even);
+      retire<1>(odd);
+    }
+    if (left == 1) return retire<0>(even);
+    start(odd);
+    retire<1>(even);
+    retire<0>(odd);
+  }
+
+  __device__ void multiply() {
+    if constexpr (kTokens <= kMostOverlappedTokens) {
+      if (layer.plan.overlaps_steps) return multiply_overlapped();
+    }
+#pragma unroll 1
+    for (int step = 0; step < block.steps; ++step) {
+      Sums sums;
+      start(sums);
+      retire<0>(sums);
     }
   }
 
   // Leaves the sums of the owned fragments at the front of `totals`.
-  __device__ void reduce(const char* shared) {
+  __device__ void reduce(char* shared) {
     const int inbox = layer.inbox_offset + warpgroup * Owned::kEach * kSplits * kFragmentBytes +
                       static_cast<int>(threadIdx.x % hopper::kWarpgroupThreads) * 16;
 #pragma unroll
     for (int f = 0; f < Owned::kFragments; ++f) {
-      hopper::send(block.stages + inbox + (f % Owned::kEach * kSplits + block.split) * kFragmentBytes,
-                   block.inbox_filled[warpgroup], block.sharer * kSplits + Owned::owner(f, warpgroup),
-                   totals + 4 * f);
+      const int slot = inbox + (f % Owned::kEach * kSplits + block.split) * kFragmentBytes;
+      const float* sums = totals + 4 * f;
+      if (const int owner = Owned::owner(f, warpgroup); owner == block.split) {
+        *reinterpret_cast<float4*>(shared + slot) = {sums[0], sums[1], sums[2], sums[3]};
+      } else {
+        hopper::send(block.stages + slot, block.inbox_filled[warpgroup], block.sharer * kSplits + owner,
+                     sums);
+      }
     }
     const int count = Owned::count(block.split, warpgroup);
     if (count == 0) return;
     if (warp % 4 == 0 && hopper::elect_one())
-      block.inbox_filled[warpgroup].arrive_expecting(count * kSplits * kFragmentBytes);
+      block.inbox_filled[warpgroup].arrive_expecting(count * (kSplits - 1) * kFragmentBytes);
     block.inbox_filled[warpgroup].wait(0);
 #pragma unroll
     for (int slot = 0; slot < Owned::kEach * kSplits; ++slot) {
@@ -258,13 +354,18 @@ __device__ void create_barriers(const Layer& layer, const Block<kSplits>& block,
   hopper::cluster_arrive();
 }
 
+// Few enough that a block of each layer fits an SM.
+constexpr int most_registers(int tokens) {
+  return tokens <= 16 ? 64 : tokens <= 32 ? 80 : tokens <= 64 ? 96 : 168;
+}
+
 template <int kTokens, int kSplits, class Out>
-__global__ void __maxnreg__(kTokens <= 32 ? 56 : 96) run_layer(const __grid_constant__ Layer layer) {
+__global__ void __maxnreg__(most_registers(kTokens)) run_layer(const __grid_constant__ Layer layer) {
   extern __shared__ __align__(hopper::kSwizzleAlignment) char shared[];
   const Block<kSplits> block{layer, hopper::shared_address(shared)};
   const int warp = hopper::uniform_warp();
   const bool reuses_stages = kSplits > 1 && layer.plan.inbox_reuses_stages;
-  hopper::let_next_kernel_start();
+  if (layer.launch_step == 0) hopper::let_next_kernel_start();
   // The first cluster barrier publishes the mbarriers. Each warp waits for it as late as it can.
   if (warp >= layer.consumer_warps) create_barriers(layer, block, warp == layer.consumer_warps);
   if (warp == layer.consumer_warps) {
@@ -286,7 +387,9 @@ __global__ void __maxnreg__(kTokens <= 32 ? 56 : 96) run_layer(const __grid_cons
     consumer.finish();
     return;
   }
-  if (reuses_stages) hopper::cluster_arrive(), hopper::cluster_wait();
+  if (reuses_stages) hopper::cluster_arrive();
+  if (std::is_same_v<Out, e4m3> && warp == layer.consumer_warps) block.hand_over();
+  if (reuses_stages) hopper::cluster_wait();
 }
 
 }  // namespace kbench::fp8_mlp

@@ -1,3 +1,4 @@
+// How the two layers share the card, and which plans are worth timing.
 #include <algorithm>
 
 #include "fp8_mlp/tuned.h"
@@ -5,25 +6,18 @@
 namespace kbench::fp8_mlp {
 namespace {
 
-constexpr std::array kGroupTokens{8, 16, 24, 32, 48, 64};
-constexpr int kMostCluster = 8;
+constexpr int kWhole = 8;  // eighths
+constexpr int kTimedTiles = 12;
 // What two blocks can have between them on one SM, each rounded up to a KiB and with the system's KiB.
 constexpr int kSharedByBoth = hopper::kSharedBytesPerSm - 2 * 1024;
 
-int steps_per_block(const LayerSizes& sizes, const LayerPlan& plan) {
-  return ceil_div(ceil_div(sizes.depth, plan.depth * kTileRowBytes), plan.splits);
-}
-
-int64_t count_blocks(const LayerSizes& sizes, const LayerPlan& plan) {
-  return int64_t{round_up(ceil_div(sizes.outputs, plan.rows), plan.sharers)} * plan.splits *
-         ceil_div(sizes.tokens, plan.tokens());
-}
-
-// Takes as many stages as are useful and fit. False when that is too few to overlap loads with products.
-bool fit_stages(const LayerSizes& sizes, LayerPlan& plan, int shared_bytes) {
-  const int wanted = steps_per_block(sizes, plan);
-  for (plan.stages = std::min(wanted, kMostStages); plan.stages >= std::min(wanted, 2); --plan.stages) {
-    plan.prefetched_stages = plan.stages;
+bool fit_layer(const LayerSizes& sizes, LayerPlan& plan, int shared_bytes) {
+  const int steps = steps_per_block(sizes, plan);
+  // Half steps fill the memory better, and whole ones take fewer instructions.
+  plan.depth = std::min(2 * steps, kMostStages) * plan.slice_bytes() > shared_bytes ? 1 : 2;
+  const int wanted = steps * 2 / plan.depth;
+  const int least = std::min(wanted, plan.depth == 1 ? 3 + plan.overlaps_steps : 2);
+  for (plan.stages = std::min(wanted, kMostStages); plan.stages >= least; --plan.stages) {
     for (const bool reuses : {false, true}) {
       plan.inbox_reuses_stages = reuses;
       if (plan.shared_bytes() <= shared_bytes) return true;
@@ -32,88 +26,105 @@ bool fit_stages(const LayerSizes& sizes, LayerPlan& plan, int shared_bytes) {
   return false;
 }
 
-int room_beside(const LayerPlan& other) { return kSharedByBoth - round_up(other.shared_bytes(), 1024); }
+// Collects those changes of a plan that fit.
+struct Variations {
+  const Sizes& sizes;
+  std::vector<TunedPlan> plans;
 
-// Tiles of up to 64 tokens, with K split until the card is full.
-LayerPlan plan_layer(const LayerSizes& sizes, int multiprocessors) {
-  LayerPlan plan;
-  plan.token_groups = sizes.tokens > 16 ? 2 : 1;
-  const int groups = ceil_div(sizes.tokens, 64) * plan.token_groups;
-  plan.group_tokens = *std::ranges::lower_bound(kGroupTokens, ceil_div(sizes.tokens, groups));
-  while (plan.splits < kMostCluster && 2 * count_blocks(sizes, plan) <= multiprocessors &&
-         steps_per_block(sizes, plan) > 1) {
-    plan.splits *= 2;
+  template <class Change>
+  void add(const Change& change) {
+    TunedPlan plan = plans.front();
+    change(plan);
+    if (fit_stages(sizes, plan) && std::ranges::find(plans, plan) == plans.end()) plans.push_back(plan);
   }
-  fit_stages(sizes, plan, kSharedByBoth / 2);
-  return plan;
-}
 
-// Other ways to cut the layer, with about as many blocks and no more padding.
-std::vector<LayerPlan> other_tiles(const LayerSizes& sizes, const LayerPlan& base, int shared_bytes) {
-  const auto padded = [&](const LayerPlan& plan) { return round_up(sizes.tokens, plan.tokens()); };
-  std::vector<LayerPlan> plans;
-  for (const int rows : {32, 48, 64, 128}) {
-    for (const int group_tokens : kGroupTokens) {
-      for (int token_groups = 1; token_groups <= kMostWarpgroups; ++token_groups) {
-        for (const int sharers : {1, 2, 4}) {
-          LayerPlan plan{rows, group_tokens, token_groups, base.splits, sharers, base.depth};
-          const bool is_valid = plan.warpgroups() <= kMostWarpgroups &&
-                                plan.splits * sharers <= kMostCluster &&
-                                plan.tokens() % (kFragmentTokens * sharers) == 0;
-          const double blocks =
-              static_cast<double>(count_blocks(sizes, plan)) / static_cast<double>(count_blocks(sizes, base));
-          const bool is_promising = padded(plan) <= padded(base) && blocks > 0.45 && blocks < 1.4 &&
-                                    (sharers == 1 || plan.tokens() >= 32);
-          if (is_valid && is_promising && fit_stages(sizes, plan, shared_bytes)) plans.push_back(plan);
-        }
+  void vary_tile(LayerPlan TunedPlan::* layer, const std::vector<LayerPlan>& ranked) {
+    const LayerPlan base = plans.front().*layer;
+    int left = kTimedTiles;
+    for (LayerPlan tile : ranked) {
+      if (tile.splits != base.splits || left-- <= 0) continue;
+      tile.overlaps_steps = base.overlaps_steps && tile.group_tokens <= kMostOverlappedTokens;
+      tile.early_steps = base.early_steps;
+      tile.lookahead_steps = base.lookahead_steps;
+      const int eighths = plans.front().up_eighths;
+      for (const int share : {eighths == kWhole ? kWhole / 2 : eighths, kWhole}) {
+        add([&](TunedPlan& plan) { plan.*layer = tile, plan.up_eighths = share; });
       }
     }
   }
-  return plans;
-}
+
+  void vary_loop(LayerPlan TunedPlan::* layer) {
+    for (const bool overlaps : {false, (plans.front().*layer).group_tokens <= kMostOverlappedTokens}) {
+      for (const int early : {0, 1, 3}) {
+        add([&](TunedPlan& plan) {
+          (plan.*layer).overlaps_steps = overlaps, (plan.*layer).early_steps = early;
+        });
+      }
+    }
+  }
+
+  void vary_handover() {
+    // Memory delivers a few megabytes while the layers change over.
+    const LayerSizes down = down_sizes(sizes);
+    const int64_t step_bytes = int64_t{down.outputs} * plans.front().down.splits * kStepBytes;
+    const auto steps_of = [&](int megabytes) {
+      return static_cast<int>(std::min<int64_t>(ceil_div(int64_t{megabytes} << 20, step_bytes),
+                                                steps_per_block(down, plans.front().down)));
+    };
+    for (const int launch : {0, 4, 7}) {
+      for (const auto& [handed, lookahead] : {std::pair{0, 0}, {6, 0}, {10, 0}, {0, 3}, {0, 8}}) {
+        add([&](TunedPlan& plan) {
+          plan.launch_eighths = launch;
+          plan.handed_steps = steps_of(handed);
+          plan.down.lookahead_steps = steps_of(lookahead);
+        });
+      }
+    }
+  }
+};
 
 }  // namespace
 
-int LayerPlan::pipeline_bytes() const {
-  // wgmma reads 64 rows even of a shorter tile.
-  const int overread = std::max(0, hopper::kWarpgroupRows * kTileRowBytes - slice_bytes());
-  return stages * depth * slice_bytes() + overread;
+bool fit_stages(const Sizes& sizes, TunedPlan& plan) {
+  const bool apart = plan.up_eighths == kWhole;
+  return fit_layer(up_sizes(sizes), plan.up, kSharedByBoth / kWhole * plan.up_eighths) &&
+         fit_layer(down_sizes(sizes), plan.down,
+                   kSharedByBoth - (apart ? 0 : round_up(plan.up.shared_bytes(), 1024)));
 }
 
 TunedPlan plan_layers(const Sizes& sizes, int multiprocessors) {
-  return {plan_layer(up_sizes(sizes), multiprocessors), plan_layer(down_sizes(sizes), multiprocessors)};
+  TunedPlan plan{rank_tiles(up_sizes(sizes), multiprocessors).front(),
+                 rank_tiles(down_sizes(sizes), multiprocessors).front()};
+  if (fit_stages(sizes, plan)) return plan;
+  plan.up_eighths = kWhole;
+  fit_stages(sizes, plan);
+  return plan;
 }
 
-std::vector<TunedPlan> variations(const Sizes& sizes, const TunedPlan& base, Aspect aspect) {
-  std::vector<TunedPlan> plans{base};
+std::vector<TunedPlan> variations(const Sizes& sizes, int multiprocessors, const TunedPlan& base,
+                                  Aspect aspect) {
+  Variations found{sizes, {base}};
   switch (aspect) {
     case Aspect::up_tile:
-      for (const LayerPlan& up : other_tiles(up_sizes(sizes), base.up, room_beside(base.down)))
-        plans.push_back({up, base.down});
+      found.vary_tile(&TunedPlan::up, rank_tiles(up_sizes(sizes), multiprocessors));
       break;
     case Aspect::down_tile:
-      for (const LayerPlan& down : other_tiles(down_sizes(sizes), base.down, room_beside(base.up)))
-        plans.push_back({base.up, down});
+      found.vary_tile(&TunedPlan::down, rank_tiles(down_sizes(sizes), multiprocessors));
+      break;
+    case Aspect::up_loop:
+      found.vary_loop(&TunedPlan::up);
+      break;
+    case Aspect::down_loop:
+      found.vary_loop(&TunedPlan::down);
+      break;
+    case Aspect::handover:
+      found.vary_handover();
       break;
     case Aspect::shared_memory:
-      for (int eighths = 2; eighths <= 6; ++eighths) {
-        TunedPlan plan = base;
-        if (fit_stages(up_sizes(sizes), plan.up, kSharedByBoth / 8 * eighths) &&
-            fit_stages(down_sizes(sizes), plan.down, room_beside(plan.up))) {
-          plans.push_back(plan);
-        }
-      }
-      break;
-    default:
-      for (const int up : {0, base.up.stages}) {
-        for (const int down : {0, base.down.stages, steps_per_block(down_sizes(sizes), base.down)}) {
-          plans.push_back(base);
-          plans.back().up.prefetched_stages = up;
-          plans.back().down.prefetched_stages = down;
-        }
-      }
+      for (const int eighths : {2, 3, 4, 5, 6, kWhole})
+        found.add([&](TunedPlan& plan) { plan.up_eighths = eighths; });
   }
-  return plans;
+  return found.plans;
 }
 
 }  // namespace kbench::fp8_mlp

@@ -24,13 +24,13 @@ Plan plan_tuned(const Tuning& tuning) {
     };
   };
   TunedPlan plan = plan_layers(sizes, tuning.device.multiprocessors);
-  for (const Aspect aspect : {Aspect::up_tile, Aspect::down_tile, Aspect::shared_memory, Aspect::prefetch}) {
-    plan = fastest(tuning, variations(sizes, plan, aspect), prepare_for);
+  for (const Aspect aspect : kTuningOrder) {
+    plan = fastest(tuning, variations(sizes, tuning.device.multiprocessors, plan, aspect), prepare_for);
   }
   return {prepare_for(plan),
           {{"fused_bias_epilogue", true},
            {"fast_accumulation", false},
-           {"promotion_interval", int64_t{std::max(plan.up.depth, plan.down.depth)} * kTileRowBytes},
+           {"promotion_interval", int64_t{kStepBytes}},
            {"up_tile", tile_text(plan.up)},
            {"down_tile", tile_text(plan.down)}}};
 }

@@ -10,6 +10,9 @@ namespace kbench::fp8_mlp {
 constexpr int kMostTokens = 512;
 constexpr int kMostStages = 8;
 constexpr int kMostWarpgroups = 4;
+constexpr int kMostOverlappedTokens = 48;  // more leave no registers for a second set of sums
+// The tensor cores keep FP8 sums in less than fp32, so they are moved out after each step of this much K.
+constexpr int kStepBytes = 2 * kTileRowBytes;
 constexpr int kFragmentTokens = 8;
 constexpr int kFragmentBytes = hopper::kWarpgroupRows * kFragmentTokens * 4;
 
@@ -17,24 +20,28 @@ struct LayerSizes {
   int tokens;
   int outputs;
   int depth;
+
+  int steps() const { return ceil_div(depth, kStepBytes); }
 };
 
 inline LayerSizes up_sizes(const Sizes& sizes) { return {sizes.m, sizes.h, sizes.k}; }
 inline LayerSizes down_sizes(const Sizes& sizes) { return {sizes.m, sizes.n, sizes.h}; }
 
-// How one layer is cut up. A block multiplies a tile of weight rows by a tile of tokens, over 1/`splits` of
-// K.
+// How one layer is cut up. A block multiplies a tile of weight rows by a tile of tokens, over a share of K.
 struct LayerPlan {
-  int rows = 64;         // a multiple of 16 up to 64, or 128 for two warpgroups
-  int group_tokens = 8;  // of one warpgroup: 8, 16, 24, 32, 48 or 64
+  int rows = 64;         // a multiple of 16 up to 128; a warpgroup takes 64
+  int group_tokens = 8;  // of one warpgroup
   int token_groups = 1;  // warpgroups side by side
-  int splits = 1;        // blocks of a cluster that share a tile
+  int splits = 1;        // blocks of a cluster that share a tile. Only this decides the order of the sums.
   int sharers = 1;       // row tiles of a cluster, which share one load of the activations
-  int depth = 2;         // 128-byte slices of K in a stage, and so between two promotions to fp32
+  int depth = 2;         // 128-byte slices of K in a stage: a step, or half of one
   int stages = 2;
   bool inbox_reuses_stages = false;
-  int prefetched_stages = 0;  // asked of L2 as the kernel starts, before the copy engine can
+  bool overlaps_steps = false;  // starts a step's products before it adds up the last one's
+  int early_steps = 0;          // asked of L2 as the kernel starts, before the copy engine can
+  int lookahead_steps = 0;      // asked of L2 once the stages are full
 
+  bool operator==(const LayerPlan&) const = default;
   int tokens() const { return group_tokens * token_groups; }
   int row_groups() const { return ceil_div(rows, hopper::kWarpgroupRows); }
   int warpgroups() const { return row_groups() * token_groups; }
@@ -43,24 +50,52 @@ struct LayerPlan {
   int inbox_bytes() const {
     return splits == 1 ? 0 : warpgroups() * round_up(group_tokens / kFragmentTokens, splits) * kFragmentBytes;
   }
-  int pipeline_bytes() const;
+  // wgmma reads 64 rows even of a shorter tile.
+  int overread_bytes() const {
+    return std::max(0, row_groups() * hopper::kWarpgroupRows * kTileRowBytes - slice_bytes());
+  }
+  int pipeline_bytes() const { return stages * depth * slice_bytes() + overread_bytes(); }
   int inbox_offset() const { return inbox_reuses_stages ? 0 : pipeline_bytes(); }
   int barrier_offset() const { return std::max(pipeline_bytes(), inbox_offset() + inbox_bytes()); }
   int shared_bytes() const { return barrier_offset() + (2 * kMostStages + kMostWarpgroups) * 8; }
 };
 
+inline int steps_per_block(const LayerSizes& sizes, const LayerPlan& plan) {
+  return ceil_div(sizes.steps(), plan.splits);
+}
+inline int row_tiles(const LayerSizes& sizes, const LayerPlan& plan) {
+  return round_up(ceil_div(sizes.outputs, plan.rows), plan.sharers);
+}
+
+// Every tile that the kernel can run on this layer, by estimated time, quickest first.
+std::vector<LayerPlan> rank_tiles(const LayerSizes& sizes, int multiprocessors);
+
 struct TunedPlan {
   LayerPlan up;
   LayerPlan down;
+  int up_eighths = 4;      // the first layer's share of an SM's shared memory; at 8 each layer takes it all
+  int launch_eighths = 0;  // how far through the first layer the second is launched
+  int handed_steps = 0;    // of each block of the second layer, which the first asks of L2 as it ends
+  int hand_lead = 0;
+
+  bool operator==(const TunedPlan&) const = default;
 };
 
-// Depends on nothing but its arguments. It settles `splits` and `depth`, which alone decide the order of the
-// sums, so a shape gives the same bits on every run.
+// Gives each layer the stages that fit its share. False when they are too few to overlap loads with products.
+bool fit_stages(const Sizes& sizes, TunedPlan& plan);
+
+// Depends on nothing but its arguments. It settles `splits`, so a shape gives the same bits on every run.
 TunedPlan plan_layers(const Sizes& sizes, int multiprocessors);
 
-enum class Aspect { up_tile, down_tile, shared_memory, prefetch };
+enum class Aspect { up_tile, down_tile, shared_memory, handover, up_loop, down_loop };
 // `base`, then the plans worth timing that differ from it in one aspect and give the same bits.
-std::vector<TunedPlan> variations(const Sizes& sizes, const TunedPlan& base, Aspect aspect);
+std::vector<TunedPlan> variations(const Sizes& sizes, int multiprocessors, const TunedPlan& base,
+                                  Aspect aspect);
+
+// Each in turn is settled by timing. The tiles come up again, since the best depend on the rest.
+inline constexpr std::array kTuningOrder{Aspect::up_tile,       Aspect::down_tile, Aspect::handover,
+                                         Aspect::shared_memory, Aspect::up_loop,   Aspect::down_loop,
+                                         Aspect::up_tile,       Aspect::down_tile};
 
 // Builds the tensor maps. `hidden` is scratch of m * h bytes.
 Launch prepare_tuned(const Sizes& sizes, const Tensors& tensors, void* hidden, const TunedPlan& plan,

@@ -13,11 +13,14 @@ struct LayerOperands {
   const bf16* bias;
   const float* activation_scale;
   const float* weight_scale;
+  int launch_eighths = 0;
+  Handover handover{};
 };
 
 template <class Out>
 Launch bind_layer(const LayerPlan& plan, int tokens, const LayerOperands& in, const float* hidden_scale,
                   Out* result, Stream stream) {
+  const LayerSizes sizes{tokens, in.outputs, in.depth};
   const Layer layer{.weights = make_tensor_map({in.weights, DType::e4m3, in.outputs, in.depth}, plan.rows),
                     .activations = make_tensor_map({in.activations, DType::e4m3, tokens, in.depth},
                                                    plan.tokens() / plan.sharers),
@@ -26,7 +29,8 @@ Launch bind_layer(const LayerPlan& plan, int tokens, const LayerOperands& in, co
                     .shared_tokens = plan.tokens() / plan.sharers,
                     .consumer_warps = plan.warpgroups() * hopper::kWarpgroupThreads / kWarp,
                     .slice_bytes = plan.slice_bytes(),
-                    .steps = ceil_div(in.depth, plan.depth * kTileRowBytes),
+                    .steps = sizes.steps(),
+                    .launch_step = sizes.steps() / plan.splits * in.launch_eighths / 8,
                     .inbox_offset = plan.inbox_offset(),
                     .barrier_offset = plan.barrier_offset(),
                     .tokens = tokens,
@@ -37,16 +41,16 @@ Launch bind_layer(const LayerPlan& plan, int tokens, const LayerOperands& in, co
                     .activation_scale = in.activation_scale,
                     .weight_scale = in.weight_scale,
                     .hidden_scale = hidden_scale,
-                    .result = result};
-  const LaunchShape shape{.grid = dim3(round_up(ceil_div(in.outputs, plan.rows), plan.sharers) * plan.splits,
-                                       ceil_div(tokens, plan.tokens())),
+                    .result = result,
+                    .handover = in.handover};
+  const LaunchShape shape{.grid = dim3(row_tiles(sizes, plan) * plan.splits, ceil_div(tokens, plan.tokens())),
                           .block = dim3((layer.consumer_warps + kProducerWarps) * kWarp),
                           .shared_bytes = static_cast<size_t>(plan.shared_bytes()),
                           .cluster = static_cast<unsigned>(plan.splits * plan.sharers),
                           .early_start = std::is_same_v<Out, bf16>};
   void (*kernel)(Layer) = nullptr;
-  with_constant<8, 16, 24, 32, 48, 64>(plan.group_tokens, [&](auto group_tokens) {
-    with_constant<1, 2, 4, 8>(
+  with_constant<8, 16, 24, 32, 48, 64, 128>(plan.group_tokens, [&](auto group_tokens) {
+    with_constant<1, 2, 3, 4, 6, 8>(
         plan.splits, [&](auto splits) { kernel = run_layer<decltype(group_tokens)::value, splits, Out>; });
   });
   allow_shared_bytes(kernel, hopper::kMostSharedBytes);
@@ -57,7 +61,9 @@ Launch bind_layer(const LayerPlan& plan, int tokens, const LayerOperands& in, co
 
 Launch prepare_tuned(const Sizes& sizes, const Tensors& t, void* hidden, const TunedPlan& plan,
                      Stream stream) {
-  const LayerOperands up{sizes.h, sizes.k, t.x, t.w_up, t.b_up, t.s_x, t.s_up};
+  const Handover handover{reinterpret_cast<const char*>(t.w_down), sizes.n,       sizes.h, plan.down.splits,
+                          plan.handed_steps * kStepBytes,          plan.hand_lead};
+  const LayerOperands up{sizes.h, sizes.k, t.x, t.w_up, t.b_up, t.s_x, t.s_up, plan.launch_eighths, handover};
   const LayerOperands down{sizes.n, sizes.h, hidden, t.w_down, t.b_down, t.s_hidden, t.s_down};
   return [first = bind_layer(plan.up, sizes.m, up, t.s_hidden, static_cast<e4m3*>(hidden), stream),
           second = bind_layer(plan.down, sizes.m, down, t.s_hidden, t.out, stream)] {

@@ -32,8 +32,8 @@ Launch bind_typed(const Sizes& sizes, const TilePlan& plan, const Call& call) {
   const Operands<1> operands{{{{padded_a, sizes.dtype, sizes.m, sizes.k, pitch}}},
                              {{{padded_b, sizes.dtype, sizes.n, sizes.k, pitch}}},
                              {{{call.tensor("out"), sizes.out_dtype(), sizes.m, sizes.n}}}};
-  Launch multiply = bind_product<T, Out>(
-      operands, plan, AddBias<Out>{call.tensor<Out>("bias"), sizes.n}, false, call.stream);
+  Launch multiply = bind_product<T, Out>(operands, plan, AddBias<Out>{call.tensor<Out>("bias"), sizes.n},
+                                         false, call.stream);
   if (!pads) return multiply;
   return [=, stream = call.stream] {
     const BlockShape block = block_for(sizes.k, 256, 256);

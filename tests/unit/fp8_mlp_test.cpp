@@ -74,31 +74,36 @@ TEST(Fp8Mlp, SaysWhyASizeOrCardIsUnsupported) {
   EXPECT_TRUE(mentions(reason("M=1 K=16 H=16 N=16", 8), "needs a Hopper card"));
 }
 
-void expect_runnable(const fp8_mlp::LayerPlan& plan, int depth) {
-  const int slices = ceil_div(ceil_div(depth, plan.depth * kTileRowBytes), plan.splits);
+void expect_runnable(const fp8_mlp::LayerPlan& plan, const fp8_mlp::LayerSizes& sizes) {
+  const int steps_at_once = std::min(fp8_mlp::steps_per_block(sizes, plan), plan.overlaps_steps ? 2 : 1);
   EXPECT_LE(plan.shared_bytes(), hopper::kMostSharedBytes);
-  EXPECT_GE(plan.stages, std::min(2, slices));
+  EXPECT_GE(plan.stages * plan.depth, 2 * steps_at_once);
   EXPECT_LE(plan.stages, fp8_mlp::kMostStages);
+  EXPECT_LE(plan.splits, sizes.steps());
   EXPECT_LE(plan.splits * plan.sharers, 8);
   EXPECT_EQ(plan.tokens() % (8 * plan.sharers), 0);
   EXPECT_EQ(plan.rows % 16, 0);
 }
 
+void expect_runnable_with_the_same_sums(const fp8_mlp::Sizes& sizes, int multiprocessors) {
+  const fp8_mlp::TunedPlan first = fp8_mlp::plan_layers(sizes, multiprocessors);
+  fp8_mlp::TunedPlan base = first;
+  for (const fp8_mlp::Aspect aspect : fp8_mlp::kTuningOrder) {
+    const auto plans = fp8_mlp::variations(sizes, multiprocessors, base, aspect);
+    for (const fp8_mlp::TunedPlan& plan : plans) {
+      expect_runnable(plan.up, fp8_mlp::up_sizes(sizes));
+      expect_runnable(plan.down, fp8_mlp::down_sizes(sizes));
+      EXPECT_EQ(std::pair(plan.up.splits, plan.down.splits), std::pair(first.up.splits, first.down.splits));
+    }
+    base = plans[sizes.m % plans.size()];
+  }
+}
+
 TEST(Fp8MlpPlan, IsRunnableForEveryTokenCount) {
   for (int m = 1; m <= fp8_mlp::kMostTokens; ++m) {
     for (const int narrow : {16, 1040, 8192}) {
-      for (const int h : {16, 4096, 28672}) {
-        const fp8_mlp::TunedPlan plan = fp8_mlp::plan_layers({m, narrow, h, narrow}, m % 2 == 0 ? 132 : 114);
-        using enum fp8_mlp::Aspect;
-        for (const auto aspect : {up_tile, down_tile, shared_memory, prefetch}) {
-          for (const auto& [up, down] : fp8_mlp::variations({m, narrow, h, narrow}, plan, aspect)) {
-            expect_runnable(up, narrow);
-            expect_runnable(down, h);
-            EXPECT_EQ(std::tie(up.splits, up.depth, down.splits, down.depth),
-                      std::tie(plan.up.splits, plan.up.depth, plan.down.splits, plan.down.depth));
-          }
-        }
-      }
+      for (const int h : {16, 4096, 28672})
+        expect_runnable_with_the_same_sums({m, narrow, h, narrow}, m % 2 == 0 ? 132 : 114);
     }
   }
 }
@@ -106,7 +111,8 @@ TEST(Fp8MlpPlan, IsRunnableForEveryTokenCount) {
 TEST(Fp8MlpPlan, FillsTheCardAndLeavesRoomForBothLayers) {
   for (const fp8_mlp::Sizes sizes :
        {fp8_mlp::Sizes{10, 1024, 4096, 1024}, {41, 1536, 6144, 1536}, {128, 1024, 4096, 1024}}) {
-    const auto [up, down] = fp8_mlp::plan_layers(sizes, 132);
+    const fp8_mlp::TunedPlan plan = fp8_mlp::plan_layers(sizes, 132);
+    const auto [up, down] = std::pair(plan.up, plan.down);
     EXPECT_LE(up.shared_bytes() + down.shared_bytes() + 2048, hopper::kSharedBytesPerSm);
     const int blocks = ceil_div(sizes.n, down.rows) * ceil_div(sizes.m, down.tokens()) * down.splits;
     EXPECT_GE(blocks, 64);
