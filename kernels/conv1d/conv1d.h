@@ -44,8 +44,6 @@ KB_HD inline Destination destination_of(const Sizes& sizes, int channel) {
   return channel < head ? Destination{0, channel, head} : Destination{1, channel - head, head};
 }
 
-constexpr int kDecodeThreads = 64;
-
 // Each thread of the tuned kernel computes `steps` by `channels` outputs.
 struct TilePlan {
   int channels = 1;

@@ -1,5 +1,5 @@
 // One step, with the state updated in place and a whole output. A small call is one load's latency plus its
-// instructions, so this has as few as it can.
+// instructions, so this has as few as it can. Its blocks cover the channels exactly, which spares a branch.
 #include "common/launch.cuh"
 #include "conv1d/conv1d.h"
 #include "conv1d/filter.cuh"
@@ -17,12 +17,12 @@ struct Step {
   unsigned channels;
 };
 
-template <int kTaps, int kChannels, bool kHasBias, bool kSilu>
-__global__ void __launch_bounds__(kDecodeThreads) decode(Step step) {
+template <int kTaps, int kChannels, int kThreads, bool kHasBias, bool kSilu>
+__global__ void __launch_bounds__(kThreads) decode(Step step) {
   using Own = Filter<kTaps, kChannels>;
-  const unsigned channel = (blockIdx.x * kDecodeThreads + threadIdx.x) * kChannels;
+  const unsigned channel = (blockIdx.x * kThreads + threadIdx.x) * kChannels;
   const unsigned element = blockIdx.y * step.channels + channel;
-  if (element >= (blockIdx.y + 1) * step.channels) return;
+
   bf16* kept = step.state + size_t{element} * Own::kKept;
   const auto state = Own::State::load(kept);
   const auto x = Own::Step::load_constant(step.x + element);
@@ -31,24 +31,32 @@ __global__ void __launch_bounds__(kDecodeThreads) decode(Step step) {
   unpack(kHasBias ? Own::Step::load_constant(step.bias + channel) : typename Own::Step{}, filter.bias);
   unpack(state, filter.window);
   unpack(w, filter.w);
-  const auto result = filter.apply(x, kSilu);
-  state.from(filter.window).store(kept);
-  result.store(step.out + element);
+  Own next = filter;
+  next.push(x);
+  state.from(next.window).store(kept);
+  filter.apply(x, kSilu).store(step.out + element);
+}
+
+template <int kTaps, int kChannels, int kThreads>
+auto* choose_kernel(bool has_bias, bool silu) {
+  if (has_bias)
+    return silu ? decode<kTaps, kChannels, kThreads, true, true>
+                : decode<kTaps, kChannels, kThreads, true, false>;
+  return silu ? decode<kTaps, kChannels, kThreads, false, true>
+              : decode<kTaps, kChannels, kThreads, false, false>;
 }
 
 }  // namespace
 
 void launch_decode(const Sizes& sizes, const Tensors& t, const TilePlan& plan, Stream stream) {
   const Step step{t.x, t.w, t.bias, t.new_state, t.rest, static_cast<unsigned>(sizes.channels)};
-  const LaunchShape shape{dim3(ceil_div(sizes.channels / plan.channels, kDecodeThreads), sizes.batch),
-                          kDecodeThreads};
+  const LaunchShape shape{dim3(sizes.channels / plan.channels / plan.block.columns, sizes.batch),
+                          dim3(plan.block.columns)};
   with_constant<2, 3, 4>(sizes.taps, [&](auto taps) {
-    with_constant<1, 2, 4, 8>(plan.channels, [&](auto channels) {
-      with_constant<0, 1>(sizes.silu, [&](auto silu) {
-        constexpr int kTaps = decltype(taps)::value;
-        constexpr int kChannels = decltype(channels)::value;
-        launch_kernel(t.bias == nullptr ? decode<kTaps, kChannels, false, silu == 1>
-                                        : decode<kTaps, kChannels, true, silu == 1>,
+    with_constant<1, 2, 4>(plan.channels, [&](auto channels) {
+      with_constant<32, 64, 128>(plan.block.columns, [&](auto threads) {
+        launch_kernel(choose_kernel<decltype(taps)::value, decltype(channels)::value, threads>(
+                          t.bias != nullptr, sizes.silu),
                       shape, stream, step);
       });
     });

@@ -1,6 +1,21 @@
 #include "conv1d/conv1d.h"
 
 namespace kbench::conv1d {
+namespace {
+
+std::vector<TilePlan> decode_tiles(const Sizes& sizes) {
+  std::vector<TilePlan> plans;
+  const bool fits_grid = sizes.batch <= kMostAlongY && int64_t{sizes.batch} * sizes.channels <= kMaxSize;
+  if (sizes.steps > 1 || !sizes.in_place || sizes.head_channels > 0 || !fits_grid) return plans;
+  for (const int channels : {2, 4, 1}) {
+    for (const int threads : {64, 128, 32}) {
+      if (sizes.channels % (channels * threads) == 0) plans.push_back({channels, 1, {threads, 1}, true});
+    }
+  }
+  return plans;
+}
+
+}  // namespace
 
 // Small shapes want many short threads, for latency, and large ones long threads, for fewer instructions.
 std::vector<TilePlan> rank_tiles(const Sizes& sizes, int multiprocessors) {
@@ -9,20 +24,15 @@ std::vector<TilePlan> rank_tiles(const Sizes& sizes, int multiprocessors) {
   const std::vector spans = sizes.steps == 1 ? std::vector{1}
                             : is_small       ? std::vector{4, 8}
                                              : std::vector{8, 4, 12, 16, 20};
-
-  const bool can_decode = sizes.steps == 1 && sizes.in_place && sizes.head_channels == 0 &&
-                          sizes.batch <= kMostAlongY && int64_t{sizes.batch} * sizes.channels <= kMaxSize;
-  std::vector<TilePlan> plans;
-  const auto add = [&](const TilePlan& plan) {
-    if (std::ranges::find(plans, plan) == plans.end()) plans.push_back(plan);
-  };
+  std::vector<TilePlan> plans = decode_tiles(sizes);
   for (const int wanted : is_small ? std::array{2, 4, 1} : std::array{4, 2, 8}) {
     const int channels = widest_dividing(sizes.channels | sizes.head_channels, wanted);
-    if (can_decode) add({channels, 1, {kDecodeThreads, 1}, true});
     for (const int steps : spans) {
       for (const int threads : {128, 64}) {
-        add({channels, steps,
-             block_for(sizes.channels / channels, threads, sizes.steps <= steps ? threads : threads / 2)});
+        const TilePlan plan{
+            channels, steps,
+            block_for(sizes.channels / channels, threads, sizes.steps <= steps ? threads : threads / 2)};
+        if (std::ranges::find(plans, plan) == plans.end()) plans.push_back(plan);
       }
     }
   }

@@ -7,23 +7,29 @@ namespace kbench::fp8_mlp {
 namespace {
 
 constexpr int kWhole = 8;  // eighths
-constexpr int kTimedTiles = 12;
 // What two blocks can have between them on one SM, each rounded up to a KiB and with the system's KiB.
 constexpr int kSharedByBoth = hopper::kSharedBytesPerSm - 2 * 1024;
 
+// Takes as many stages as are useful and fit. False when that is too few to overlap loads with products.
 bool fit_layer(const LayerSizes& sizes, LayerPlan& plan, int shared_bytes) {
-  const int steps = steps_per_block(sizes, plan);
-  // Half steps fill the memory better, and whole ones take fewer instructions.
-  plan.depth = std::min(2 * steps, kMostStages) * plan.slice_bytes() > shared_bytes ? 1 : 2;
-  const int wanted = steps * 2 / plan.depth;
-  const int least = std::min(wanted, plan.depth == 1 ? 3 + plan.overlaps_steps : 2);
-  for (plan.stages = std::min(wanted, kMostStages); plan.stages >= least; --plan.stages) {
-    for (const bool reuses : {false, true}) {
-      plan.inbox_reuses_stages = reuses;
-      if (plan.shared_bytes() <= shared_bytes) return true;
-    }
-  }
-  return false;
+  constexpr int kAmpleSlices = 6;
+  const int wanted = std::min(steps_per_block(sizes, plan) * 2 / plan.depth, kMostStages);
+  const auto fit = [&](bool reuses) {
+    plan.inbox_reuses_stages = reuses;
+    plan.stages = wanted;
+    while (plan.stages > 0 && plan.shared_bytes() > shared_bytes) --plan.stages;
+    return plan.stages;
+  };
+  // Reuse costs a cluster barrier, so it is only for stages that would be scarce without it.
+  const int own = fit(false);
+  fit(own * plan.depth < kAmpleSlices && fit(true) > own);
+  return plan.stages >= std::min(wanted, plan.depth == 1 ? 4 : 2);
+}
+
+bool fit_stages(const Sizes& sizes, TunedPlan& plan) {
+  if (!fit_layer(up_sizes(sizes), plan.up, kSharedByBoth / kWhole * plan.up_eighths)) return false;
+  const int taken = plan.up_eighths == kWhole ? 0 : round_up(plan.up.shared_bytes(), 1024);
+  return fit_layer(down_sizes(sizes), plan.down, kSharedByBoth - taken);
 }
 
 // Collects those changes of a plan that fit.
@@ -40,44 +46,50 @@ struct Variations {
 
   void vary_tile(LayerPlan TunedPlan::* layer, const std::vector<LayerPlan>& ranked) {
     const LayerPlan base = plans.front().*layer;
-    int left = kTimedTiles;
+    std::array left{7, 2};  // without multicast, and with it
     for (LayerPlan tile : ranked) {
-      if (tile.splits != base.splits || left-- <= 0) continue;
+      if (tile.splits != base.splits || left[tile.sharers - 1]-- <= 0) continue;
       tile.overlaps_steps = base.overlaps_steps && tile.group_tokens <= kMostOverlappedTokens;
       tile.early_steps = base.early_steps;
       tile.lookahead_steps = base.lookahead_steps;
-      const int eighths = plans.front().up_eighths;
-      for (const int share : {eighths == kWhole ? kWhole / 2 : eighths, kWhole}) {
-        add([&](TunedPlan& plan) { plan.*layer = tile, plan.up_eighths = share; });
-      }
+      for (tile.depth = 1; tile.depth <= 2; ++tile.depth) add([&](TunedPlan& plan) { plan.*layer = tile; });
     }
   }
 
   void vary_loop(LayerPlan TunedPlan::* layer) {
     for (const bool overlaps : {false, (plans.front().*layer).group_tokens <= kMostOverlappedTokens}) {
-      for (const int early : {0, 1, 3}) {
-        add([&](TunedPlan& plan) {
-          (plan.*layer).overlaps_steps = overlaps, (plan.*layer).early_steps = early;
-        });
+      for (const int early : {0, 1, 2}) {
+        for (const int lookahead : {0, 1}) {
+          add([&](TunedPlan& plan) {
+            (plan.*layer).overlaps_steps = overlaps;
+            (plan.*layer).early_steps = early;
+            (plan.*layer).lookahead_steps = lookahead;
+          });
+        }
       }
     }
   }
 
+  void vary_shared_memory() {
+    if (plans.front().up_eighths == kWhole) return;
+    for (int eighths = 2; eighths <= 6; ++eighths) add([&](TunedPlan& plan) { plan.up_eighths = eighths; });
+  }
+
+  // Memory delivers a few megabytes while the layers change over.
   void vary_handover() {
-    // Memory delivers a few megabytes while the layers change over.
-    const LayerSizes down = down_sizes(sizes);
-    const int64_t step_bytes = int64_t{down.outputs} * plans.front().down.splits * kStepBytes;
-    const auto steps_of = [&](int megabytes) {
-      return static_cast<int>(std::min<int64_t>(ceil_div(int64_t{megabytes} << 20, step_bytes),
-                                                steps_per_block(down, plans.front().down)));
-    };
-    for (const int launch : {0, 4, 7}) {
-      for (const auto& [handed, lookahead] : {std::pair{0, 0}, {6, 0}, {10, 0}, {0, 3}, {0, 8}}) {
-        add([&](TunedPlan& plan) {
-          plan.launch_eighths = launch;
-          plan.handed_steps = steps_of(handed);
-          plan.down.lookahead_steps = steps_of(lookahead);
-        });
+    const LayerPlan down = plans.front().down;
+    const int64_t step_bytes = int64_t{sizes.n} * down.splits * kStepBytes;
+    for (const int launch : {0, 4}) {
+      for (const int64_t mebibytes : {0, 3, 6, 8}) {
+        const auto steps = static_cast<int>(std::min<int64_t>(ceil_div(mebibytes << 20, step_bytes),
+                                                              steps_per_block(down_sizes(sizes), down)));
+        for (const bool late : {false, steps > 0}) {
+          add([&](TunedPlan& plan) {
+            plan.launch_eighths = launch;
+            plan.handed_steps = steps;
+            plan.hands_late = late;
+          });
+        }
       }
     }
   }
@@ -85,20 +97,17 @@ struct Variations {
 
 }  // namespace
 
-bool fit_stages(const Sizes& sizes, TunedPlan& plan) {
-  const bool apart = plan.up_eighths == kWhole;
-  return fit_layer(up_sizes(sizes), plan.up, kSharedByBoth / kWhole * plan.up_eighths) &&
-         fit_layer(down_sizes(sizes), plan.down,
-                   kSharedByBoth - (apart ? 0 : round_up(plan.up.shared_bytes(), 1024)));
-}
-
-TunedPlan plan_layers(const Sizes& sizes, int multiprocessors) {
+std::vector<TunedPlan> first_plans(const Sizes& sizes, int multiprocessors) {
   TunedPlan plan{rank_tiles(up_sizes(sizes), multiprocessors).front(),
                  rank_tiles(down_sizes(sizes), multiprocessors).front()};
-  if (fit_stages(sizes, plan)) return plan;
+  std::vector<TunedPlan> plans;
   plan.up_eighths = kWhole;
-  fit_stages(sizes, plan);
-  return plan;
+  if (fit_stages(sizes, plan)) plans.push_back(plan);
+  for (const int eighths : {4, 5, 3}) {
+    plan.up_eighths = eighths;
+    if (plans.size() < 2 && fit_stages(sizes, plan)) plans.push_back(plan);
+  }
+  return plans;
 }
 
 std::vector<TunedPlan> variations(const Sizes& sizes, int multiprocessors, const TunedPlan& base,
@@ -121,8 +130,7 @@ std::vector<TunedPlan> variations(const Sizes& sizes, int multiprocessors, const
       found.vary_handover();
       break;
     case Aspect::shared_memory:
-      for (const int eighths : {2, 3, 4, 5, 6, kWhole})
-        found.add([&](TunedPlan& plan) { plan.up_eighths = eighths; });
+      found.vary_shared_memory();
   }
   return found.plans;
 }

@@ -8,11 +8,12 @@ namespace {
 
 constexpr int kMostCluster = 8;
 constexpr double kClocksPerUs = 1750;
-constexpr double kSmBytesPerUs = 100e3;
+constexpr double kSmBytesPerUs = 120e3;
 constexpr double kL2BytesPerUs = 9e6;
 constexpr double kMemoryBytesPerUs = 2.8e6;
 constexpr double kExchangeBytesPerUs = 20e3;
-constexpr double kExchangeUs = 0.3;
+constexpr double kExchangeUs = 0.1;
+constexpr double kMulticastUs = 0.8;
 constexpr double kOutputsPerUs = 12e3;  // of one block's epilogue
 
 bool is_runnable(const LayerSizes& sizes, const LayerPlan& plan) {
@@ -41,8 +42,7 @@ double estimate_us(const LayerSizes& sizes, const LayerPlan& plan, int multiproc
   const double outputs = 1.0 * plan.row_groups() * hopper::kWarpgroupRows * plan.tokens() / plan.splits;
   const double exchange_us =
       plan.splits == 1 ? 0 : kExchangeUs + outputs * 4 * (plan.splits - 1) / kExchangeBytesPerUs;
-  return stream_us + waves * (exchange_us + outputs / kOutputsPerUs) +
-         (plan.sharers - 1 + (cluster > 2 ? 1 : 0)) * kExchangeUs;
+  return stream_us + waves * (exchange_us + outputs / kOutputsPerUs) + (plan.sharers - 1) * kMulticastUs;
 }
 
 }  // namespace

@@ -13,7 +13,12 @@ std::string why_unsupported(const Dims& dims, const DeviceInfo& device) {
 
 std::string tile_text(const LayerPlan& plan) {
   return concat(plan.rows, " rows x ", plan.tokens(), " tokens, K split ", plan.splits, ", multicast ",
-                plan.sharers, ", ", plan.stages, " stages");
+                plan.sharers, ", ", plan.stages, " stages of ", plan.depth * kTileRowBytes);
+}
+
+std::string handover_text(const TunedPlan& plan) {
+  return concat("shared memory ", plan.up_eighths, "/8, launch at ", plan.launch_eighths, "/8, ",
+                plan.handed_steps, " steps prefetched", plan.hands_late ? " late" : "");
 }
 
 Plan plan_tuned(const Tuning& tuning) {
@@ -23,16 +28,20 @@ Plan plan_tuned(const Tuning& tuning) {
       return prepare_tuned(sizes, tensors_of(call), call.workspace, plan, call.stream);
     };
   };
-  TunedPlan plan = plan_layers(sizes, tuning.device.multiprocessors);
-  for (const Aspect aspect : kTuningOrder) {
-    plan = fastest(tuning, variations(sizes, tuning.device.multiprocessors, plan, aspect), prepare_for);
+  std::vector<TunedPlan> plans = first_plans(sizes, tuning.device.multiprocessors);
+  for (TunedPlan& plan : plans) {
+    for (const Aspect aspect : kTuningOrder) {
+      plan = fastest(tuning, variations(sizes, tuning.device.multiprocessors, plan, aspect), prepare_for);
+    }
   }
+  const TunedPlan plan = fastest(tuning, plans, prepare_for);
   return {prepare_for(plan),
           {{"fused_bias_epilogue", true},
            {"fast_accumulation", false},
            {"promotion_interval", int64_t{kStepBytes}},
            {"up_tile", tile_text(plan.up)},
-           {"down_tile", tile_text(plan.down)}}};
+           {"down_tile", tile_text(plan.down)},
+           {"handover", handover_text(plan)}}};
 }
 
 MemoryNeeds memory(const Dims& dims, const DeviceInfo& /*device*/) {

@@ -73,29 +73,28 @@ std::vector<LayerPlan> rank_tiles(const LayerSizes& sizes, int multiprocessors);
 struct TunedPlan {
   LayerPlan up;
   LayerPlan down;
-  int up_eighths = 4;      // the first layer's share of an SM's shared memory; at 8 each layer takes it all
-  int launch_eighths = 0;  // how far through the first layer the second is launched
-  int handed_steps = 0;    // of each block of the second layer, which the first asks of L2 as it ends
-  int hand_lead = 0;
+  int up_eighths = 4;       // the first layer's share of an SM's shared memory; at 8 each layer takes it all
+  int launch_eighths = 0;   // how far through the first layer the second is launched
+  int handed_steps = 0;     // of each block of the second layer, which the first asks of L2 as it ends
+  bool hands_late = false;  // once its own weights are in, and not as soon as they are asked for
 
   bool operator==(const TunedPlan&) const = default;
 };
 
-// Gives each layer the stages that fit its share. False when they are too few to overlap loads with products.
-bool fit_stages(const Sizes& sizes, TunedPlan& plan);
-
-// Depends on nothing but its arguments. It settles `splits`, so a shape gives the same bits on every run.
-TunedPlan plan_layers(const Sizes& sizes, int multiprocessors);
+// The plans that tuning starts from: each layer with a whole SM, then both on one where they
+// fit. It depends on nothing but its arguments and settles `splits`, so a shape gives the same bits on every
+// run.
+std::vector<TunedPlan> first_plans(const Sizes& sizes, int multiprocessors);
 
 enum class Aspect { up_tile, down_tile, shared_memory, handover, up_loop, down_loop };
 // `base`, then the plans worth timing that differ from it in one aspect and give the same bits.
 std::vector<TunedPlan> variations(const Sizes& sizes, int multiprocessors, const TunedPlan& base,
                                   Aspect aspect);
 
-// Each in turn is settled by timing. The tiles come up again, since the best depend on the rest.
-inline constexpr std::array kTuningOrder{Aspect::up_tile,       Aspect::down_tile, Aspect::handover,
-                                         Aspect::shared_memory, Aspect::up_loop,   Aspect::down_loop,
-                                         Aspect::up_tile,       Aspect::down_tile};
+// Each in turn is settled by timing. Some come up again, since the best of one depends on the rest.
+inline constexpr std::array kTuningOrder{Aspect::up_tile,   Aspect::down_tile, Aspect::shared_memory,
+                                         Aspect::handover,  Aspect::up_loop,   Aspect::down_loop,
+                                         Aspect::down_tile, Aspect::up_tile,   Aspect::handover};
 
 // Builds the tensor maps. `hidden` is scratch of m * h bytes.
 Launch prepare_tuned(const Sizes& sizes, const Tensors& tensors, void* hidden, const TunedPlan& plan,

@@ -61,8 +61,8 @@ Launch bind_layer(const LayerPlan& plan, int tokens, const LayerOperands& in, co
 
 Launch prepare_tuned(const Sizes& sizes, const Tensors& t, void* hidden, const TunedPlan& plan,
                      Stream stream) {
-  const Handover handover{reinterpret_cast<const char*>(t.w_down), sizes.n,       sizes.h, plan.down.splits,
-                          plan.handed_steps * kStepBytes,          plan.hand_lead};
+  const Handover handover{reinterpret_cast<const char*>(t.w_down), sizes.n,        sizes.h, plan.down.splits,
+                          plan.handed_steps * kStepBytes,          plan.hands_late};
   const LayerOperands up{sizes.h, sizes.k, t.x, t.w_up, t.b_up, t.s_x, t.s_up, plan.launch_eighths, handover};
   const LayerOperands down{sizes.n, sizes.h, hidden, t.w_down, t.b_down, t.s_hidden, t.s_down};
   return [first = bind_layer(plan.up, sizes.m, up, t.s_hidden, static_cast<e4m3*>(hidden), stream),

@@ -7,7 +7,9 @@ namespace kbench {
 
 size_t fastest_index(const Tuning& tuning, const std::vector<Prepare>& candidates) {
   const size_t count = candidates.size();
-  constexpr size_t kFinalists = 3;
+  constexpr size_t kFinalists = 4;
+  constexpr double kClose = 1.05;
+  constexpr int kFinals = 3;
   if (count == 1) return 0;
   std::vector<double> times(count);
   const auto time = [&](size_t index) { times[index] += tuning.time(candidates[index]); };
@@ -16,9 +18,13 @@ size_t fastest_index(const Tuning& tuning, const std::vector<Prepare>& candidate
   const auto rank = [&] { std::ranges::stable_sort(order, {}, [&](size_t index) { return times[index]; }); };
   std::ranges::for_each(order, time);
   rank();
-  // The best few run again, backwards, so that neither luck nor a drifting clock decides.
+  // The best few run again, back and forth, so that neither luck nor a drifting clock decides.
   order.resize(std::min(count, kFinalists));
-  std::for_each(order.rbegin(), order.rend(), time);
+  while (times[order.back()] > kClose * times[order.front()]) order.pop_back();
+  for (int pass = 0; pass < kFinals && order.size() > 1; ++pass) {
+    std::ranges::reverse(order);
+    std::ranges::for_each(order, time);
+  }
   rank();
   return order.front();
 }

@@ -31,9 +31,9 @@ using EventHandle = Handle<cudaEvent_t, cudaEventDestroy>;
 using GraphHandle = Handle<cudaGraph_t, cudaGraphDestroy>;
 using GraphExecHandle = Handle<cudaGraphExec_t, cudaGraphExecDestroy>;
 
-inline EventHandle make_event(unsigned flags = cudaEventDefault) {
+inline EventHandle make_event() {
   cudaEvent_t event = nullptr;
-  check(cudaEventCreateWithFlags(&event, flags), "creating an event");
+  check(cudaEventCreate(&event), "creating an event");
   return EventHandle(event);
 }
 

@@ -58,9 +58,11 @@ class GraphRegion : public Region {
 class LoopRegion : public Region {
  public:
   LoopRegion(EventClock& clock, Timer timer, std::vector<Launch> launches, int64_t calls, bool calls_overlap)
-      : clock_(&clock), timer_(timer), launches_(std::move(launches)), calls_(calls) {
-    if (calls_overlap) separator_ = make_event(cudaEventDisableTiming);
-  }
+      : clock_(&clock),
+        timer_(timer),
+        launches_(std::move(launches)),
+        calls_(calls),
+        calls_overlap_(calls_overlap) {}
 
   double run() override {
     // Work still queued would give an ungated loop a head start.
@@ -96,8 +98,8 @@ class LoopRegion : public Region {
   void enqueue() const {
     for (int64_t call = 0; call < calls_; ++call) {
       launches_[call % launches_.size()]();
-      // A dependent launch can only overlap a kernel that comes directly before it.
-      if (separator_) check(cudaEventRecord(separator_.get(), clock_->stream()), "separating two calls");
+      // A dependent launch overlaps the kernel before it, even across an event, so that is an empty one.
+      if (calls_overlap_) gpu::wait_at_gate(nullptr, 0, 0, clock_->stream());
     }
   }
 
@@ -105,7 +107,7 @@ class LoopRegion : public Region {
   Timer timer_;
   std::vector<Launch> launches_;
   int64_t calls_;
-  EventHandle separator_;
+  bool calls_overlap_;
 };
 
 }  // namespace

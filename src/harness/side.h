@@ -12,7 +12,7 @@ class Side {
   static size_t bytes_needed(const MemoryNeeds& needs, int64_t copies, const Settings& settings);
 
   // Lets the implementation choose its plan, timing candidates under `cache`, and prepares every copy.
-  void prepare(Cache cache, bool require_fused);
+  void prepare(Cache cache, const Settings& settings);
 
   const Implementation& implementation() const { return *implementation_; }
   const std::vector<Launch>& launches() const { return launches_; }

@@ -4,11 +4,12 @@ import shutil
 import subprocess
 
 import pytest
+from conftest import BUILD
 
 # Between them these reach every kernel's edges, and are small enough for racecheck.
 SANITIZED = {
     "streaming": "--kernel conv1d,geglu,fp8_cast --mode smoke",
-    "edges": "--shape short_*,odd_c1023,odd_split_c37,one_channel,f32_7x333,odd_h131,*_partial_h1368",
+    "edges": "--shape decode_c1024,short_*,odd_c1023,odd_split_c37,one_channel,f32_7x333,odd_h131,*_partial_h1368",
     "fp8_mlp": "--kernel fp8_mlp --shape tiny,tiny_ragged,smallest,m129 --baseline tuned",
     "gemm": "--kernel gemm --shape tiny*,odd --baseline tuned",
     "relax": "--kernel relax --shape tiny,tiny_head64 --impl tuned --baseline tuned_bf16",
@@ -61,12 +62,15 @@ def test_a_breakdown_counts_each_kernel(gpu):
 
 
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
-@pytest.mark.parametrize("group", SANITIZED)
+@pytest.mark.parametrize("group", [*SANITIZED, "random_plans"])
 def test_compute_sanitizer_is_clean(gpu, tool, group):
     if not shutil.which("compute-sanitizer"):
         pytest.skip("needs compute-sanitizer")
-    sanitizer = ["compute-sanitizer", "--tool", tool, "--target-processes", "all", "--error-exitcode", "9"]
-    command = [*sanitizer, gpu.path, *SANITIZED[group].split(), "--check-only", "--no-guards"]
+    command = ["compute-sanitizer", "--tool", tool, "--target-processes", "all", "--error-exitcode", "9"]
+    if group in SANITIZED:
+        command += [gpu.path, *SANITIZED[group].split(), "--check-only", "--no-guards"]
+    else:
+        command += [BUILD / "tests/kbench_gpu_tests", "--gtest_filter=*.RandomPlans*"]
     run = subprocess.run(command, capture_output=True, text=True, check=False)
     if "Device not supported" in run.stdout:
         pytest.skip("compute-sanitizer does not support this device")

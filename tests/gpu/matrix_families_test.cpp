@@ -40,6 +40,23 @@ TEST_F(MatrixFamilies, Fp8MlpIsRightOnNarrowHiddenLayers) {
   }
 }
 
+// Small, and without guard bands, so that compute-sanitizer can watch many plans.
+TEST_F(MatrixFamilies, RandomPlansAreRightWithoutGuards) {
+  const auto expect_right = [&](const std::string& name, const std::string& dims) {
+    const Family family = with_random_tuning(built_in(name));
+    Settings settings{.check_only = true};
+    settings.guard_bytes = 0;
+    EXPECT_TRUE(is_ok(run_case(gpu(), family, case_of(family, dims, "tuned", "tuned"), settings)));
+  };
+  for (int trial = 0; trial < 8; ++trial) {
+    expect_right("fp8_mlp", concat("M=", between(1, 140), " K=", 16 * between(1, 160),
+                                   " H=", 16 * between(32, 160), " N=", 16 * between(1, 12)));
+  }
+  for (int trial = 0; trial < 3; ++trial) {
+    expect_right("gemm", concat("M=", between(1, 400), " N=", 8 * between(1, 60), " K=", 8 * between(1, 80)));
+  }
+}
+
 TEST_F(MatrixFamilies, StagedAgainstFusedSaysWhichEpilogueRan) {
   const Family family = built_in("fp8_mlp");
   const Row row =

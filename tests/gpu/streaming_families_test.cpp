@@ -27,6 +27,19 @@ TEST_F(StreamingFamilies, Conv1dIsRightOnRandomDimensions) {
   }
 }
 
+TEST_F(StreamingFamilies, Conv1dDecodesWholeBlocksOfChannels) {
+  const Family family = with_random_tuning(built_in("conv1d"));
+  int single_steps = 0;
+  for (int trial = 0; trial < 100; ++trial) {
+    const std::string dims = concat("kind=decode B=", between(1, 9), " C=", 128 * between(1, 24),
+                                    " K=", between(2, 4), " bias=", between(0, 1), " silu=", between(0, 1));
+    const Row row = check_case(gpu(), family, dims, "tuned");
+    ASSERT_TRUE(is_ok(row));
+    if (mentions(row.details.choice("tile"), "single step")) ++single_steps;
+  }
+  EXPECT_GT(single_steps, 20);
+}
+
 TEST_F(StreamingFamilies, GegluIsRightOnRandomDimensions) {
   const Family family = built_in("geglu");
   for (int trial = 0; trial < 60; ++trial) {
@@ -47,7 +60,7 @@ TEST_F(StreamingFamilies, Fp8CastIsRightOnRandomDimensions) {
 }
 
 TEST_F(StreamingFamilies, Conv1dInChunksEqualsConv1dAtOnce) {
-  constexpr int64_t kChannels = 264;
+  constexpr int64_t kChannels = 384;
   constexpr int64_t kSteps = 40;
   const Buffer x = seeded_bf16(gpu(), kSteps * kChannels, 1);
   const Buffer w = seeded_bf16(gpu(), kChannels * 4, 2);

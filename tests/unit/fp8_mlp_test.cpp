@@ -86,8 +86,10 @@ void expect_runnable(const fp8_mlp::LayerPlan& plan, const fp8_mlp::LayerSizes& 
 }
 
 void expect_runnable_with_the_same_sums(const fp8_mlp::Sizes& sizes, int multiprocessors) {
-  const fp8_mlp::TunedPlan first = fp8_mlp::plan_layers(sizes, multiprocessors);
-  fp8_mlp::TunedPlan base = first;
+  const auto firsts = fp8_mlp::first_plans(sizes, multiprocessors);
+  ASSERT_FALSE(firsts.empty());
+  const fp8_mlp::TunedPlan& first = firsts.front();
+  fp8_mlp::TunedPlan base = firsts[sizes.m / 2 % firsts.size()];
   for (const fp8_mlp::Aspect aspect : fp8_mlp::kTuningOrder) {
     const auto plans = fp8_mlp::variations(sizes, multiprocessors, base, aspect);
     for (const fp8_mlp::TunedPlan& plan : plans) {
@@ -111,7 +113,7 @@ TEST(Fp8MlpPlan, IsRunnableForEveryTokenCount) {
 TEST(Fp8MlpPlan, FillsTheCardAndLeavesRoomForBothLayers) {
   for (const fp8_mlp::Sizes sizes :
        {fp8_mlp::Sizes{10, 1024, 4096, 1024}, {41, 1536, 6144, 1536}, {128, 1024, 4096, 1024}}) {
-    const fp8_mlp::TunedPlan plan = fp8_mlp::plan_layers(sizes, 132);
+    const fp8_mlp::TunedPlan plan = fp8_mlp::first_plans(sizes, 132).back();
     const auto [up, down] = std::pair(plan.up, plan.down);
     EXPECT_LE(up.shared_bytes() + down.shared_bytes() + 2048, hopper::kSharedBytesPerSm);
     const int blocks = ceil_div(sizes.n, down.rows) * ceil_div(sizes.m, down.tokens()) * down.splits;

@@ -1,0 +1,141 @@
+// A block's share of one layer of the FP8 MLP, and the loads that feed it.
+#pragma once
+
+#include "common/pack.cuh"
+#include "common/tma.cuh"
+#include "fp8_mlp/tuned.h"
+
+namespace kbench::fp8_mlp {
+
+// Weights that the first layer asks of L2 for the second.
+struct Handover {
+  const char* weights = nullptr;
+  int rows = 0;
+  int depth = 0;
+  int splits = 1;
+  int bytes = 0;  // from the start of each split of each row
+  bool is_late = false;
+};
+
+struct Layer {
+  CUtensorMap weights;
+  CUtensorMap activations;
+  LayerPlan plan;
+  int tile_tokens;
+  int shared_tokens;  // what one sharer loads
+  int consumer_warps;
+  int slice_bytes;
+  int steps;        // in the whole of K
+  int launch_step;  // of a block, at which the next kernel may start
+  int inbox_offset;
+  int barrier_offset;
+  int tokens;
+  int outputs;
+  int depth;
+  const char* raw_weights;
+  const bf16* bias;
+  const float* activation_scale;
+  const float* weight_scale;
+  const float* hidden_scale;
+  void* result;
+  Handover handover;
+};
+
+// A block's share of a layer, and its shared memory.
+template <int kSplits>
+struct Block {
+  const Layer& layer;
+  uint32_t stages;
+  int split = static_cast<int>(blockIdx.x % kSplits);
+  int sharer = static_cast<int>(blockIdx.x / kSplits) & (layer.plan.sharers - 1);
+  int first_row = static_cast<int>(blockIdx.x / kSplits) * layer.plan.rows;
+  int first_token = static_cast<int>(blockIdx.y) * layer.tile_tokens;
+  int first_step = static_cast<int>(static_cast<unsigned>(layer.steps * split) / kSplits);
+  int steps = static_cast<int>(static_cast<unsigned>(layer.steps * (split + 1)) / kSplits) - first_step;
+  int first_column = first_step * kStepBytes;
+  int loads = layer.plan.depth == 1 ? 2 * steps : steps;  // of a stage
+  hopper::Barrier filled{stages + layer.barrier_offset};
+  hopper::Barrier drained = filled[kMostStages];
+  hopper::Barrier inbox_filled = drained[kMostStages];  // one for each warpgroup
+
+  // Calls load(destination, column, barrier) for every slice, each as soon as its stage is free.
+  template <class Load, class Idle>
+  __device__ void produce(int offset, int rows, const Load& load, const Idle& when_full) const {
+    hopper::RingCursor cursor{0, 1};
+    int column = first_column;
+#pragma unroll 1
+    for (int i = 0; i < loads; ++i, cursor.advance(layer.plan.stages)) {
+      if (i >= layer.plan.stages) {
+        if (i == layer.plan.stages) when_full(column);
+        drained[cursor.stage].wait(cursor.parity);
+      }
+      const uint32_t destination = stages + cursor.stage * layer.plan.depth * layer.slice_bytes + offset;
+      if (hopper::elect_one()) {
+        filled[cursor.stage].arrive_expecting(layer.plan.depth * rows * kTileRowBytes);
+        load(destination, column, filled[cursor.stage]);
+        if (layer.plan.depth > 1)
+          load(destination + layer.slice_bytes, column + kTileRowBytes, filled[cursor.stage]);
+      }
+      column += layer.plan.depth * kTileRowBytes;
+    }
+  }
+
+  __device__ void produce_weights() const {
+    const auto load = [&](uint32_t destination, int column, hopper::Barrier barrier) {
+      hopper::load_tile(destination, layer.weights, first_row, column, barrier);
+    };
+    produce(0, layer.plan.rows, load, [&](int column) {
+      if (blockIdx.y > 0) return;
+      const int end =
+          min(first_column + steps * kStepBytes, column + layer.plan.lookahead_steps * kStepBytes);
+#pragma unroll 1
+      for (; column < end; column += kTileRowBytes) {
+        if (hopper::elect_one()) hopper::prefetch_tile(layer.weights, first_row, column);
+      }
+    });
+  }
+
+  // Keeps memory busy while this layer ends and the next begins.
+  __device__ void hand_over() const {
+    const Handover& next = layer.handover;
+    if (next.bytes == 0) return;
+    if (next.is_late) filled[(loads - 1) % layer.plan.stages].wait((loads - 1) / layer.plan.stages & 1);
+    const int next_steps = ceil_div(next.depth, kStepBytes);
+    const auto blocks = static_cast<int>(gridDim.x * gridDim.y);
+    const auto first = static_cast<int>(blockIdx.y * gridDim.x + blockIdx.x + threadIdx.x % kWarp * blocks);
+#pragma unroll 1
+    for (int piece = first; piece < next.rows * next.splits; piece += kWarp * blocks) {
+      const int column = next_steps * (piece % next.splits) / next.splits * kStepBytes;
+      hopper::prefetch_bytes(next.weights + int64_t{piece / next.splits} * next.depth + column,
+                             min(next.bytes, next.depth - column));
+    }
+  }
+
+  __device__ void produce_activations() const {
+    const auto ranks = static_cast<uint16_t>((1U << kSplits | 1) << split);
+    const int token = sharer * layer.shared_tokens;
+    produce((layer.plan.rows + token) * kTileRowBytes, layer.tile_tokens,
+            [&](uint32_t destination, int column, hopper::Barrier barrier) {
+              if (layer.plan.sharers == 1)
+                return hopper::load_tile(destination, layer.activations, first_token, column, barrier);
+              hopper::multicast_tile(destination, layer.activations, first_token + token, column, barrier,
+                                     ranks);
+            },
+            [](int) {});
+  }
+
+  // The copy engine must first fetch its tensor map, from memory. Plain prefetches need not wait for that.
+  __device__ void prefetch_weights() const {
+    const int row = static_cast<int>(threadIdx.x / 2);
+    if (row >= min(layer.plan.rows, layer.outputs - first_row)) return;
+    const char* weights = layer.raw_weights + int64_t{first_row + row} * layer.depth;
+    const int end = min(layer.depth, first_column + min(steps, layer.plan.early_steps) * kStepBytes);
+#pragma unroll 1
+    for (int column = first_column + static_cast<int>(threadIdx.x % 2) * kTileRowBytes; column < end;
+         column += 2 * kTileRowBytes) {
+      asm volatile("prefetch.global.L2 [%0];" : : "l"(weights + column));
+    }
+  }
+};
+
+}  // namespace kbench::fp8_mlp

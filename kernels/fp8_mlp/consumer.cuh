@@ -1,0 +1,192 @@
+// The warps of a block that multiply, add up the splits of K, and store the result.
+#pragma once
+
+#include "common/activations.cuh"
+#include "common/warp_matrix.cuh"
+#include "common/wgmma.cuh"
+#include "fp8_mlp/block.cuh"
+
+namespace kbench::fp8_mlp {
+
+// Which of a warpgroup's fragments each block of a split finishes.
+template <int kTokens, int kSplits>
+struct Ownership {
+  static constexpr int kFragments = kTokens / kFragmentTokens;
+  static constexpr int kEach = ceil_div(kFragments, kSplits);
+  static constexpr int kOwners = ceil_div(kFragments, kEach);
+
+  // Warpgroups start dealing at different blocks, so that all blocks get some.
+  __device__ static int owner(int fragment, int warpgroup) {
+    return static_cast<int>(static_cast<unsigned>(fragment / kEach + warpgroup * kOwners) % kSplits);
+  }
+  __device__ static int first(int split, int warpgroup) {
+    return static_cast<int>(static_cast<unsigned>(split + warpgroup * (kSplits - kOwners)) % kSplits) * kEach;
+  }
+  __device__ static int count(int split, int warpgroup) {
+    return max(0, min(kEach, kFragments - first(split, warpgroup)));
+  }
+};
+
+template <int kTokens, int kSplits, class Out>
+struct Consumer {
+  using Owned = Ownership<kTokens, kSplits>;
+
+  const Layer& layer;
+  const Block<kSplits>& block;
+  int warp;
+  int warpgroup = warp / 4;
+  int row_group = layer.plan.rows > hopper::kWarpgroupRows ? warpgroup & 1 : 0;
+  int token_group = layer.plan.rows > hopper::kWarpgroupRows ? warpgroup >> 1 : warpgroup;
+  int warp_row = row_group * hopper::kWarpgroupRows + warp % 4 * 16;
+  int lane = static_cast<int>(threadIdx.x % kWarp);
+  // Loaded now, and first used after the products.
+  float activation_scale = __ldg(layer.activation_scale);
+  float weight_scale = __ldg(layer.weight_scale);
+  float hidden_scale = __ldg(layer.hidden_scale);
+  bf16 bias[2] = {load_bias(0), load_bias(8)};
+  float totals[kTokens / 2] = {};
+  hopper::RingCursor reading{};
+  hopper::RingCursor freeing{};
+  int refills = block.loads - layer.plan.stages;
+  int until_launch = layer.launch_step;
+
+  __device__ bf16 load_bias(int below) const {
+    return __ldg(layer.bias + min(block.first_row + warp_row + lane / 4 + below, layer.outputs - 1));
+  }
+
+  using Sums = float[kTokens / 2];
+
+  // Starts the products of the next step.
+  __device__ void start(Sums& sums) {
+    const LayerPlan& plan = layer.plan;
+    const uint32_t weights = block.stages + row_group * hopper::kWarpgroupRows * kTileRowBytes;
+    const uint32_t activations = block.stages + (plan.rows + token_group * kTokens) * kTileRowBytes;
+    uint32_t slice = reading.stage * plan.depth * layer.slice_bytes;
+    block.filled[reading.stage].wait(reading.parity);
+    hopper::start_product<e4m3>(sums, weights + slice, activations + slice, false);
+    slice += layer.slice_bytes;
+    reading.advance(plan.stages);
+    if (plan.depth == 1) {
+      slice = reading.stage * layer.slice_bytes;
+      block.filled[reading.stage].wait(reading.parity);
+      reading.advance(plan.stages);
+    }
+    hopper::start_product<e4m3>(sums, weights + slice, activations + slice, true);
+  }
+
+  // A stage that will not be filled again is not handed back, so no block signals one that has ended.
+  __device__ void release_stage() {
+    if (refills-- > 0 && lane < layer.plan.sharers)
+      block.drained[freeing.stage].arrive_in_block(lane * kSplits + block.split);
+    freeing.advance(layer.plan.stages);
+  }
+
+  // Adds up the oldest step, while `kLater` later ones run on.
+  template <int kLater>
+  __device__ void retire(Sums& sums) {
+    if (layer.plan.depth == 1) {
+      hopper::wait_for_products<2 * kLater + 1>();
+      release_stage();
+    }
+    hopper::wait_for_products<2 * kLater>();
+    release_stage();
+    if (std::is_same_v<Out, e4m3> && --until_launch == 0) hopper::let_next_kernel_start();
+    hopper::pin(sums);
+#pragma unroll
+    for (int i = 0; i < kTokens / 2; ++i) totals[i] += sums[i];
+  }
+
+  __device__ void multiply_overlapped() {
+    Sums even;
+    Sums odd;
+    start(even);
+    int left = block.steps;
+#pragma unroll 1
+    for (; left > 2; left -= 2) {
+      start(odd);
+      retire<1>(even);
+      start(even);
+      retire<1>(odd);
+    }
+    if (left == 1) return retire<0>(even);
+    start(odd);
+    retire<1>(even);
+    retire<0>(odd);
+  }
+
+  __device__ void multiply() {
+    if constexpr (kTokens <= kMostOverlappedTokens) {
+      if (layer.plan.overlaps_steps) return multiply_overlapped();
+    }
+#pragma unroll 1
+    for (int step = 0; step < block.steps; ++step) {
+      Sums sums;
+      start(sums);
+      retire<0>(sums);
+    }
+  }
+
+  // Leaves the sums of the owned fragments at the front of `totals`.
+  __device__ void reduce(char* shared) {
+    const int inbox = layer.inbox_offset + warpgroup * Owned::kEach * kSplits * kFragmentBytes +
+                      static_cast<int>(threadIdx.x % hopper::kWarpgroupThreads) * 16;
+#pragma unroll
+    for (int f = 0; f < Owned::kFragments; ++f) {
+      const int slot = inbox + (f % Owned::kEach * kSplits + block.split) * kFragmentBytes;
+      const float* sums = totals + 4 * f;
+      if (const int owner = Owned::owner(f, warpgroup); owner == block.split) {
+        *reinterpret_cast<float4*>(shared + slot) = {sums[0], sums[1], sums[2], sums[3]};
+      } else {
+        hopper::send(block.stages + slot, block.inbox_filled[warpgroup], block.sharer * kSplits + owner,
+                     sums);
+      }
+    }
+    const int count = Owned::count(block.split, warpgroup);
+    if (count == 0) return;
+    if (warp % 4 == 0 && hopper::elect_one())
+      block.inbox_filled[warpgroup].arrive_expecting(count * (kSplits - 1) * kFragmentBytes);
+    block.inbox_filled[warpgroup].wait(0);
+#pragma unroll
+    for (int slot = 0; slot < Owned::kEach * kSplits; ++slot) {
+      if (Owned::kFragments % Owned::kEach != 0 && slot / kSplits >= count) break;
+      const auto part =
+          Pack<float, 4>::load(reinterpret_cast<const float*>(shared + inbox + slot * kFragmentBytes));
+#pragma unroll
+      for (int i = 0; i < 4; ++i)
+        totals[slot / kSplits * 4 + i] = part[i] + (slot % kSplits == 0 ? 0 : totals[slot / kSplits * 4 + i]);
+    }
+  }
+
+  // A thread holds two rows of two tokens. It is given neighbouring rows of one token before it stores.
+  __device__ void finish() const {
+    const int count = Owned::count(block.split, warpgroup);
+    if (count == 0 || warp_row >= min(layer.plan.rows, layer.outputs - block.first_row)) return;
+    const float scale = activation_scale * weight_scale;
+    const float to_hidden = fast_reciprocal(hidden_scale);
+    const int token = block.first_token + token_group * kTokens +
+                      Owned::first(block.split, warpgroup) * kFragmentTokens + lane / 4;
+    Out* result =
+        static_cast<Out*>(layer.result) + int64_t{token} * layer.outputs + block.first_row + warp_row;
+#pragma unroll
+    for (int f = 0; f < Owned::kEach; ++f) {
+      float v[4];
+#pragma unroll
+      for (int i = 0; i < 4; ++i) v[i] = fmaf(totals[4 * f + i], scale, float(bias[i / 2]));
+      auto* words = reinterpret_cast<uint32_t*>(result + int64_t{f * kFragmentTokens} * layer.outputs);
+      const bool inside = f < count && token + f * kFragmentTokens < layer.tokens;
+      if constexpr (std::is_same_v<Out, e4m3>) {
+#pragma unroll
+        for (float& value : v) value = coarse_gelu_tanh(value) * to_hidden;
+        const uint32_t own = transpose_matrix(Pack<e4m3, 4>::from({v[0], v[2], v[1], v[3]}).words[0]);
+        const uint32_t word = __byte_perm(own, __shfl_xor_sync(~0U, own, 1), lane % 2 == 0 ? 0x6420 : 0x3175);
+        if (inside) words[lane % 2 * 2 + lane % 4 / 2] = word;
+      } else {
+        const uint32_t upper = transpose_matrix(take_pair<bf16>(v[0], v[1]));
+        const uint32_t lower = transpose_matrix(take_pair<bf16>(v[2], v[3]));
+        if (inside) words[lane % 4] = upper, words[4 + lane % 4] = lower;
+      }
+    }
+  }
+};
+
+}  // namespace kbench::fp8_mlp
