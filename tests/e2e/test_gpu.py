@@ -9,7 +9,8 @@ from conftest import BUILD
 # Between them these reach every kernel's edges, and are small enough for racecheck.
 SANITIZED = {
     "streaming": "--kernel conv1d,geglu,fp8_cast --mode smoke",
-    "edges": "--shape decode_c1024,short_*,odd_c1023,odd_split_c37,one_channel,f32_7x333,odd_h131,*_partial_h1368",
+    "edges": "--shape short_*,odd_c1023,odd_split_c37,one_channel,f32_7x333,odd_h131,*_partial_h1368",
+    "decode": "--shape decode_c1024",
     "fp8_mlp": "--kernel fp8_mlp --shape tiny,tiny_ragged,smallest,m129 --baseline tuned",
     "gemm": "--kernel gemm --shape tiny*,odd --baseline tuned",
     "relax": "--kernel relax --shape tiny,tiny_head64 --impl tuned --baseline tuned_bf16",
