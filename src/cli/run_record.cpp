@@ -49,8 +49,7 @@ RunRecord::RunRecord(const RunOptions& options, const Names& command, const Devi
   if (header_.shard) header_.shard->sweep = digest(digest_of(sweep) + dump_json(to_json(options.settings)));
   const std::string path = options.journal_path();
   if (path.empty()) return;
-  journal_.emplace(path, journal_identity(header_, catalogue, cases_), header_.environment.started,
-                   options.resume);
+  journal_.emplace(path, journal_identity(header_, catalogue, cases_), header_, options.resume);
   header_.environment.started = journal_->started();
   for (const Row& row : journal_->recovered()) done_.emplace(row.spec.identity(), row);
 }

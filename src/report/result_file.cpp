@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "report/journal_format.h"
 #include "report/result_json.h"
 
 namespace kbench {
@@ -10,6 +11,7 @@ namespace {
 constexpr size_t kMostResultBytes = size_t{1} << 30;
 
 std::optional<Result> parse_result(const std::string& text) {
+  if (text.starts_with(kJournalOpening)) return parse_journal(text).result;
   const Json json = parse_json(text);
   if (!json.is_object() || !json.contains("schema_version")) return std::nullopt;
   if (json["schema_version"] != kSchemaVersion) {

@@ -4,22 +4,22 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "report/journal_format.h"
 #include "report/result_json.h"
 
 namespace kbench {
 namespace {
 
 constexpr size_t kMostJournalBytes = size_t{1} << 30;
-constexpr std::string_view kOpening = R"({"journal_version":)";
 
 }  // namespace
 
-Journal::Journal(Path path, const Json& identity, const std::string& started, bool resume)
-    : path_(std::move(path)), started_(started) {
+Journal::Journal(Path path, const Json& identity, const Result& run, bool resume)
+    : path_(std::move(path)), started_(run.environment.started) {
   require_writable(path_);
   open_and_lock();
   std::string text = read_file(path_, kMostJournalBytes);
-  if (!text.starts_with(kOpening) && !kOpening.starts_with(text))
+  if (!text.starts_with(kJournalOpening) && !kJournalOpening.starts_with(text))
     throw UsageError(path_.string(), " is there already, and is not a journal");
   if (!resume && !text.empty()) {
     std::filesystem::rename(path_, path_.string() + ".old");
@@ -27,13 +27,12 @@ Journal::Journal(Path path, const Json& identity, const std::string& started, bo
     text.clear();
   }
   // A last line without its end was torn by a kill, and its row simply runs again.
-  text.resize(text.rfind('\n') + 1);
+  text.resize(whole_lines(text).size());
   if (!text.empty())
     with_context(concat("cannot resume from ", path_.string()), [&] { recover(text, identity); });
   if (ftruncate(file_.get(), static_cast<off_t>(text.size())) != 0)
     throw UsageError("cannot write ", path_.string(), ": ", errno_text());
-  if (text.empty())
-    append_line({{"journal_version", kVersion}, {"started", started}, {"identity", identity}});
+  if (text.empty()) append_line(journal_header(identity, run));
 }
 
 void Journal::open_and_lock() {
@@ -45,22 +44,15 @@ void Journal::open_and_lock() {
 }
 
 void Journal::recover(std::string_view text, const Json& identity) {
-  const Names lines = split(text, "\n");
-  size_t line = 0;
-  try {
-    const Json header = Json::parse(lines.front());
-    if (header.at("journal_version") != kVersion)
-      throw UsageError("it is of a newer version: upgrade kbench");
-    for (const auto& [key, value] : identity.items()) {
-      if (dump_json(header.at("identity").value(key, Json())) == dump_json(value)) continue;
-      throw UsageError("it is of a run with other ", key, "; leave out --resume to start again");
-    }
-    started_ = header.at("started");
-    for (line = 1; line < lines.size(); ++line) recovered_.push_back(row_from_json(Json::parse(lines[line])));
-  } catch (const Json::exception&) {
-    throw UsageError("line ", line + 1,
-                     " is damaged; delete that line, or leave out --resume to start again");
+  JournalContents contents = parse_journal(text);
+  for (const auto& [key, value] : identity.items()) {
+    if (contents.identity.contains(key) && dump_json(contents.identity[key]) == dump_json(value)) continue;
+    throw UsageError(
+        "it is of a run with other ", key,
+        "; leave out --resume to start again, or save its rows with kbench merge --allow-incomplete");
   }
+  started_ = contents.result.environment.started;
+  recovered_ = std::move(contents.result.rows);
 }
 
 void Journal::append(const Row& row) { append_line(to_json(row)); }

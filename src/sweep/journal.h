@@ -6,15 +6,13 @@
 
 namespace kbench {
 
-// A run's finished rows, on disk as each ends: a header line, then a line of JSON for each row.
+// A run's finished rows, on disk as each ends.
 // Everything here throws UsageError.
 class Journal {
  public:
-  static constexpr int kVersion = 1;
-
   // `identity` is all that must be the same for two runs to be one. When not resuming, a journal that is
   // there already moves to <path>.old.
-  Journal(Path path, const Json& identity, const std::string& started, bool resume);
+  Journal(Path path, const Json& identity, const Result& run, bool resume);
 
   // What earlier runs had finished, and when the first began.
   const std::vector<Row>& recovered() const { return recovered_; }

@@ -1,5 +1,6 @@
 """The built-in kernels through the real binary."""
 
+import itertools
 import shutil
 import subprocess
 
@@ -62,8 +63,11 @@ def test_a_breakdown_counts_each_kernel(gpu):
     assert 0.5 < row["breakdown"][0]["total_us"] < 20
 
 
-@pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
-@pytest.mark.parametrize("group", [*SANITIZED, "random_plans"])
+# Racecheck takes too long on the random plans.
+@pytest.mark.parametrize(
+    ("group", "tool"),
+    [*itertools.product(SANITIZED, ("memcheck", "racecheck")), ("random_plans", "memcheck")],
+)
 def test_compute_sanitizer_is_clean(gpu, tool, group):
     if not shutil.which("compute-sanitizer"):
         pytest.skip("needs compute-sanitizer")

@@ -55,6 +55,16 @@ def test_a_result_of_schema_1_opens_whole(kbench):
         assert {key: again[key] for key in row} == row
 
 
+def test_a_journal_of_version_1_opens_whole_without_its_torn_line(kbench, tmp_path):
+    text = FIXTURE.with_name("journal_v1.jsonl").read_text()
+    (tmp_path / "journal").write_text(text + '{"kernel": "to')
+    reopened = json.loads(kbench("merge", "journal", "--allow-incomplete").stdout)
+    check_schema(reopened)
+    assert reopened["complete"] is False
+    assert reopened["rows"] == [json.loads(line) for line in text.splitlines()[1:]]
+    assert len(reopened["rows"]) == 2
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -63,6 +73,9 @@ def test_a_result_of_schema_1_opens_whole(kbench):
             "schema version 2, and this kbench reads version 1: upgrade",
         ),
         ('{"schema_version": 1}', "damaged"),
+        ('{"journal_version":2}\n', "newer version: upgrade"),
+        ('{"journal_version":1}\n', "line 1 is damaged"),
+        ('{"journal_version":1,"ide', "first line is cut short"),
         ('{"benchmarks": []}', "not a kbench result"),
         ('{"schema_version": 1, "ro', "not valid JSON"),
     ],

@@ -1,0 +1,36 @@
+#include "report/journal_format.h"
+
+#include "report/result_json.h"
+
+namespace kbench {
+namespace {
+
+constexpr int kJournalVersion = 1;
+
+}  // namespace
+
+Json journal_header(const Json& identity, const Result& run) {
+  return {{"journal_version", kJournalVersion}, {"identity", identity}, {"run", to_json(run)}};
+}
+
+std::string_view whole_lines(std::string_view text) { return text.substr(0, text.rfind('\n') + 1); }
+
+JournalContents parse_journal(std::string_view text) {
+  const Names lines = split(whole_lines(text), "\n");
+  if (lines.empty()) throw UsageError("its first line is cut short, so it holds no rows");
+  size_t line = 0;
+  try {
+    const Json header = parse_json(lines.front());
+    if (header.at("journal_version") != kJournalVersion)
+      throw UsageError("it is of a newer version: upgrade kbench");
+    JournalContents contents{header.at("identity"), result_from_json(header.at("run"))};
+    for (line = 1; line < lines.size(); ++line)
+      contents.result.rows.push_back(row_from_json(Json::parse(lines[line])));
+    return contents;
+  } catch (const Json::exception&) {
+    throw UsageError("line ", line + 1, " is damaged; delete ", line == 0 ? "the journal" : "that line",
+                     " to go on");
+  }
+}
+
+}  // namespace kbench
