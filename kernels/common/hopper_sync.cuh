@@ -94,10 +94,6 @@ __device__ inline void sync_named(int number, int threads) {
   asm volatile("bar.sync %0, %1;" : : "r"(number), "r"(threads) : "memory");
 }
 
-__device__ inline void arrive_named(int number, int threads) {
-  asm volatile("bar.arrive %0, %1;" : : "r"(number), "r"(threads) : "memory");
-}
-
 // Stores into another block's shared memory, and counts the 16 bytes on that block's barrier.
 __device__ inline void send(uint32_t address, Barrier barrier, uint32_t rank, const float* values) {
   asm volatile(

@@ -48,7 +48,6 @@ class Bench {
   ErrorSummary profile();
 
   Names supplied_inputs() const { return rotation_.supplied().supplied_for(problem_); }
-  const Problem& problem() const { return problem_; }
   const Side& side(size_t index) const { return sides_[index]; }
   int64_t calls_per_region() const { return spec_.timer == Timer::event ? 1 : iters_; }
   Details counts() const;

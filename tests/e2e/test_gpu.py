@@ -63,7 +63,7 @@ def test_a_breakdown_counts_each_kernel(gpu):
     assert 0.5 < row["breakdown"][0]["total_us"] < 20
 
 
-# Racecheck takes too long on the random plans.
+# Racecheck is not known to finish on the random plans.
 @pytest.mark.parametrize(
     ("group", "tool"),
     [*itertools.product(SANITIZED, ("memcheck", "racecheck")), ("random_plans", "memcheck")],
