@@ -35,7 +35,10 @@ Bench::Bench(Device& device, BenchSpec spec, Announce announce)
       expectation_(device, *spec_.family, spec_.dims, rotation_) {
   for (const size_t side : {kKernel, kBaseline}) {
     sides_.emplace_back(device, *spec_.implementations[side], spec_.dims, rotation_, spec_.settings);
-    on_side(side, "preparing", [&] { sides_[side].prepare(spec_.cache, spec_.settings); });
+    on_side(side, "preparing", [&] {
+      sides_[side].prepare(spec_.plans ? (*spec_.plans)[side]
+                                       : sides_[side].choose(spec_.cache, spec_.settings));
+    });
   }
 }
 

@@ -11,6 +11,8 @@ namespace kbench {
 // Told what is about to run, so that a fault or a hang can be laid at the right door.
 using Announce = std::function<void(const std::string& activity)>;
 
+using Plans = std::array<Plan, 2>;  // kernel, baseline
+
 struct BenchSpec {
   const Family* family = nullptr;
   Dims dims;
@@ -18,6 +20,7 @@ struct BenchSpec {
   Timer timer = Timer::graph;
   Cache cache = Cache::cold;
   Settings settings;
+  std::optional<Plans> plans{};  // of an earlier bench, in place of choosing
 };
 
 // Two implementations set up on the same tensors, ready to be checked and timed.
@@ -48,7 +51,7 @@ class Bench {
   ErrorSummary profile();
 
   Names supplied_inputs() const { return rotation_.supplied().supplied_for(problem_); }
-  const Side& side(size_t index) const { return sides_[index]; }
+  Plans plans() const { return {sides_[kKernel].plan(), sides_[kBaseline].plan()}; }
   int64_t calls_per_region() const { return spec_.timer == Timer::event ? 1 : iters_; }
   Details counts() const;
 

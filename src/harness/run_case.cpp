@@ -10,8 +10,9 @@ constexpr double kNoisyInterval = 1.10;
 
 void describe_sides(Bench& bench, Row& row) {
   const ErrorSummary distance = bench.distance();
-  row.details.merge(bench.side(Bench::kKernel).details());
-  row.details.merge(bench.side(Bench::kBaseline).details(), "baseline_");
+  const auto [kernel, baseline] = bench.plans();
+  row.details.merge(kernel.details);
+  row.details.merge(baseline.details, "baseline_");
   row.details.merge(bench.inspect());
   if (const Names supplied = bench.supplied_inputs(); !supplied.empty())
     row.details.set("supplied_inputs", join(supplied, " "));
@@ -19,8 +20,13 @@ void describe_sides(Bench& bench, Row& row) {
   if (std::isfinite(distance.rel_l2)) row.details.set("distance_rel_l2", distance.rel_l2);
 }
 
-// Returns the calls in a timed region, which the floor is then measured with.
-int64_t check_and_time(Device& device, const BenchSpec& spec, const Announce& announce, Row& row) {
+// What later passes must do as the checked and timed one did.
+struct Choices {
+  Plans plans;
+  int64_t calls_per_region = 1;
+};
+
+Choices check_and_time(Device& device, const BenchSpec& spec, const Announce& announce, Row& row) {
   const size_t free_before = device.free_bytes();
   Bench bench(device, spec, announce);
   const ErrorSummary kernel_error = bench.check_direct(Bench::kKernel);
@@ -42,7 +48,7 @@ int64_t check_and_time(Device& device, const BenchSpec& spec, const Announce& an
   const auto timed_errors = bench.check_timed();
   row.error = worst_of(kernel_error, timed_errors[Bench::kKernel]);
   row.baseline_error = worst_of(baseline_error, timed_errors[Bench::kBaseline]);
-  return bench.calls_per_region();
+  return {bench.plans(), bench.calls_per_region()};
 }
 
 void run_extra_check(Device& device, BenchSpec spec, const Part& check, const Announce& announce) {
@@ -66,7 +72,8 @@ void time_part(Device& device, BenchSpec spec, const Part& part, const Announce&
 }
 
 // Last, and on a bench of its own: tracing slows every later launch of the process.
-void add_breakdown(Device& device, const BenchSpec& spec, const Announce& announce, Row& row) {
+void add_breakdown(Device& device, BenchSpec spec, const Plans& plans, const Announce& announce, Row& row) {
+  spec.plans = plans;
   try {
     Bench bench(device, spec, announce);
     row.breakdown = bench.trace(Bench::kKernel);
@@ -99,16 +106,18 @@ void save_tensors(Device& device, BenchSpec spec, const Announce& announce, Row&
   }
 }
 
-void fill_row(Device& device, const BenchSpec& spec, const Announce& announce, Row& row) {
+// Returns the plans that ran.
+Plans fill_row(Device& device, const BenchSpec& spec, const Announce& announce, Row& row) {
   if (!spec.settings.dump_folder.empty()) save_tensors(device, spec, announce, row);
   if (spec.settings.profile) {
-    row.error = Bench(device, spec, announce).profile();
-    return;
+    Bench bench(device, spec, announce);
+    row.error = bench.profile();
+    return bench.plans();
   }
   const Problem problem = spec.family->describe(spec.dims, "");
   for (const Part& check : problem.extra_checks) run_extra_check(device, spec, check, announce);
-  const int64_t calls = check_and_time(device, spec, announce, row);
-  if (!row.timing) return;
+  const auto [plans, calls] = check_and_time(device, spec, announce, row);
+  if (!row.timing) return plans;
   Timing& timing = *row.timing;
   for (const Part& part : problem.parts) time_part(device, spec, part, announce, row);
   if (problem.steps > 0) {
@@ -122,6 +131,7 @@ void fill_row(Device& device, const BenchSpec& spec, const Announce& announce, R
   timing.bytes = static_cast<double>(problem.bytes_read() + problem.bytes_written());
   timing.flops = problem.flops;
   warn_about(timing, row.warnings);
+  return plans;
 }
 
 }  // namespace
@@ -142,8 +152,8 @@ Row run_case(Device& device, const Family& family, const Case& spec, const Setti
           concat("precisions differ: ", kernel.precision, " against ", baseline.precision));
     }
     const BenchSpec bench{&family, spec.dims, {&kernel, &baseline}, spec.timer, spec.cache, settings};
-    fill_row(device, bench, track, row);
-    if (settings.breakdown) add_breakdown(device, bench, track, row);
+    const Plans plans = fill_row(device, bench, track, row);
+    if (settings.breakdown) add_breakdown(device, bench, plans, track, row);
     return row;
   } catch (const CheckFailure& failure) {
     return {spec, Status::wrong, failure.what()};

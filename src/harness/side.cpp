@@ -24,12 +24,16 @@ size_t Side::bytes_needed(const MemoryNeeds& needs, int64_t copies, const Settin
          GuardedBuffer::Layout{needs.prepared, settings.guard_bytes, copies}.total_bytes();
 }
 
-void Side::prepare(Cache cache, const Settings& settings) {
+Plan Side::choose(Cache cache, const Settings& settings) const {
   const bool choice_matters = !settings.check_only || settings.profile;
   const auto time = [&](const Prepare& candidate) {
     return choice_matters ? time_candidate(candidate, cache) : 0;
   };
-  plan_ = implementation_->plan({dims_, device_->info(), settings.require_fused, time});
+  return implementation_->plan({dims_, device_->info(), settings.require_fused, time});
+}
+
+void Side::prepare(Plan plan) {
+  plan_ = std::move(plan);
   launches_ = prepare_copies(plan_.prepare, rotation_->length());
   device_->synchronize();
 }

@@ -11,12 +11,14 @@ class Side {
        const Settings& settings);
   static size_t bytes_needed(const MemoryNeeds& needs, int64_t copies, const Settings& settings);
 
-  // Lets the implementation choose its plan, timing candidates under `cache`, and prepares every copy.
-  void prepare(Cache cache, const Settings& settings);
+  // Lets the implementation choose its plan, timing candidates under `cache`.
+  Plan choose(Cache cache, const Settings& settings) const;
+  // Prepares every copy.
+  void prepare(Plan plan);
 
   const Implementation& implementation() const { return *implementation_; }
   const std::vector<Launch>& launches() const { return launches_; }
-  const Details& details() const { return plan_.details; }
+  const Plan& plan() const { return plan_; }
 
   void poison_workspace() { workspace_.poison(); }
   // False if there is no workspace.

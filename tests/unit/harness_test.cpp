@@ -102,6 +102,29 @@ TEST_F(Harness, WarnsAndKeepsTheSamples) {
   EXPECT_TRUE(mentions(join(row.warnings, ";"), "under the floor"));
 }
 
+TEST_F(Harness, ABreakdownTracesThePlanThatWasTimed) {
+  // Each time this implementation chooses, it chooses a slower plan.
+  Implementation& tuned = family.implementations.front();
+  tuned.plan = [first = tuned.plan, choices = 0](const Tuning& tuning) mutable -> Plan {
+    return {[prepare = first(tuning).prepare, extra_us = choices++](const Call& call) -> Launch {
+      return [launch = prepare(call), extra_us] {
+        spend_us(extra_us);
+        launch();
+      };
+    }};
+  };
+  struct : FakeDevice {
+    std::vector<KernelTime> trace(const Launch& launch) override {
+      return {{"toy", 1, record(Timer::graph, {launch}, 1)->run()}};
+    }
+  } tracing;
+  settings.breakdown = true;
+  const Row row = run_case(tracing, family, case_of(family, "N=1000", "tuned"), settings);
+  ASSERT_TRUE(is_ok(row));
+  ASSERT_EQ(row.breakdown.size(), 1);
+  EXPECT_DOUBLE_EQ(row.breakdown.front().total_us, row.timing->kernel_us());
+}
+
 TEST(Rounds, AlternateABBA) {
   std::string order;
   run_rounds({[&] { return order += 'A', 1.0; }, [&] { return order += 'B', 1.0; }}, {.rounds = 4});
