@@ -58,6 +58,11 @@ inline LaunchShape table_launch(int64_t columns, int64_t rows, BlockShape block)
           dim3(block.columns, block.rows)};
 }
 
+// The same, for kernels with no tile plan.
+inline LaunchShape table_launch(int64_t columns, int64_t rows) {
+  return table_launch(columns, rows, block_for(columns, 256, 256));
+}
+
 __device__ inline unsigned table_column() { return blockIdx.x * blockDim.x + threadIdx.x; }
 __device__ inline int64_t table_row() {
   return int64_t{blockIdx.z * gridDim.y + blockIdx.y} * blockDim.y + threadIdx.y;

@@ -65,12 +65,11 @@ Plan plan_tuned(const Tuning& tuning) {
 }  // namespace
 
 Sizes sizes_of(const Dims& dims) {
-  const auto size = [&](const char* name) { return static_cast<int>(dims.size(name)); };
-  return {size("B"),
-          size("S"),
-          size("C"),
-          size("K"),
-          is_split(dims) ? head_channels(size("C")) : 0,
+  return {dims.as_int("B"),
+          dims.as_int("S"),
+          dims.as_int("C"),
+          dims.as_int("K"),
+          is_split(dims) ? head_channels(dims.as_int("C")) : 0,
           dims.flag("silu"),
           dims.choice("kind") != "fwd" && dims.choice("kind") != "inout"};
 }

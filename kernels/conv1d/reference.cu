@@ -52,13 +52,11 @@ __global__ void update_state(Sizes sizes, Tensors tensors) {
 }  // namespace
 
 void launch_reference(const Sizes& sizes, const Tensors& tensors, Stream stream) {
-  const BlockShape block = block_for(sizes.channels, 256, 256);
   with_constant<2, 3, 4>(sizes.taps, [&](auto taps) {
-    launch_kernel(convolve<taps>, table_launch(sizes.channels, int64_t{sizes.batch} * sizes.steps, block),
-                  stream, sizes, tensors);
+    launch_kernel(convolve<taps>, table_launch(sizes.channels, int64_t{sizes.batch} * sizes.steps), stream,
+                  sizes, tensors);
     if (tensors.new_state == nullptr) return;
-    launch_kernel(update_state<taps>, table_launch(sizes.channels, sizes.batch, block), stream, sizes,
-                  tensors);
+    launch_kernel(update_state<taps>, table_launch(sizes.channels, sizes.batch), stream, sizes, tensors);
   });
 }
 

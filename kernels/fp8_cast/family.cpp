@@ -56,9 +56,7 @@ Launch prepare_tuned(const Call& call) {
 
 }  // namespace
 
-Sizes sizes_of(const Dims& dims) {
-  return {static_cast<int>(dims.size("T")), static_cast<int>(dims.size("H"))};
-}
+Sizes sizes_of(const Dims& dims) { return {dims.as_int("T"), dims.as_int("H")}; }
 
 Tensors tensors_of(const Call& call) {
   return {call.tensor<__nv_bfloat16>("x"), call.tensor<__nv_fp8_e4m3>("q"), call.tensor<float>("scales"),

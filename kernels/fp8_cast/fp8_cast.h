@@ -32,10 +32,11 @@ struct Tensors {
   __nv_bfloat16* out = nullptr;
 };
 
-// Each thread of the tuned kernels takes `channels` neighbouring channels of `tokens` tokens.
+// Each thread of the tuned kernels takes so many values: neighbouring channels of one token, or of two.
+constexpr int kThreadValues = 16;
+
 struct TilePlan {
   int channels = 8;
-  int tokens = 1;
   BlockShape block;
 };
 

@@ -2,12 +2,11 @@
 
 namespace kbench::fp8_cast {
 
-// A thread takes 16 values. They lie side by side when it writes FP8, so that it stores a whole word.
+// A thread's values lie side by side when it writes FP8, so that it stores a whole word.
 TilePlan plan_tiles(const Sizes& sizes, bool quantises) {
   TilePlan plan;
-  plan.channels = quantises && sizes.width % 16 == 0 ? 16 : 8;
+  plan.channels = quantises && sizes.width % kThreadValues == 0 ? kThreadValues : kThreadValues / 2;
   plan.block = block_for(int64_t{sizes.groups()} * (kGroup / plan.channels), 128, 64);
-  plan.tokens = 16 / plan.channels;
   return plan;
 }
 

@@ -40,20 +40,16 @@ __global__ void scale_up(Sizes sizes, Tensors tensors) {
   tensors.out[at] = bf16(float(tensors.q[at]) * tensors.scales[token * sizes.groups() + channel / kGroup]);
 }
 
-LaunchShape thread_per_cell(int64_t columns, int64_t rows) {
-  return table_launch(columns, rows, block_for(columns, 256, 256));
-}
-
 }  // namespace
 
 void launch_reference_quant(const Sizes& sizes, const Tensors& tensors, float* amax, Stream stream) {
-  launch_kernel(find_amax, thread_per_cell(int64_t{sizes.groups()} * kWarp, sizes.tokens), stream, sizes,
+  launch_kernel(find_amax, table_launch(int64_t{sizes.groups()} * kWarp, sizes.tokens), stream, sizes,
                 tensors, amax);
-  launch_kernel(scale_down, thread_per_cell(sizes.width, sizes.tokens), stream, sizes, tensors, amax);
+  launch_kernel(scale_down, table_launch(sizes.width, sizes.tokens), stream, sizes, tensors, amax);
 }
 
 void launch_reference_back(const Sizes& sizes, const Tensors& tensors, Stream stream) {
-  launch_kernel(scale_up, thread_per_cell(sizes.width, sizes.tokens), stream, sizes, tensors);
+  launch_kernel(scale_up, table_launch(sizes.width, sizes.tokens), stream, sizes, tensors);
 }
 
 }  // namespace kbench::fp8_cast

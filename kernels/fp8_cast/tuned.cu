@@ -51,9 +51,10 @@ struct Slice {
   }
 };
 
-template <int kChannels, int kTokens, bool kAligned>
+template <int kChannels, bool kAligned>
 __global__ void __launch_bounds__(256) quantise(Sizes sizes, Tensors tensors) {
   constexpr int kLanes = kGroup / kChannels;
+  constexpr int kTokens = kThreadValues / kChannels;
   const int64_t first = table_row() * kTokens;
   Pack<bf16, kChannels> x[kTokens];
 #pragma unroll
@@ -75,8 +76,9 @@ __global__ void __launch_bounds__(256) quantise(Sizes sizes, Tensors tensors) {
   }
 }
 
-template <int kChannels, int kTokens, bool kAligned>
+template <int kChannels, bool kAligned>
 __global__ void __launch_bounds__(256) dequantise(Sizes sizes, Tensors tensors) {
+  constexpr int kTokens = kThreadValues / kChannels;
   const int64_t first = table_row() * kTokens;
   Pack<e4m3, kChannels> q[kTokens];
   float scales[kTokens];
@@ -97,17 +99,14 @@ __global__ void __launch_bounds__(256) dequantise(Sizes sizes, Tensors tensors) 
 
 template <bool kQuantise>
 void launch_direction(const Sizes& sizes, const Tensors& tensors, const TilePlan& plan, Stream stream) {
-  const LaunchShape shape = table_launch(int64_t{sizes.groups()} * (kGroup / plan.channels),
-                                         ceil_div(int64_t{sizes.tokens}, plan.tokens), plan.block);
+  const LaunchShape shape =
+      table_launch(int64_t{sizes.groups()} * (kGroup / plan.channels),
+                   ceil_div(int64_t{sizes.tokens}, kThreadValues / plan.channels), plan.block);
   with_constant<8, 16>(plan.channels, [&](auto channels) {
-    with_constant<1, 2>(plan.tokens, [&](auto tokens) {
-      with_constant<0, 1>(sizes.width % plan.channels == 0, [&](auto aligned) {
-        constexpr int kChannels = decltype(channels)::value;
-        constexpr int kTokens = decltype(tokens)::value;
-        launch_kernel(
-            kQuantise ? quantise<kChannels, kTokens, aligned> : dequantise<kChannels, kTokens, aligned>,
-            shape, stream, sizes, tensors);
-      });
+    with_constant<0, 1>(sizes.width % plan.channels == 0, [&](auto aligned) {
+      constexpr int kChannels = decltype(channels)::value;
+      launch_kernel(kQuantise ? quantise<kChannels, aligned> : dequantise<kChannels, aligned>, shape, stream,
+                    sizes, tensors);
     });
   });
 }

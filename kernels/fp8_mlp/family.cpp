@@ -35,8 +35,7 @@ Problem describe(const Dims& dims, std::string_view /*precision*/) {
 }  // namespace
 
 Sizes sizes_of(const Dims& dims) {
-  const auto size = [&](const char* name) { return static_cast<int>(dims.size(name)); };
-  return {size("M"), size("K"), size("H"), size("N")};
+  return {dims.as_int("M"), dims.as_int("K"), dims.as_int("H"), dims.as_int("N")};
 }
 
 Tensors tensors_of(const Call& call) {

@@ -36,9 +36,7 @@ __global__ void add_bias(Sizes sizes, Tensors tensors) {
 
 __global__ void invert(const float* value, float* reciprocal) { *reciprocal = 1 / *value; }
 
-LaunchShape rows_launch(int rows, int width) {
-  return table_launch(width / kPerThread, rows, block_for(width / kPerThread, 256, 256));
-}
+LaunchShape rows_launch(int rows, int width) { return table_launch(width / kPerThread, rows); }
 
 }  // namespace
 

@@ -41,8 +41,8 @@ Plan plan_tuned(const Tuning& tuning) {
 }  // namespace
 
 Sizes sizes_of(const Dims& dims) {
-  return {static_cast<int>(dims.size("R")), static_cast<int>(dims.size("D")),
-          parse_enum<DType>(dims.choice("dtype")), dims.choice("gelu") == "tanh"};
+  return {dims.as_int("R"), dims.as_int("D"), parse_enum<DType>(dims.choice("dtype")),
+          dims.choice("gelu") == "tanh"};
 }
 
 Family family() {

@@ -44,8 +44,7 @@ __global__ void multiply(Sizes sizes, const T* x, const T* activated, T* out) {
 }  // namespace
 
 void launch_reference(const Sizes& sizes, const void* x, void* activated, void* out, Stream stream) {
-  const int64_t columns = ceil_div(int64_t{sizes.width}, kPerThread);
-  const LaunchShape shape = table_launch(columns, sizes.rows, block_for(columns, 256, 256));
+  const LaunchShape shape = table_launch(ceil_div(int64_t{sizes.width}, kPerThread), sizes.rows);
   with_float_type(sizes.dtype, [&](auto element) {
     using T = decltype(element);
     launch_kernel(activate<T>, shape, stream, sizes, static_cast<const T*>(x), static_cast<T*>(activated));

@@ -44,8 +44,7 @@ Plan plan_library(const Tuning& tuning) {
 }  // namespace
 
 Sizes sizes_of(const Dims& dims) {
-  const auto size = [&](const char* name) { return static_cast<int>(dims.size(name)); };
-  return {size("M"), size("N"), size("K"), parse_enum<DType>(dims.choice("dtype"))};
+  return {dims.as_int("M"), dims.as_int("N"), dims.as_int("K"), parse_enum<DType>(dims.choice("dtype"))};
 }
 
 Family family() {

@@ -198,6 +198,20 @@ __global__ void __launch_bounds__(kWarpgroups* hopper::kWarpgroupThreads + kWarp
   if (plan.cluster > 1) hopper::cluster_arrive(), hopper::cluster_wait();
 }
 
+template <class T, class Out, int kPlanes, class Transform, size_t kIndex = 0>
+auto kernel_for(Tile tile) -> void (*)(Product<kPlanes, Transform>) {
+  if constexpr (kIndex == kTiles.size()) {
+    throw Unsupported("no kernel is built for ", tile.warpgroups, " warpgroups by ", tile.columns,
+                      " columns");
+  } else {
+    constexpr Tile kTile = kTiles[kIndex];
+    if constexpr (kTile.is_built_for(sizeof(T))) {
+      if (tile == kTile) return run_product<T, Out, kTile.warpgroups, kTile.columns, kPlanes, Transform>;
+    }
+    return kernel_for<T, Out, kPlanes, Transform, kIndex + 1>(tile);
+  }
+}
+
 // `Transform` changes the sums before they are stored; see AddBias. With `early_start`, the launch may
 // overlap the end of the kernel before it.
 template <class T, class Out, int kPlanes, class Transform>
@@ -214,14 +228,7 @@ Launch bind_product(const Operands<kPlanes>& operands, const TilePlan& plan, con
     product.a[plane] = make_tensor_map(operands.a[plane], plan.rows);
     product.b[plane] = make_tensor_map(operands.b[plane], plan.columns / plan.cluster);
   }
-  void (*kernel)(Product<kPlanes, Transform>) = nullptr;
-  with_constant<2256, 2192, 3128, 2128, 1128, 1064>(plan.warpgroups * 1000 + plan.columns, [&](auto tile) {
-    constexpr int kWarpgroups = tile / 1000;
-    constexpr int kColumns = tile % 1000;
-    if constexpr (sizeof(T) > 1 || kWarpgroups * kColumns <= 256) {
-      kernel = run_product<T, Out, kWarpgroups, kColumns, kPlanes, Transform>;
-    }
-  });
+  const auto kernel = kernel_for<T, Out, kPlanes, Transform>({plan.warpgroups, plan.columns});
   allow_shared_bytes(kernel, hopper::kMostSharedBytes);
   const LaunchShape shape{static_cast<unsigned>(plan.blocks),
                           static_cast<unsigned>(plan.warpgroups * hopper::kWarpgroupThreads + kWarp),

@@ -8,10 +8,6 @@ namespace {
 constexpr size_t kMostTimed = 8;
 constexpr int kMostStages = 12;
 
-// Warpgroups and columns, as the kernel is built for them.
-constexpr std::array<std::pair<int, int>, 6> kTiles{
-    {{2, 256}, {2, 192}, {3, 128}, {2, 128}, {1, 128}, {1, 64}}};
-
 int64_t count_tiles(const Sizes& sizes, const TilePlan& plan) {
   return round_up(ceil_div(int64_t{sizes.m}, plan.warpgroups * hopper::kWarpgroupRows), plan.cluster) *
          ceil_div(int64_t{sizes.n}, plan.columns);
@@ -29,9 +25,9 @@ double estimate_cycles(const Sizes& sizes, const TilePlan& plan) {
 
 std::vector<TilePlan> rank_tilings(const Sizes& sizes, int multiprocessors) {
   std::vector<TilePlan> plans;
-  for (const auto& [warpgroups, columns] : kTiles) {
-    // FP8 keeps a second set of sums, and has the registers only for smaller tiles.
-    if (sizes.dtype == DType::e4m3 && warpgroups * columns > 256) continue;
+  for (const Tile& tile : kTiles) {
+    if (!tile.is_built_for(size_of(sizes.dtype))) continue;
+    const auto [warpgroups, columns] = tile;
     const int tile_rows = warpgroups * hopper::kWarpgroupRows;
     if (warpgroups > 1 && sizes.m <= hopper::kWarpgroupRows) continue;
     for (const int cluster : {2, 1}) {

@@ -1,6 +1,7 @@
 // How the persistent product is tiled. Every tiling adds in the same order, so all give the same bits.
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "common/hopper.h"
@@ -12,6 +13,19 @@ namespace kbench::gemm {
 constexpr int kStoreRows = 16;  // what one warp stores at a time
 constexpr int kStoreBytes = kStoreRows * kTileRowBytes;
 constexpr int kStoreBuffers = 2;  // for each warp
+
+struct Tile {
+  int warpgroups;
+  int columns;
+
+  bool operator==(const Tile&) const = default;
+  // FP8 keeps a second set of sums, and has the registers only for smaller tiles.
+  constexpr bool is_built_for(size_t element_bytes) const {
+    return element_bytes > 1 || warpgroups * columns <= 256;
+  }
+};
+
+inline constexpr std::array<Tile, 6> kTiles{{{2, 256}, {2, 192}, {3, 128}, {2, 128}, {1, 128}, {1, 64}}};
 
 struct TilePlan {
   int warpgroups = 2;  // each takes 64 rows

@@ -36,11 +36,8 @@ Launch bind_typed(const Sizes& sizes, const TilePlan& plan, const Call& call) {
                                          false, call.stream);
   if (!pads) return multiply;
   return [=, stream = call.stream] {
-    const BlockShape block = block_for(sizes.k, 256, 256);
-    launch_kernel(pad_rows<T>, table_launch(sizes.k, sizes.m, block), stream, a, padded_a, sizes.m, sizes.k,
-                  pitch);
-    launch_kernel(pad_rows<T>, table_launch(sizes.k, sizes.n, block), stream, b, padded_b, sizes.n, sizes.k,
-                  pitch);
+    launch_kernel(pad_rows<T>, table_launch(sizes.k, sizes.m), stream, a, padded_a, sizes.m, sizes.k, pitch);
+    launch_kernel(pad_rows<T>, table_launch(sizes.k, sizes.n), stream, b, padded_b, sizes.n, sizes.k, pitch);
     multiply();
   };
 }

@@ -44,8 +44,8 @@ Problem describe(const Dims& dims, std::string_view precision) {
 }  // namespace
 
 Sizes sizes_of(const Dims& dims) {
-  const auto size = [&](const char* name) { return static_cast<int>(dims.size(name)); };
-  return {size("B"), size("T"), size("C"), size("heads"), size("steps"), dims.real("eps"), dims.real("c")};
+  return {dims.as_int("B"),     dims.as_int("T"), dims.as_int("C"), dims.as_int("heads"),
+          dims.as_int("steps"), dims.real("eps"), dims.real("c")};
 }
 
 Tensors tensors_of(const Call& call) {

@@ -31,6 +31,8 @@ class Fields {
   const Value* find(std::string_view name) const;
 
   int64_t size(std::string_view name) const { return std::get<int64_t>(at(name)); }
+  // For a dimension, which always fits; see kMaxSize.
+  int as_int(std::string_view name) const { return static_cast<int>(size(name)); }
   double real(std::string_view name) const { return std::get<double>(at(name)); }
   bool flag(std::string_view name) const { return std::get<bool>(at(name)); }
   const std::string& choice(std::string_view name) const { return std::get<std::string>(at(name)); }
