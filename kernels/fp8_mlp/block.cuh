@@ -58,7 +58,8 @@ struct Block {
   hopper::Barrier drained = filled[kMostStages];
   hopper::Barrier inbox_filled = drained[kMostStages];  // one for each warpgroup
 
-  // Calls load(destination, column, barrier) for every slice, each as soon as its stage is free.
+  // Calls load(destination, column, barrier) for every slice, each as soon as its stage is free. Calls
+  // when_full(column) once, before it first waits or else at the end.
   template <class Load, class Idle>
   __device__ void produce(int offset, int rows, const Load& load, const Idle& when_full) const {
     hopper::RingCursor cursor{0, 1};
@@ -78,6 +79,7 @@ struct Block {
       }
       column += layer.plan.depth * kTileRowBytes;
     }
+    if (loads <= layer.plan.stages) when_full(column);
   }
 
   __device__ void produce_weights() const {
@@ -85,13 +87,13 @@ struct Block {
       hopper::load_tile(destination, layer.weights, first_row, column, barrier);
     };
     produce(0, layer.plan.rows, load, [&](int column) {
-      if (blockIdx.y > 0) return;
       const int end =
           min(first_column + steps * kStepBytes, column + layer.plan.lookahead_steps * kStepBytes);
 #pragma unroll 1
-      for (; column < end; column += kTileRowBytes) {
+      for (; blockIdx.y == 0 && column < end; column += kTileRowBytes) {
         if (hopper::elect_one()) hopper::prefetch_tile(layer.weights, first_row, column);
       }
+      hopper::cluster_wait();
     });
   }
 
@@ -121,7 +123,9 @@ struct Block {
               hopper::multicast_tile(destination, layer.activations, first_token + token, column, barrier,
                                      ranks);
             },
-            [](int) {});
+            [&](int) {
+              if (layer.plan.sharers == 1) hopper::cluster_wait();
+            });
   }
 
   // The copy engine must first fetch its tensor map, from memory. Plain prefetches need not wait for that.

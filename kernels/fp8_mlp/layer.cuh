@@ -47,16 +47,15 @@ __global__ void __maxnreg__(most_registers(kTokens)) run_layer(const __grid_cons
   const int warp = hopper::uniform_warp();
   const bool reuses_stages = kSplits > 1 && layer.plan.inbox_reuses_stages;
   if (layer.launch_step == 0) hopper::let_next_kernel_start();
-  // The first cluster barrier publishes the mbarriers. Each warp waits for it as late as it can.
+  // The first cluster barrier publishes the mbarriers. Each warp waits for it as late as it can, but a
+  // producer does before it waits for a consumer: under racecheck, no warp passes until all have come.
   if (warp >= layer.consumer_warps) create_barriers(layer, block, warp == layer.consumer_warps);
   if (warp == layer.consumer_warps) {
     block.produce_weights();
-    hopper::cluster_wait();
   } else if (warp > layer.consumer_warps) {
     if (layer.plan.sharers > 1) hopper::cluster_wait();
     hopper::wait_for_previous_kernel();
     block.produce_activations();
-    if (layer.plan.sharers == 1) hopper::cluster_wait();
   } else {
     hopper::cluster_arrive();
     block.prefetch_weights();
