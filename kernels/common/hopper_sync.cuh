@@ -76,6 +76,11 @@ struct RingCursor {
     stage = 0;
     parity ^= 1;
   }
+
+  __device__ void skip(uint32_t count, uint32_t stages) {
+    parity ^= (stage + count) / stages % 2;
+    stage = (stage + count) % stages;
+  }
 };
 
 // Makes new barriers visible to the copy engine and, after a cluster barrier, to other blocks.
@@ -92,6 +97,21 @@ __device__ inline void cluster_wait() { asm volatile("barrier.cluster.wait.align
 // A barrier for `threads` threads of the block. Number 0 is __syncthreads().
 __device__ inline void sync_named(int number, int threads) {
   asm volatile("bar.sync %0, %1;" : : "r"(number), "r"(threads) : "memory");
+}
+
+// Counts towards that barrier without waiting.
+__device__ inline void arrive_named(int number, int threads) {
+  asm volatile("bar.arrive %0, %1;" : : "r"(number), "r"(threads) : "memory");
+}
+
+// A whole warpgroup gives up registers, or takes those that others gave up.
+template <int kRegisters>
+__device__ void lower_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" : : "n"(kRegisters));
+}
+template <int kRegisters>
+__device__ void raise_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" : : "n"(kRegisters));
 }
 
 // Stores into another block's shared memory, and counts the 16 bytes on that block's barrier.

@@ -5,6 +5,7 @@
 // 8j + 2(l%4) and the next, of the first row and then of the second.
 #pragma once
 
+#include "common/hopper.h"
 #include "common/pack.cuh"
 #include "cuda/tensor_map.h"
 
@@ -87,16 +88,26 @@ __device__ void pin(float (&sums)[kCount]) {
   for (float& sum : sums) asm volatile("" : "+f"(sum) : : "memory");
 }
 
-// Starts the product of two whole tiles, as one group.
-template <class T, int kCount>
-__device__ void start_product(float (&sums)[kCount], uint32_t a_tile, uint32_t b_tile, bool accumulate) {
+// Starts the product of two whole tiles, as one group. For an `a` of several strips of 64 rows, `sums` has a
+// row for each.
+template <class T, class Sums>
+__device__ void start_product(Sums& sums, uint32_t a_tile, uint32_t b_tile, bool accumulate) {
   constexpr int kStepBytes = 32;
   const uint64_t a = describe_tile(a_tile);
   const uint64_t b = describe_tile(b_tile);
   asm volatile("wgmma.fence.sync.aligned;" : : : "memory");
 #pragma unroll
   for (int offset = 0; offset < kTileRowBytes; offset += kStepBytes) {
-    wgmma<T>(sums, a + offset / 16, b + offset / 16, accumulate || offset > 0);
+    const auto add = [&](auto& strip_sums, int strip) {
+      wgmma<T>(strip_sums, a + (strip * kWarpgroupRows * kTileRowBytes + offset) / 16, b + offset / 16,
+               accumulate || offset > 0);
+    };
+    if constexpr (std::rank_v<Sums> == 1) {
+      add(sums, 0);
+    } else {
+#pragma unroll
+      for (int strip = 0; strip < int{std::extent_v<Sums>}; ++strip) add(sums[strip], strip);
+    }
   }
   asm volatile("wgmma.commit_group.sync.aligned;" : : : "memory");
 }

@@ -1,5 +1,5 @@
 // The persistent product's way out. Each warp rounds 16 rows by 64 columns at a time into shared memory and
-// hands them to the copy engine, so it waits for no other warp and for no store.
+// hands them to the copy engine, so it waits for no other warp and for no write to memory.
 #pragma once
 
 #include "common/launch.cuh"
@@ -63,20 +63,19 @@ Destination<kPlanes> make_destination(const std::array<Matrix, kPlanes>& planes)
   return destination;
 }
 
-template <class Out, int kPlanes>
+template <class Out, int kPlanes, int kStoreBuffers>
 class WarpWriter {
  public:
   __device__ WarpWriter(const Destination<kPlanes>& destination, int warp, uint32_t all_buffers)
-      : destination_(destination), warp_(warp), buffers_(all_buffers + warp * kStoreBuffers * kStoreBytes) {}
+      : destination_(destination), buffers_(all_buffers + warp * kStoreBuffers * kStoreBytes) {}
 
   template <int kCount, class Transform>
-  __device__ void write(float (&totals)[kCount], int2 corner, const Transform& transform,
+  __device__ void write(float (&totals)[kCount], int row, int first_column, const Transform& transform,
                         const typename Transform::Loaded* loaded) {
-    const int row = corner.x + warp_ * kStoreRows;
     if (row >= destination_.rows) return;
 #pragma unroll
     for (int first = 0; first < kCount; first += kChunkColumns / 2) {
-      const int column = corner.y + 2 * first;
+      const int column = first_column + 2 * first;
       if (column >= destination_.columns) break;
       Chunk values;
 #pragma unroll
@@ -123,7 +122,7 @@ class WarpWriter {
   }
 
   const Destination<kPlanes>& destination_;
-  int warp_;
+
   uint32_t buffers_;
   uint32_t next_buffer_ = 0;
 };

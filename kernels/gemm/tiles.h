@@ -5,44 +5,72 @@
 #include <vector>
 
 #include "common/hopper.h"
+#include "common/tiling.h"
 #include "cuda/tensor_map.h"
 #include "gemm/gemm.h"
 
 namespace kbench::gemm {
 
-constexpr int kStoreRows = 16;  // what one warp stores at a time
+constexpr int kConsumerWarps = hopper::kWarpgroupThreads / kWarp;  // of a warpgroup
+constexpr int kStoreRows = 16;                                     // what one warp stores at a time
 constexpr int kStoreBytes = kStoreRows * kTileRowBytes;
-constexpr int kStoreBuffers = 2;  // for each warp
 
+// A tile is cut into strips of 64 rows. Either each warpgroup takes one strip, or two warpgroups take whole
+// tiles in turns, so that one multiplies while the other stores.
 struct Tile {
-  int warpgroups;
-  int columns;
+  int rows = 128;
+  int columns = 256;
+  bool in_turns = false;
 
   bool operator==(const Tile&) const = default;
+  constexpr int strips() const { return rows / hopper::kWarpgroupRows; }
+  constexpr int warpgroups() const { return in_turns ? 2 : strips(); }
+  constexpr int own_strips() const { return in_turns ? strips() : 1; }
+  // Taking turns needs the producer's registers, which change hands only between whole warpgroups.
+  constexpr int threads() const {
+    return warpgroups() * hopper::kWarpgroupThreads + (in_turns ? hopper::kWarpgroupThreads : kWarp);
+  }
+  // For each warp. A stage is worth more than a second buffer, and only the widest tile has room for both.
+  constexpr int store_buffers() const { return columns == 256 ? 2 : 1; }
+  constexpr int store_bytes() const { return warpgroups() * kConsumerWarps * store_buffers() * kStoreBytes; }
   // FP8 keeps a second set of sums, and has the registers only for smaller tiles.
   constexpr bool is_built_for(size_t element_bytes) const {
-    return element_bytes > 1 || warpgroups * columns <= 256;
+    return element_bytes > 1 || (!in_turns && strips() * columns <= 256);
   }
 };
 
-inline constexpr std::array<Tile, 6> kTiles{{{2, 256}, {2, 192}, {3, 128}, {2, 128}, {1, 128}, {1, 64}}};
+inline constexpr std::array<Tile, 8> kTiles{{{128, 256},
+                                             {192, 128},
+                                             {128, 128},
+                                             {64, 128},
+                                             {64, 64},
+                                             {128, 192, true},
+                                             {192, 128, true},
+                                             {128, 128, true}}};
+
+// One tile, or a pair. A tall pair shares one load of b, and a wide pair one load of a.
+struct Cluster {
+  int tall = 1;
+  int wide = 1;
+
+  constexpr int size() const { return tall * wide; }
+};
 
 struct TilePlan {
-  int warpgroups = 2;  // each takes 64 rows
-  int columns = 256;
-  int cluster = 1;  // row tiles that share one load of b
-  int rows = 128;   // of a that are loaded: fewer than the warpgroups' when m is
+  Tile tile;
+  Cluster cluster;
+  int rows = 128;  // of a that are loaded: fewer than the tile's when m is
   int stages = 4;
   int blocks = 1;
+  int patch_tiles = 16;  // how far down a column of tiles the blocks go before the next; even
+  bool last_columns_first = false;
 
-  KB_HD int stage_bytes() const { return (rows + columns) * kTileRowBytes; }
-  KB_HD int barrier_offset() const {
-    return stages * stage_bytes() + warpgroups * 4 * kStoreBuffers * kStoreBytes;
-  }
+  constexpr int stage_bytes() const { return (rows + tile.columns) * kTileRowBytes; }
+  constexpr int barrier_offset() const { return stages * stage_bytes() + tile.store_bytes(); }
   int shared_bytes() const { return barrier_offset() + 2 * stages * 8; }
   std::string text() const {
-    return concat(warpgroups * hopper::kWarpgroupRows, 'x', columns, ", cluster ", cluster, ", ", stages,
-                  " stages");
+    return concat(tile.rows, 'x', tile.columns, tile.in_turns ? " in turns" : "", ", cluster ", cluster.tall,
+                  'x', cluster.wide, ", ", stages, " stages");
   }
 };
 

@@ -54,8 +54,8 @@ Tensors tensors_of(const Call& call) {
           tensor("w_o"),  tensor("w_up"), tensor("b_up"), tensor("w_down"), tensor("b_down"), tensor("z")};
 }
 
-Call with_one_step(Call call) {
-  call.dims.set("steps", int64_t{1});
+Call with_few_steps(Call call) {
+  call.dims.set("steps", std::min<int64_t>(call.dims.size("steps"), 3));
   return call;
 }
 

@@ -105,7 +105,7 @@ Plan plan(const Tuning& tuning, DType dtype) {
   }
   Details details;
   for (size_t i = 0; i < matmuls.size(); ++i) {
-    matmuls[i].tune(tuning, [&](const Call& call) { return bind_steps<T>(matmuls, with_one_step(call)); });
+    matmuls[i].tune(tuning, [&](const Call& call) { return bind_steps<T>(matmuls, with_few_steps(call)); });
     details.set(concat(kProjections[i].name, "_algorithm"), matmuls[i].algorithm());
   }
   return {[=](const Call& call) { return bind_steps<T>(matmuls, call); }, details};

@@ -46,8 +46,8 @@ Implementation tuned_implementation(DType dtype);
 
 Sizes sizes_of(const Dims& dims);
 Tensors tensors_of(const Call& call);
-// All that choosing among candidates needs to time.
-Call with_one_step(Call call);
+// All that choosing among candidates needs to time. The first step alone finds L2 unlike the rest do.
+Call with_few_steps(Call call);
 template <class Real>
 void evaluate(const Evaluation& evaluation);
 // How far one more exact step would move an implementation's z, relative to z.

@@ -10,21 +10,35 @@ MemoryNeeds memory(const Dims& dims, const DeviceInfo& /*device*/) {
   return {buffers.workspace.used(), buffers.prepared.used()};
 }
 
+// Attention reads the first columns of the wide activations. They are made last, so that they are still in
+// L2, and for as many tokens at once as L2 can keep the operand of.
+std::vector<gemm::TilePlan> rank_in_tilings(const gemm::Sizes& sizes, int planes, const DeviceInfo& device) {
+  std::vector<gemm::TilePlan> plans = gemm::rank_tilings(sizes, device.multiprocessors);
+  for (gemm::TilePlan& plan : plans) {
+    const size_t tile_bytes = sizeof(bf16) * planes * plan.tile.rows * sizes.k;
+    plan.patch_tiles =
+        std::max(plan.patch_tiles, round_up(static_cast<int>(device.l2_bytes / 4 / tile_bytes), 2));
+    plan.last_columns_first = true;
+  }
+  return plans;
+}
+
 template <int kPlanes>
 Plan plan_fused(const Tuning& tuning) {
   const Sizes sizes = sizes_of(tuning.dims);
   const auto tokens = static_cast<int>(sizes.tokens());
   const gemm::Sizes in{tokens, kWideWidths * sizes.width, sizes.width};
   const gemm::Sizes out{tokens, sizes.width, (kWideWidths - kQueriesAt) * sizes.width};
-  const auto in_tiles = gemm::rank_tilings(in, tuning.device.multiprocessors);
+  const auto in_tiles = rank_in_tilings(in, kPlanes, tuning.device);
   const auto out_tiles = gemm::rank_tilings(out, tuning.device.multiprocessors);
-  const auto one_step = [](const FusedPlan& tiles) -> Prepare {
-    return [=](const Call& call) { return bind_fused<kPlanes>(tiles, with_one_step(call)); };
+  const auto few_steps = [](const FusedPlan& tiles) -> Prepare {
+    return [=](const Call& call) { return bind_fused<kPlanes>(tiles, with_few_steps(call)); };
   };
   FusedPlan plan{in_tiles.front(), out_tiles.front()};
-  plan.in = fastest(tuning, in_tiles, [&](const gemm::TilePlan& tile) { return one_step({tile, plan.out}); });
+  plan.in =
+      fastest(tuning, in_tiles, [&](const gemm::TilePlan& tile) { return few_steps({tile, plan.out}); });
   plan.out =
-      fastest(tuning, out_tiles, [&](const gemm::TilePlan& tile) { return one_step({plan.in, tile}); });
+      fastest(tuning, out_tiles, [&](const gemm::TilePlan& tile) { return few_steps({plan.in, tile}); });
   return {[=](const Call& call) { return bind_fused<kPlanes>(plan, call); },
           {{"in_tile", plan.in.text()}, {"out_tile", plan.out.text()}}};
 }

@@ -1,6 +1,5 @@
 """The built-in kernels through the real binary."""
 
-import itertools
 import shutil
 import subprocess
 
@@ -63,11 +62,8 @@ def test_a_breakdown_counts_each_kernel(gpu):
     assert 0.5 < row["breakdown"][0]["total_us"] < 20
 
 
-# Racecheck is not known to finish on the random plans.
-@pytest.mark.parametrize(
-    ("group", "tool"),
-    [*itertools.product(SANITIZED, ("memcheck", "racecheck")), ("random_plans", "memcheck")],
-)
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
+@pytest.mark.parametrize("group", [*SANITIZED, "RandomPlansOfFp8Mlp", "RandomPlansOfGemm"])
 def test_compute_sanitizer_is_clean(gpu, tool, group):
     if not shutil.which("compute-sanitizer"):
         pytest.skip("needs compute-sanitizer")
@@ -75,12 +71,13 @@ def test_compute_sanitizer_is_clean(gpu, tool, group):
     if group in SANITIZED:
         command += [gpu.path, *SANITIZED[group].split(), "--check-only", "--no-guards"]
     else:
-        command += [BUILD / "tests/kbench_gpu_tests", "--gtest_filter=*.RandomPlans*"]
+        command += [BUILD / "tests/kbench_gpu_tests", f"--gtest_filter=*.{group}*"]
     run = subprocess.run(command, capture_output=True, text=True, check=False)
     if "Device not supported" in run.stdout:
         pytest.skip("compute-sanitizer does not support this device")
     assert run.returncode == 0, run.stdout[:4000] + run.stderr[:2000]
     assert "SUMMARY: 0 " in run.stdout
+    assert group in SANITIZED or "[  PASSED  ] 1 test" in run.stdout
 
 
 def test_ncu_sees_one_call_in_the_profile_range(gpu):

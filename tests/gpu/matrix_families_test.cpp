@@ -1,4 +1,4 @@
-#include "gemm/tiles.h"
+
 #include "gpu/gpu_test.h"
 
 namespace kbench::testing {
@@ -40,21 +40,39 @@ TEST_F(MatrixFamilies, Fp8MlpIsRightOnNarrowHiddenLayers) {
   }
 }
 
-// Small, and without guard bands, so that compute-sanitizer can watch many plans.
-TEST_F(MatrixFamilies, RandomPlansAreRightWithoutGuards) {
-  const auto expect_right = [&](const std::string& name, const std::string& dims) {
-    const Family family = with_random_tuning(built_in(name));
-    Settings settings{.check_only = true};
-    settings.guard_bytes = 0;
-    EXPECT_TRUE(is_ok(run_case(gpu(), family, case_of(family, dims, "tuned", "tuned"), settings)));
-  };
+// The RandomPlans tests are small, and without guard bands, so that compute-sanitizer can watch them.
+Row check_unguarded(Device& device, const Family& family, const std::string& dims) {
+  Settings settings{.check_only = true};
+  settings.guard_bytes = 0;
+  return run_case(device, family, case_of(family, dims, "tuned", "tuned"), settings);
+}
+
+TEST_F(MatrixFamilies, RandomPlansOfFp8MlpAreRight) {
+  const Family family = with_random_tuning(built_in("fp8_mlp"));
   for (int trial = 0; trial < 8; ++trial) {
-    expect_right("fp8_mlp", concat("M=", between(1, 140), " K=", 16 * between(1, 160),
-                                   " H=", 16 * between(32, 160), " N=", 16 * between(1, 12)));
+    EXPECT_TRUE(is_ok(check_unguarded(gpu(), family,
+                                      concat("M=", between(1, 140), " K=", 16 * between(1, 160),
+                                             " H=", 16 * between(32, 160), " N=", 16 * between(1, 12)))));
   }
-  for (int trial = 0; trial < 3; ++trial) {
-    expect_right("gemm", concat("M=", between(1, 400), " N=", 8 * between(1, 60), " K=", 8 * between(1, 80)));
+}
+
+TEST_F(MatrixFamilies, RandomPlansOfGemmAreRightWithSeveralTilesABlock) {
+  Family family = with_random_tuning(built_in("gemm"));
+  Implementation& tuned = family.implementations.front();
+  tuned.plan = [this, plan = tuned.plan](Tuning tuning) {
+    tuning.device.multiprocessors = static_cast<int>(between(2, 4));
+    return plan(tuning);
+  };
+  int in_turns = 0;
+  for (int trial = 0; trial < 6; ++trial) {
+    const Row row = check_unguarded(
+        gpu(), family,
+        concat("M=", between(300, 600), " N=", 8 * between(40, 80), " K=", 8 * between(1, 60)));
+    ASSERT_TRUE(is_ok(row));
+    EXPECT_EQ(row.details.real("distance_max_abs"), 0);
+    if (mentions(row.details.choice("tile"), "in turns")) ++in_turns;
   }
+  EXPECT_GT(in_turns, 0);
 }
 
 TEST_F(MatrixFamilies, StagedAgainstFusedSaysWhichEpilogueRan) {

@@ -1,4 +1,6 @@
-#include "gemm/tiles.h"
+#include <set>
+
+#include "gemm/tile_walk.h"
 #include "support/rows.h"
 
 namespace kbench::testing {
@@ -37,7 +39,7 @@ TEST(GemmTiles, EveryCandidateFitsTheCard) {
         EXPECT_LE(plan.shared_bytes(), hopper::kMostSharedBytes);
         EXPECT_GE(plan.stages, 4);
         EXPECT_LE(plan.blocks, 131);
-        EXPECT_EQ(plan.blocks % plan.cluster, 0);
+        EXPECT_EQ(plan.blocks % plan.cluster.size(), 0);
       }
     }
   }
@@ -45,8 +47,40 @@ TEST(GemmTiles, EveryCandidateFitsTheCard) {
 
 TEST(GemmTiles, PrefersATilingThatFillsOneWave) {
   const gemm::TilePlan plan = gemm::rank_tilings({6144, 512, 2560}, 132).front();
-  EXPECT_EQ(plan.warpgroups, 3);
+  EXPECT_EQ(plan.tile.rows, 192);
   EXPECT_EQ(plan.blocks, 128);
+}
+
+TEST(GemmTiles, TakesTurnsWhereStoresWouldHoldUpShortProducts) {
+  EXPECT_TRUE(gemm::rank_tilings({6144, 1536, 512}, 132).front().tile.in_turns);
+}
+
+// The tiles inside the result, or nothing if a pair's blocks take unequal numbers and so would hang.
+std::multiset<std::pair<int, int>> walk_all_blocks(int m, int n, const gemm::TilePlan& plan) {
+  std::multiset<std::pair<int, int>> corners;
+  std::vector<int> taken(plan.blocks);
+  for (int block = 0; block < plan.blocks; ++block) {
+    for (gemm::TileWalk walk(m, n, plan, block); !walk.done(); walk.advance(), ++taken[block]) {
+      if (const auto [row, column] = walk.corner(); row < m && column < n) corners.emplace(row, column);
+    }
+    if (taken[block] != taken[block - block % plan.cluster.size()]) return {};
+  }
+  return corners;
+}
+
+TEST(GemmTiles, TheBlocksTakeEveryTileOnce) {
+  for (const auto& [m, n] : {std::pair(1, 1), {65, 700}, {129, 257}, {3000, 1100}, {6144, 3584}}) {
+    for (gemm::TilePlan plan : gemm::rank_tilings({m, n, 512}, 131)) {
+      std::multiset<std::pair<int, int>> all;
+      for (int row = 0; row < m; row += plan.tile.rows) {
+        for (int column = 0; column < n; column += plan.tile.columns) all.emplace(row, column);
+      }
+      EXPECT_EQ(walk_all_blocks(m, n, plan), all) << plan.text();
+      plan.patch_tiles = 22;
+      plan.last_columns_first = true;
+      EXPECT_EQ(walk_all_blocks(m, n, plan), all) << plan.text();
+    }
+  }
 }
 
 }  // namespace
