@@ -4,6 +4,8 @@ import csv
 import io
 import json
 import os
+import re
+import resource
 import shutil
 import subprocess
 
@@ -133,6 +135,19 @@ def test_nightly_compares_with_the_last_good_run(fake, tmp_path):
     assert night("c", "1.2", 0, "--accept") == "c"
     assert len(list(tmp_path.glob("nights/runs/*/result.json"))) == 4
     assert (tmp_path / "nights/report.html").exists()
+
+
+def test_a_night_cut_short_resumes_and_does_not_block_another_sweep(fake, tmp_path):
+    nightly = Program(ROOT / "scripts/nightly", tmp_path)
+    flags = ("--dir", "nights", "--kbench", fake.path, "--commit", "a", "--", *QUICK, "--dims", "N=1:7")
+    full_disk = nightly.refusal(
+        *flags, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))
+    )
+    assert "the same command resumes this night" in full_disk
+    assert "-a.2 has verdict 0" in nightly(*flags, "--seed", 1).stdout
+    resumed = nightly(*flags)
+    assert "-a has verdict 0" in resumed.stdout
+    assert re.search(r"[1-9]\d* rows are done", resumed.stderr)
 
 
 def test_nightly_runs_on_a_real_slurm(kbench):
