@@ -2,7 +2,7 @@
 //
 // One block stays on each SM and walks over tiles. A producer warp keeps a ring of stages full through the
 // copy engine, running ahead into the next tile while the consumer warpgroups finish this one. Two blocks
-// with an operand in common load half of it each and multicast it, which keeps L2 off the critical path.
+// that work on the same rows load half of a each and multicast it, which keeps L2 off the critical path.
 //
 // With two planes, each matrix is the sum of a high and a low bf16 part, and the three products that matter
 // run as one over a joined K. That is nearly fp32, at a third of the bf16 rate.
@@ -42,12 +42,12 @@ __global__ void __launch_bounds__(Tile{kRows, kColumns, kInTurns}.threads(), 1)
   if ((is_producer || warp == kWarpgroups * kConsumerWarps - 1) && hopper::elect_one()) {
     const hopper::Barrier ring = is_producer ? pipeline.filled : pipeline.drained;
     for (int stage = 0; stage < plan.stages; ++stage)
-      ring[stage].init(is_producer ? 1 : plan.cluster.size() * (kInTurns ? 1 : kWarpgroups) * kConsumerWarps);
+      ring[stage].init(is_producer ? 1 : plan.cluster * (kInTurns ? 1 : kWarpgroups) * kConsumerWarps);
     hopper::publish_barriers();
   }
   const TileWalk walk(product.out.rows, product.out.columns, plan, blockIdx.x);
   __syncthreads();
-  if (plan.cluster.size() > 1) hopper::cluster_arrive(), hopper::cluster_wait();
+  if (plan.cluster > 1) hopper::cluster_arrive(), hopper::cluster_wait();
   hopper::wait_for_previous_kernel();
   hopper::let_next_kernel_start();
 
@@ -59,7 +59,7 @@ __global__ void __launch_bounds__(Tile{kRows, kColumns, kInTurns}.threads(), 1)
     consume<T, Out, kRows, kColumns, kInTurns>(product, pipeline, walk, warp);
   }
   // The other block may still be signalling this one's barriers.
-  if (plan.cluster.size() > 1) hopper::cluster_arrive(), hopper::cluster_wait();
+  if (plan.cluster > 1) hopper::cluster_arrive(), hopper::cluster_wait();
 }
 
 template <class T, class Out, int kPlanes, class Transform, size_t kIndex = 0>
@@ -89,15 +89,14 @@ Launch bind_product(const Operands<kPlanes>& operands, const TilePlan& plan, con
       static_cast<int>(ceil_div(operands.a[0].columns * sizeof(T), kTileRowBytes)),
       transform};
   for (int plane = 0; plane < kPlanes; ++plane) {
-    product.a[plane] = make_tensor_map(operands.a[plane], plan.rows / plan.cluster.wide);
-    product.b[plane] = make_tensor_map(operands.b[plane], plan.tile.columns / plan.cluster.tall);
+    product.a[plane] = make_tensor_map(operands.a[plane], plan.rows / plan.cluster);
+    product.b[plane] = make_tensor_map(operands.b[plane], plan.tile.columns);
   }
   const auto kernel = kernel_for<T, Out, kPlanes, Transform>(plan.tile);
   allow_shared_bytes(kernel, hopper::kMostSharedBytes);
   const LaunchShape shape{static_cast<unsigned>(plan.blocks), static_cast<unsigned>(plan.tile.threads()),
                           static_cast<size_t>(plan.shared_bytes()),
-                          plan.cluster.size() > 1 ? static_cast<unsigned>(plan.cluster.size()) : 0,
-                          early_start};
+                          plan.cluster > 1 ? static_cast<unsigned>(plan.cluster) : 0, early_start};
   return [=] { launch_kernel(kernel, shape, stream, product); };
 }
 

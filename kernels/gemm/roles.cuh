@@ -28,13 +28,7 @@ __device__ void produce(const Product<kPlanes, Transform>& product, const Pipeli
   constexpr uint16_t kBothBlocks = 0b11;
   const TilePlan& plan = product.plan;
   hopper::RingCursor cursor;
-  // Of an operand that the pair shares, each block loads half for both.
-  const auto load = [&](uint32_t tile, const CUtensorMap& map, int first, int rows, int depth, int sharers) {
-    const hopper::Barrier filled = pipeline.filled[cursor.stage];
-    if (sharers == 1) return hopper::load_tile(tile, map, first, depth, filled);
-    const int own = walk.rank() * (rows / 2);
-    hopper::multicast_tile(tile + own * kTileRowBytes, map, first + own, depth, filled, kBothBlocks);
-  };
+  const int own_row = walk.rank() * (plan.rows / 2);  // in a pair, each block loads half of a for both
   for (; !walk.done(); walk.advance()) {
     const Corner corner = walk.corner();
     // Small terms first: the tensor cores truncate, by more the larger the sums already are.
@@ -45,12 +39,17 @@ __device__ void produce(const Product<kPlanes, Transform>& product, const Pipeli
       for (int slice = 0; slice < product.slices; ++slice, cursor.advance(plan.stages)) {
         const int depth = slice * static_cast<int>(kTileRowBytes / sizeof(T));
         const uint32_t stage = pipeline.stages + cursor.stage * plan.stage_bytes();
+        const hopper::Barrier filled = pipeline.filled[cursor.stage];
         pipeline.drained[cursor.stage].wait(cursor.parity ^ 1);
         if (!hopper::elect_one()) continue;
-        pipeline.filled[cursor.stage].arrive_expecting(plan.stage_bytes());
-        load(stage, a, corner.row, plan.rows, depth, plan.cluster.wide);
-        load(stage + plan.rows * kTileRowBytes, b, corner.column, plan.tile.columns, depth,
-             plan.cluster.tall);
+        filled.arrive_expecting(plan.stage_bytes());
+        if (plan.cluster == 1) {
+          hopper::load_tile(stage, a, corner.row, depth, filled);
+        } else {
+          hopper::multicast_tile(stage + own_row * kTileRowBytes, a, corner.row + own_row, depth, filled,
+                                 kBothBlocks);
+        }
+        hopper::load_tile(stage + plan.rows * kTileRowBytes, b, corner.column, depth, filled);
       }
     }
   }
@@ -72,9 +71,8 @@ __device__ void multiply_tile(const TilePlan& plan, const Pipeline& pipeline, in
   };
   const auto hand_back = [&](uint32_t stage) {
     const auto lane = static_cast<int>(threadIdx.x % kWarp);
-    const int blocks = plan.cluster.size();
-    if (blocks == 1 && lane == 0) pipeline.drained[stage].arrive();
-    if (blocks > 1 && lane < blocks) pipeline.drained[stage].arrive_in_block(lane);
+    if (plan.cluster == 1 && lane == 0) pipeline.drained[stage].arrive();
+    if (plan.cluster > 1 && lane < plan.cluster) pipeline.drained[stage].arrive_in_block(lane);
   };
   if constexpr (std::is_same_v<T, e4m3>) {
     static_assert(kStrips == 1);

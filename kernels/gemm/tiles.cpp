@@ -7,12 +7,10 @@ namespace {
 
 constexpr size_t kMostTimed = 8;
 constexpr int kMostStages = 12;
-// Clusters of four leave too many SMs without a block.
-constexpr std::array<Cluster, 3> kClusters{{{1, 2}, {2, 1}, {1, 1}}};
 
 int64_t count_tiles(const Sizes& sizes, const TilePlan& plan) {
-  return round_up(ceil_div(int64_t{sizes.m}, plan.tile.rows), plan.cluster.tall) *
-         round_up(ceil_div(int64_t{sizes.n}, plan.tile.columns), plan.cluster.wide);
+  return ceil_div(int64_t{sizes.m}, plan.tile.rows) *
+         round_up(ceil_div(int64_t{sizes.n}, plan.tile.columns), plan.cluster);
 }
 
 // A slice of K takes as long as its products or its loads from L2. In turns, only the last store is waited
@@ -22,18 +20,17 @@ double estimate_cycles(const Sizes& sizes, const TilePlan& plan) {
   constexpr double kStoresPerCycle = 12;
   const auto [rows, columns, in_turns] = plan.tile;
   const double products = 2.0 * plan.tile.strips() * columns;
-  const double loads = (1.0 * plan.rows / plan.cluster.wide + 1.0 * columns / plan.cluster.tall) *
-                       kTileRowBytes / kLoadBytesPerCycle;
+  const double loads = (1.0 * plan.rows / plan.cluster + columns) * kTileRowBytes / kLoadBytesPerCycle;
   const auto slices = static_cast<double>(ceil_div(int64_t{sizes.k} * size_of(sizes.dtype), kTileRowBytes));
   const auto waves = static_cast<double>(ceil_div(count_tiles(sizes, plan), plan.blocks));
   const double stores = in_turns && waves > 1 ? 1 : waves;
   return waves * slices * std::max(products, loads) + stores * rows * columns / kStoresPerCycle;
 }
 
-bool suits(const Sizes& sizes, const Tile& tile, const Cluster& cluster) {
+bool suits(const Sizes& sizes, const Tile& tile, int cluster) {
   if (!tile.is_built_for(size_of(sizes.dtype))) return false;
-  if (sizes.m <= hopper::kWarpgroupRows) return tile.strips() == 1 && cluster.size() == 1;
-  return (cluster.tall == 1 || sizes.m > tile.rows) && (cluster.wide == 1 || sizes.n > tile.columns);
+  if (sizes.m <= hopper::kWarpgroupRows) return tile.strips() == 1 && cluster == 1;
+  return cluster == 1 || sizes.n > tile.columns;
 }
 
 }  // namespace
@@ -41,15 +38,16 @@ bool suits(const Sizes& sizes, const Tile& tile, const Cluster& cluster) {
 std::vector<TilePlan> rank_tilings(const Sizes& sizes, int multiprocessors) {
   std::vector<TilePlan> plans;
   for (const Tile& tile : kTiles) {
-    for (const Cluster& cluster : kClusters) {
-      if (multiprocessors < cluster.size() || !suits(sizes, tile, cluster)) continue;
+    // Clusters of four leave too many SMs without a block.
+    for (const int cluster : {2, 1}) {
+      if (multiprocessors < cluster || !suits(sizes, tile, cluster)) continue;
       TilePlan plan{tile, cluster, tile.rows, kMostStages};
       if (sizes.m < hopper::kWarpgroupRows) plan.rows = round_up(sizes.m, 8);
       while (plan.shared_bytes() > hopper::kMostSharedBytes) --plan.stages;
       // No more blocks than the last wave needs, so that all of them end together.
       const int64_t tiles = count_tiles(sizes, plan);
-      const int64_t waves = ceil_div(tiles, multiprocessors - multiprocessors % cluster.size());
-      plan.blocks = static_cast<int>(round_up(ceil_div(tiles, waves), cluster.size()));
+      const int64_t waves = ceil_div(tiles, multiprocessors - multiprocessors % cluster);
+      plan.blocks = static_cast<int>(round_up(ceil_div(tiles, waves), cluster));
       plans.push_back(plan);
     }
   }

@@ -48,29 +48,21 @@ inline constexpr std::array<Tile, 8> kTiles{{{128, 256},
                                              {192, 128, true},
                                              {128, 128, true}}};
 
-// One tile, or a pair. A tall pair shares one load of b, and a wide pair one load of a.
-struct Cluster {
-  int tall = 1;
-  int wide = 1;
-
-  constexpr int size() const { return tall * wide; }
-};
-
 struct TilePlan {
   Tile tile;
-  Cluster cluster;
-  int rows = 128;  // of a that are loaded: fewer than the tile's when m is
+  int cluster = 1;  // tiles side by side that share one load of a: 1 or 2
+  int rows = 128;   // of a that are loaded: fewer than the tile's when m is
   int stages = 4;
   int blocks = 1;
-  int patch_tiles = 16;  // how far down a column of tiles the blocks go before the next; even
+  int patch_tiles = 16;  // how far down a column of tiles the blocks go before the next
   bool last_columns_first = false;
 
   constexpr int stage_bytes() const { return (rows + tile.columns) * kTileRowBytes; }
   constexpr int barrier_offset() const { return stages * stage_bytes() + tile.store_bytes(); }
   int shared_bytes() const { return barrier_offset() + 2 * stages * 8; }
   std::string text() const {
-    return concat(tile.rows, 'x', tile.columns, tile.in_turns ? " in turns" : "", ", cluster ", cluster.tall,
-                  'x', cluster.wide, ", ", stages, " stages");
+    return concat(tile.rows, 'x', tile.columns, tile.in_turns ? " in turns" : "", ", cluster ", cluster, ", ",
+                  stages, " stages");
   }
 };
 

@@ -16,8 +16,7 @@ std::vector<gemm::TilePlan> rank_in_tilings(const gemm::Sizes& sizes, int planes
   std::vector<gemm::TilePlan> plans = gemm::rank_tilings(sizes, device.multiprocessors);
   for (gemm::TilePlan& plan : plans) {
     const size_t tile_bytes = sizeof(bf16) * planes * plan.tile.rows * sizes.k;
-    plan.patch_tiles =
-        std::max(plan.patch_tiles, round_up(static_cast<int>(device.l2_bytes / 4 / tile_bytes), 2));
+    plan.patch_tiles = std::max(plan.patch_tiles, static_cast<int>(device.l2_bytes / 4 / tile_bytes));
     plan.last_columns_first = true;
   }
   return plans;

@@ -39,7 +39,7 @@ TEST(GemmTiles, EveryCandidateFitsTheCard) {
         EXPECT_LE(plan.shared_bytes(), hopper::kMostSharedBytes);
         EXPECT_GE(plan.stages, 4);
         EXPECT_LE(plan.blocks, 131);
-        EXPECT_EQ(plan.blocks % plan.cluster.size(), 0);
+        EXPECT_EQ(plan.blocks % plan.cluster, 0);
       }
     }
   }
@@ -63,7 +63,7 @@ std::multiset<std::pair<int, int>> walk_all_blocks(int m, int n, const gemm::Til
     for (gemm::TileWalk walk(m, n, plan, block); !walk.done(); walk.advance(), ++taken[block]) {
       if (const auto [row, column] = walk.corner(); row < m && column < n) corners.emplace(row, column);
     }
-    if (taken[block] != taken[block - block % plan.cluster.size()]) return {};
+    if (taken[block] != taken[block - block % plan.cluster]) return {};
   }
   return corners;
 }
@@ -76,7 +76,7 @@ TEST(GemmTiles, TheBlocksTakeEveryTileOnce) {
         for (int column = 0; column < n; column += plan.tile.columns) all.emplace(row, column);
       }
       EXPECT_EQ(walk_all_blocks(m, n, plan), all) << plan.text();
-      plan.patch_tiles = 22;
+      plan.patch_tiles = 21;
       plan.last_columns_first = true;
       EXPECT_EQ(walk_all_blocks(m, n, plan), all) << plan.text();
     }
