@@ -1,32 +1,45 @@
 #include "core/json.h"
 
 #include <cmath>
-#include <set>
+#include <map>
 
 #include "core/errors.h"
 
 namespace kbench {
 namespace {
 
-// Reads a document without building it, so that a bad one is refused before it costs anything.
-class Vetter : public Json::json_sax_t {
+// Builds a document and applies the limits in one pass: lexing is most of the time that a report takes.
+class Builder : public Json::json_sax_t {
  public:
-  bool null() override { return true; }
-  bool boolean(bool /*value*/) override { return true; }
-  bool number_integer(number_integer_t /*value*/) override { return true; }
-  bool number_unsigned(number_unsigned_t /*value*/) override { return true; }
-  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return true; }
-  bool string(string_t& /*value*/) override { return true; }
-  bool binary(binary_t& /*value*/) override { return true; }
+  Json take_document() { return std::move(open_.front().values.front()); }
+
+  bool null() override { return add(nullptr); }
+  bool boolean(bool value) override { return add(value); }
+  bool number_integer(number_integer_t value) override { return add(value); }
+  bool number_unsigned(number_unsigned_t value) override { return add(value); }
+  bool number_float(number_float_t value, const string_t& /*text*/) override { return add(value); }
+  bool string(string_t& value) override { return add(value); }
+  bool binary(binary_t& value) override { return add(value); }
   bool start_object(size_t /*size*/) override { return open(); }
   bool start_array(size_t /*size*/) override { return open(); }
-  bool end_object() override { return close(); }
-  bool end_array() override { return close(); }
+  bool end_array() override { return close(std::move(open_.back().values)); }
+
+  bool end_object() override {
+    auto& [places, values] = open_.back();
+    std::vector<const std::string*> keys(values.size());
+    for (const auto& [name, place] : places) keys[place] = &name;
+    // An ordered object that grows copies all its values, so it gets its whole size at once.
+    Json::object_t object;
+    object.reserve(values.size());
+    for (size_t i = 0; i < values.size(); ++i) object.emplace_back(*keys[i], std::move(values[i]));
+    return close(std::move(object));
+  }
 
   bool key(string_t& name) override {
-    if (!keys_.back().insert(name).second)
+    auto& places = open_.back().key_places;
+    if (!places.try_emplace(name, places.size()).second)
       throw UsageError("the key \"", printable(name), "\" is given twice");
-    if (keys_.back().size() > kMostJsonKeys)
+    if (places.size() > kMostJsonKeys)
       throw UsageError("an object is over the limit of ", kMostJsonKeys, " keys");
     return true;
   }
@@ -37,27 +50,37 @@ class Vetter : public Json::json_sax_t {
   }
 
  private:
+  struct Container {
+    std::map<std::string, size_t> key_places;
+    Json::array_t values;
+  };
+
+  bool add(Json value) {
+    open_.back().values.push_back(std::move(value));
+    return true;
+  }
+
   bool open() {
-    if (keys_.size() == kMostJsonDepth)
+    if (open_.size() > kMostJsonDepth)
       throw UsageError("nested deeper than the limit of ", kMostJsonDepth, " levels");
-    keys_.emplace_back();
+    open_.emplace_back();
     return true;
   }
 
-  bool close() {
-    keys_.pop_back();
-    return true;
+  bool close(Json container) {
+    open_.pop_back();
+    return add(std::move(container));
   }
 
-  std::vector<std::set<std::string>> keys_;
+  std::vector<Container> open_ = std::vector<Container>(1);  // the first holds the document
 };
 
 }  // namespace
 
 Json parse_json(std::string_view text) {
-  Vetter vetter;
-  Json::sax_parse(text, &vetter, Json::input_format_t::json, true, true);
-  return Json::parse(text, nullptr, true, true);
+  Builder builder;
+  Json::sax_parse(text, &builder, Json::input_format_t::json, true, true);
+  return builder.take_document();
 }
 
 std::string dump_json(const Json& json, int indent) {
