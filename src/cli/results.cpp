@@ -2,7 +2,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <deque>
+#include <future>
 #include <iostream>
+#include <thread>
 
 #include "cli/commands.h"
 #include "report/compare.h"
@@ -17,6 +20,8 @@ namespace kbench {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr unsigned kMostReaders = 8;  // each holds a whole file
 
 void refuse_to_overwrite_inputs(const std::string& output, const Names& inputs) {
   std::error_code ignored;
@@ -33,9 +38,14 @@ void add_folder(const Path& folder, Dashboard& dashboard) {
       paths.push_back(entry.path());
   }
   std::ranges::sort(paths);
-  for (const Path& path : paths) {
+  // Files are read several at a time, and added in order.
+  const size_t most_readers = std::clamp(std::thread::hardware_concurrency(), 1U, kMostReaders);
+  std::deque<std::future<std::optional<Result>>> readers;
+  for (auto unread = paths.begin(); unread != paths.end() || !readers.empty(); readers.pop_front()) {
+    while (unread != paths.end() && readers.size() < most_readers)
+      readers.push_back(std::async(std::launch::async | std::launch::deferred, read_if_result, *unread++));
     try {
-      if (auto result = read_if_result(path)) dashboard.add(std::move(*result));
+      if (auto result = readers.front().get()) dashboard.add(std::move(*result));
     } catch (const UsageError& error) {
       std::cerr << "warning: left out " << error.what() << '\n';
     }
