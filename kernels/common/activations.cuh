@@ -1,7 +1,7 @@
 // Activations in fp32: first as the maths library computes them, then from the fast hardware functions.
 #pragma once
 
-namespace kbench {
+namespace kb {
 
 __device__ inline float plain_gelu_erf(float x) { return 0.5F * x * erfcf(x * -0.70710678F); }
 
@@ -50,4 +50,4 @@ __device__ inline float fast_gelu_erf(float x) {
   return fmaf(-fabsf(x), tail, fmaxf(x, 0));
 }
 
-}  // namespace kbench
+}  // namespace kb

@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/portable.h"
+#include "kbench/portable.h"
 
-namespace kbench {
+namespace kb {
 
 // Carves aligned arrays out of one buffer. Over a null buffer it only counts the bytes.
 class Arena {
@@ -26,4 +26,4 @@ class Arena {
   size_t used_ = 0;
 };
 
-}  // namespace kbench
+}  // namespace kb

@@ -1,10 +1,13 @@
-#include "cuda/matmul.h"
+#include "common/cublaslt.h"
 
 #include <cublasLt.h>
 
-#include "cuda/runtime.h"
+#include <array>
+#include <numeric>
 
-namespace kbench {
+#include "common/handle.h"
+
+namespace kb {
 namespace {
 
 constexpr int kMostCandidates = 16;
@@ -25,15 +28,43 @@ cublasLtHandle_t library() {
 }
 
 cudaDataType_t cuda_type(DType dtype) {
-  constexpr std::array kTypes{CUDA_R_32F, CUDA_R_16BF, CUDA_R_16F, CUDA_R_8F_E4M3, CUDA_R_64F};
-  return kTypes.at(static_cast<size_t>(dtype));
+  if (dtype == DType::f32) return CUDA_R_32F;
+  if (dtype == DType::bf16) return CUDA_R_16BF;
+  if (dtype == DType::f16) return CUDA_R_16F;
+  if (dtype == DType::e4m3) return CUDA_R_8F_E4M3;
+  if (dtype == DType::f64) return CUDA_R_64F;
+  if (dtype == DType::i8) return CUDA_R_8I;
+  if (dtype == DType::i32) return CUDA_R_32I;
+  throw Unsupported("cuBLASLt takes no ", name_of(dtype));
+}
+
+// Of the sums, and of the factors alpha and beta.
+DType sum_dtype(const MatmulShape& shape) {
+  return shape.in == DType::i8 ? DType::i32 : shape.in == DType::f64 ? DType::f64 : DType::f32;
+}
+
+cublasComputeType_t compute_type(const MatmulShape& shape) {
+  if (shape.in == DType::i8) return CUBLAS_COMPUTE_32I;
+  if (shape.in == DType::f64) return CUBLAS_COMPUTE_64F;
+  return shape.tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
 }
 
 // cuBLASLt is column-major, so a row-major matrix is handed over as its transpose.
-Layout make_layout(DType dtype, int64_t rows, int64_t columns) {
-  cublasLtMatrixLayout_t layout = nullptr;
-  check(cublasLtMatrixLayoutCreate(&layout, cuda_type(dtype), columns, rows, columns), "describing a matrix");
-  return Layout(layout);
+Layout make_layout(DType dtype, int64_t rows, int64_t columns, int32_t batch) {
+  cublasLtMatrixLayout_t raw = nullptr;
+  check(cublasLtMatrixLayoutCreate(&raw, cuda_type(dtype), columns, rows, columns), "describing a matrix");
+  Layout layout(raw);
+  if (batch == 1) return layout;
+  const auto set = [&](cublasLtMatrixLayoutAttribute_t attribute, auto value) {
+    check(cublasLtMatrixLayoutSetAttribute(raw, attribute, &value, sizeof value), "describing a batch");
+  };
+  set(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, batch);
+  set(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, rows * columns);
+  return layout;
+}
+
+Layout operand_layout(const MatmulShape& shape, int64_t outputs, bool k_first) {
+  return make_layout(shape.in, k_first ? shape.k : outputs, k_first ? outputs : shape.k, shape.batch);
 }
 
 // Our b is cuBLASLt's A: FP8 is offered only as A^T * B, and the bias runs along A's rows.
@@ -41,14 +72,16 @@ Description describe(const MatmulShape& shape, const MatmulOperands& operands) {
   constexpr std::array kEpilogues{CUBLASLT_EPILOGUE_DEFAULT, CUBLASLT_EPILOGUE_BIAS,
                                   CUBLASLT_EPILOGUE_GELU_BIAS};
   cublasLtMatmulDesc_t raw = nullptr;
-  check(cublasLtMatmulDescCreate(&raw, CUBLAS_COMPUTE_32F, CUDA_R_32F), "describing a product");
+  check(cublasLtMatmulDescCreate(&raw, compute_type(shape), cuda_type(sum_dtype(shape))),
+        "describing a product");
   Description description(raw, cublasLtMatmulDescDestroy);
   const auto set = [&](cublasLtMatmulDescAttributes_t attribute, auto value) {
     check(cublasLtMatmulDescSetAttribute(raw, attribute, static_cast<const void*>(&value),
                                          sizeof(decltype(value))),
           "describing a product");
   };
-  set(CUBLASLT_MATMUL_DESC_TRANSA, CUBLAS_OP_T);
+  set(CUBLASLT_MATMUL_DESC_TRANSA, shape.b_is_k_by_n ? CUBLAS_OP_N : CUBLAS_OP_T);
+  set(CUBLASLT_MATMUL_DESC_TRANSB, shape.a_is_k_by_m ? CUBLAS_OP_T : CUBLAS_OP_N);
   set(CUBLASLT_MATMUL_DESC_EPILOGUE, kEpilogues.at(static_cast<size_t>(shape.epilogue)));
   if (shape.fast_accumulation) set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, int8_t{1});
   if (shape.epilogue != Epilogue::none) set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, operands.bias);
@@ -84,9 +117,10 @@ struct Matmul::Setup {
 
 Matmul::Matmul(const MatmulShape& shape) {
   auto setup = std::make_shared<Setup>(
-      Setup{shape, make_layout(shape.in, shape.m, shape.k), make_layout(shape.in, shape.n, shape.k),
-            make_layout(shape.out == DType::e4m3 ? DType::bf16 : shape.out, shape.m, shape.n),
-            make_layout(shape.out, shape.m, shape.n),
+      Setup{shape, operand_layout(shape, shape.m, shape.a_is_k_by_m),
+            operand_layout(shape, shape.n, shape.b_is_k_by_n),
+            make_layout(shape.out == DType::e4m3 ? DType::bf16 : shape.out, shape.m, shape.n, shape.batch),
+            make_layout(shape.out, shape.m, shape.n, shape.batch),
             std::vector<cublasLtMatmulHeuristicResult_t>(kMostCandidates)});
   int found = 0;
   const cublasStatus_t status = cublasLtMatmulAlgoGetHeuristic(
@@ -103,15 +137,15 @@ Matmul::Matmul(const MatmulShape& shape) {
 
 size_t Matmul::candidates() const { return setup_->candidates.size(); }
 
-void Matmul::tune(const Tuning& tuning, const Prepare& use) {
-  std::vector<Prepare> uses;
-  for (size_t candidate = 0; candidate < candidates(); ++candidate) {
-    uses.emplace_back([&, candidate](const Call& call) {
+void Matmul::tune(const Call& call, const Bind& use) {
+  std::vector<size_t> all(candidates());
+  std::iota(all.begin(), all.end(), 0);
+  choose(call.fastest(all, [&](size_t candidate) -> Bind {
+    return [&, candidate](const Call& copy) {
       choose(candidate);
-      return use(call);
-    });
-  }
-  choose(fastest_index(tuning, uses));
+      return use(copy);
+    };
+  }));
 }
 
 std::string Matmul::algorithm() const {
@@ -130,12 +164,13 @@ std::string Matmul::algorithm() const {
 }
 
 Launch Matmul::bind(const MatmulOperands& operands) const {
-  return [setup = setup_, chosen = chosen_, operands, description = describe(setup_->shape, operands)] {
-    const float one = 1;
-    const float zero = 0;
+  alignas(double) std::array<std::byte, sizeof(double)> one{};
+  Output{one.data(), sum_dtype(setup_->shape)}.set(0, 1);
+  return [setup = setup_, chosen = chosen_, operands, one, description = describe(setup_->shape, operands)] {
+    const uint64_t zero = 0;
     const void* addend = setup->shape.out == DType::e4m3 ? nullptr : operands.out;
     check(
-        cublasLtMatmul(library(), description.get(), &one, operands.b, setup->b.get(), operands.a,
+        cublasLtMatmul(library(), description.get(), one.data(), operands.b, setup->b.get(), operands.a,
                        setup->a.get(), &zero, addend, setup->addend.get(), operands.out, setup->out.get(),
                        &setup->candidates[chosen].algo, operands.workspace, kWorkspaceBytes, operands.stream),
         "multiplying");
@@ -147,4 +182,4 @@ std::string cublaslt_version() {
   return concat(version / 10000, '.', version / 100 % 100, '.', version % 100);
 }
 
-}  // namespace kbench
+}  // namespace kb

@@ -1,15 +1,15 @@
-// cuBLASLt for row-major out (m,n) = epilogue(a (m,k) * b (n,k)^T), with the best algorithm found by timing.
+// cuBLASLt for a row-major out (m,n) = epilogue(a * b), with the best algorithm found by timing.
 #pragma once
 
 #include <memory>
 
-#include "core/dtype.h"
-#include "core/implementation.h"
+#include "kbench/call.h"
 
-namespace kbench {
+namespace kb {
 
 enum class Epilogue { none, bias, gelu_bias };  // cuBLASLt's GELU is the tanh form
 
+// Unless these say otherwise, a is (m,k) and b is (n,k).
 struct MatmulShape {
   int64_t m = 0;
   int64_t n = 0;
@@ -18,6 +18,10 @@ struct MatmulShape {
   DType out = DType::bf16;
   Epilogue epilogue = Epilogue::none;
   bool fast_accumulation = false;
+  bool tf32 = false;
+  bool a_is_k_by_m = false;
+  bool b_is_k_by_n = false;
+  int batch = 1;
 };
 
 struct MatmulOperands {
@@ -43,17 +47,18 @@ class Matmul {
   size_t candidates() const;
   void choose(size_t candidate) { chosen_ = candidate; }
   // Times `use`, which binds this object, with every candidate in turn, and chooses the fastest.
-  void tune(const Tuning& tuning, const Prepare& use);
-  std::string algorithm() const;
+  void tune(const Call& call, const Bind& use);
 
+  std::string algorithm() const;
   Launch bind(const MatmulOperands& operands) const;
 
  private:
   struct Setup;
+
   std::shared_ptr<const Setup> setup_;
   size_t chosen_ = 0;
 };
 
 std::string cublaslt_version();
 
-}  // namespace kbench
+}  // namespace kb

@@ -3,14 +3,14 @@
 
 #include <cstdint>
 
-namespace kbench::hopper {
+namespace kb::hopper {
 
 __device__ inline uint32_t shared_address(const void* pointer) {
   return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
 // The warp's number, in a way that lets the compiler keep what follows from it in uniform registers,
-// which is where the copy engine and wgmma want their operands.
+// which is where TMA and wgmma want their operands.
 __device__ inline int uniform_warp() { return __shfl_sync(~0U, static_cast<int>(threadIdx.x / 32), 0); }
 
 // True in one lane of a whole warp, the same one each time.
@@ -83,7 +83,7 @@ struct RingCursor {
   }
 };
 
-// Makes new barriers visible to the copy engine and, after a cluster barrier, to other blocks.
+// Makes new barriers visible to TMA and, after a cluster barrier, to other blocks.
 __device__ inline void publish_barriers() {
   asm volatile("fence.mbarrier_init.release.cluster;" : : : "memory");
 }
@@ -128,4 +128,4 @@ __device__ inline void let_next_kernel_start() { asm volatile("griddepcontrol.la
 // Returns once the kernel before this one has ended and its writes can be seen.
 __device__ inline void wait_for_previous_kernel() { asm volatile("griddepcontrol.wait;" : : : "memory"); }
 
-}  // namespace kbench::hopper
+}  // namespace kb::hopper

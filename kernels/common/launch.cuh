@@ -4,17 +4,18 @@
 #include <type_traits>
 
 #include "common/tiling.h"
-#include "cuda/runtime.h"
+#include "kbench/cuda_check.h"
 
-namespace kbench {
+namespace kb {
 
 struct LaunchShape {
   dim3 grid;
   dim3 block;
   size_t shared_bytes = 0;
   unsigned cluster = 0;  // blocks along x; 0 for a kernel that knows nothing of clusters
-  // May start while the kernel before it runs, and so must call wait_for_previous_kernel().
-  bool early_start = false;
+  // Programmatic dependent launch: it may start while the kernel before it runs, and so must call
+  // wait_for_previous_kernel().
+  bool dependent_launch = false;
 };
 
 template <class... Parameters, class... Arguments>
@@ -26,7 +27,7 @@ void launch_kernel(void (*kernel)(Parameters...), const LaunchShape& shape, Stre
     attributes[config.numAttrs].id = cudaLaunchAttributeClusterDimension;
     attributes[config.numAttrs++].val.clusterDim = {shape.cluster, 1, 1};
   }
-  if (shape.early_start) {
+  if (shape.dependent_launch) {
     attributes[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
     attributes[config.numAttrs++].val.programmaticStreamSerializationAllowed = 1;
   }
@@ -75,4 +76,4 @@ void with_constant(int value, const Use& use) {
   if (!found) throw Unsupported("no kernel is built for the tile parameter ", value);
 }
 
-}  // namespace kbench
+}  // namespace kb

@@ -7,12 +7,9 @@
 
 #include <cstring>
 
-#include "core/dtype.h"
+#include "kbench/dtype.h"
 
-namespace kbench {
-
-using bf16 = __nv_bfloat16;
-using e4m3 = __nv_fp8_e4m3;
+namespace kb {
 
 // Calls `use` with a value of the C++ type for f32, bf16 or f16.
 template <class Use>
@@ -118,4 +115,4 @@ struct Pack {
   }
 };
 
-}  // namespace kbench
+}  // namespace kb

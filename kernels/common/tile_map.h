@@ -1,10 +1,9 @@
+// The tensor maps that the Hopper kernels use: swizzled tiles of a matrix.
 #pragma once
 
-#include <cuda.h>
+#include "kbench/tensor_map.h"
 
-#include "core/dtype.h"
-
-namespace kbench {
+namespace kb {
 
 // The width of a tile's row in shared memory, which is also the span of its swizzle.
 constexpr int kTileRowBytes = 128;
@@ -17,8 +16,14 @@ struct Matrix {
   int64_t pitch = 0;  // elements from row to row, a multiple of 16 bytes; 0 means `columns`
 };
 
-// Describes `matrix` to the copy engine, in swizzled tiles of `tile_rows` by kTileRowBytes.
-// What lies outside the matrix loads as zero and is not stored.
-CUtensorMap make_tensor_map(const Matrix& matrix, int tile_rows);
+// Tiles of `tile_rows` by kTileRowBytes.
+inline CUtensorMap make_tile_map(const Matrix& matrix, int tile_rows) {
+  return make_tensor_map({.data = matrix.data,
+                          .dtype = matrix.dtype,
+                          .extents = {matrix.rows, matrix.columns},
+                          .strides = {matrix.pitch == 0 ? matrix.columns : matrix.pitch, 1},
+                          .box = {tile_rows, static_cast<int>(kTileRowBytes / size_of(matrix.dtype))},
+                          .swizzle_bytes = kTileRowBytes});
+}
 
-}  // namespace kbench
+}  // namespace kb

@@ -5,9 +5,9 @@
 #include <bit>
 #include <cstdint>
 
-#include "core/portable.h"
+#include "kbench/portable.h"
 
-namespace kbench {
+namespace kb {
 
 constexpr int kWarp = 32;
 constexpr int64_t kMostAlongY = 65535;  // blocks of a grid
@@ -31,4 +31,4 @@ constexpr BlockShape block_for(int64_t columns, int threads, int most_columns) {
   return {wide, threads / wide};
 }
 
-}  // namespace kbench
+}  // namespace kb

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "common/hopper_sync.cuh"
-#include "cuda/tensor_map.h"
+#include "common/tile_map.h"
 
-namespace kbench::hopper {
+namespace kb::hopper {
 
 __device__ inline void prefetch_map(const CUtensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" : : "l"(&map));
@@ -67,4 +67,4 @@ __device__ inline uint32_t swizzled_offset(uint32_t row, uint32_t chunk) {
   return row * kTileRowBytes + (chunk ^ row % 8) * 16;
 }
 
-}  // namespace kbench::hopper
+}  // namespace kb::hopper

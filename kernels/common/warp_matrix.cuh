@@ -7,7 +7,7 @@
 #include "common/pack.cuh"
 #include "common/tiling.h"
 
-namespace kbench {
+namespace kb {
 
 // Over each run of `kLanes` neighbouring lanes.
 template <int kLanes = kWarp>
@@ -74,4 +74,4 @@ __device__ inline void store_matrices(uint32_t row_address, const uint32_t (&reg
 }
 
 }  // namespace hopper
-}  // namespace kbench
+}  // namespace kb

@@ -7,9 +7,9 @@
 
 #include "common/hopper.h"
 #include "common/pack.cuh"
-#include "cuda/tensor_map.h"
+#include "common/tile_map.h"
 
-namespace kbench::hopper {
+namespace kb::hopper {
 
 // PTX wants every register spelled out, in the text and among the operands.
 #define KB_NAMES_8 "%3, %4, %5, %6"
@@ -118,4 +118,4 @@ __device__ void wait_for_products() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" : : "n"(kPending) : "memory");
 }
 
-}  // namespace kbench::hopper
+}  // namespace kb::hopper

@@ -4,10 +4,12 @@
 
 #include <cuda_bf16.h>
 
-#include "common/tiling.h"
-#include "core/family.h"
+#include <vector>
 
-namespace kbench::conv1d {
+#include "common/tiling.h"
+#include "kbench/dtype.h"
+
+namespace kb::conv1d {
 
 struct Sizes {
   int batch = 1;
@@ -60,10 +62,4 @@ void launch_tuned(const Sizes& sizes, const Tensors& tensors, const TilePlan& pl
 void launch_decode(const Sizes& sizes, const Tensors& tensors, const TilePlan& plan, Stream stream);
 void launch_reference(const Sizes& sizes, const Tensors& tensors, Stream stream);
 
-Sizes sizes_of(const Dims& dims);
-Tensors tensors_of(const Call& call);
-template <class Real>
-void evaluate(const Evaluation& evaluation);
-Family family();
-
-}  // namespace kbench::conv1d
+}  // namespace kb::conv1d

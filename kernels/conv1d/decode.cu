@@ -4,7 +4,7 @@
 #include "conv1d/conv1d.h"
 #include "conv1d/filter.cuh"
 
-namespace kbench::conv1d {
+namespace kb::conv1d {
 namespace {
 
 // Small enough for one line of the constant cache.
@@ -63,4 +63,4 @@ void launch_decode(const Sizes& sizes, const Tensors& t, const TilePlan& plan, S
   });
 }
 
-}  // namespace kbench::conv1d
+}  // namespace kb::conv1d

@@ -4,7 +4,7 @@
 #include "common/activations.cuh"
 #include "common/pack.cuh"
 
-namespace kbench::conv1d {
+namespace kb::conv1d {
 
 template <int kTaps, int kChannels>
 struct Filter {
@@ -43,4 +43,4 @@ __device__ void unpack(const Values& values, float (&floats)[kCount]) {
   for (int i = 0; i < kCount; ++i) floats[i] = values[i];
 }
 
-}  // namespace kbench::conv1d
+}  // namespace kb::conv1d

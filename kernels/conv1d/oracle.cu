@@ -1,7 +1,7 @@
 #include "common/oracle.cuh"
-#include "conv1d/conv1d.h"
+#include "conv1d/family.h"
 
-namespace kbench::conv1d {
+namespace kb::conv1d {
 namespace {
 
 struct History {
@@ -19,15 +19,15 @@ struct History {
 }  // namespace
 
 template <class Real>
-void evaluate(const Evaluation& evaluation) {
-  const Sizes sizes = sizes_of(evaluation.dims);
-  const History history{sizes, evaluation.in("state"), evaluation.in("x")};
-  const Input w = evaluation.in("w");
-  const Input bias = evaluation.in("bias");
-  const Output q = evaluation.out("q");
-  const Output k = evaluation.out("k");
-  const Output rest = evaluation.out(q ? "v" : "out");
-  oracle::for_each(evaluation, int64_t{sizes.batch} * sizes.steps * sizes.channels, [=] KB_HD(int64_t index) {
+void evaluate(const Call& call) {
+  const Sizes sizes = sizes_of(call.dims());
+  const History history{sizes, call.in("state"), call.in("x")};
+  const Input w = call.in("w");
+  const Input bias = call.in("bias");
+  const Output q = call.out("q");
+  const Output k = call.out("k");
+  const Output rest = call.out(q ? "v" : "out");
+  for_each(call, int64_t{sizes.batch} * sizes.steps * sizes.channels, [=] KB_LAMBDA(int64_t index) {
     const int64_t row = index / sizes.channels;
     const int64_t channel = index % sizes.channels;
     Real total = bias ? Real(bias[channel]) : 0;
@@ -40,17 +40,17 @@ void evaluate(const Evaluation& evaluation) {
     (to.part == 0 ? q : to.part == 1 ? k : rest).set(row * to.width + to.column, total);
   });
 
-  const Output new_state = evaluation.out(evaluation.out("new_state") ? "new_state" : "state");
+  const Output new_state = call.out(call.out("new_state") ? "new_state" : "state");
   if (!new_state) return;
   const int kept = sizes.taps - 1;
-  oracle::for_each(evaluation, int64_t{sizes.batch} * sizes.channels * kept, [=] KB_HD(int64_t index) {
+  for_each(call, int64_t{sizes.batch} * sizes.channels * kept, [=] KB_LAMBDA(int64_t index) {
     const int64_t lane = index / kept;
     new_state.set(index,
                   history.at(lane / sizes.channels, sizes.steps + index % kept, lane % sizes.channels));
   });
 }
 
-template void evaluate<float>(const Evaluation&);
-template void evaluate<double>(const Evaluation&);
+template void evaluate<float>(const Call&);
+template void evaluate<double>(const Call&);
 
-}  // namespace kbench::conv1d
+}  // namespace kb::conv1d

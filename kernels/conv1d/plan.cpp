@@ -1,6 +1,6 @@
 #include "conv1d/conv1d.h"
 
-namespace kbench::conv1d {
+namespace kb::conv1d {
 namespace {
 
 std::vector<TilePlan> decode_tiles(const Sizes& sizes) {
@@ -39,4 +39,4 @@ std::vector<TilePlan> rank_tiles(const Sizes& sizes, int multiprocessors) {
   return plans;
 }
 
-}  // namespace kbench::conv1d
+}  // namespace kb::conv1d

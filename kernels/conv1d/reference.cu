@@ -4,7 +4,7 @@
 #include "common/pack.cuh"
 #include "conv1d/conv1d.h"
 
-namespace kbench::conv1d {
+namespace kb::conv1d {
 namespace {
 
 __device__ bf16 history(const Sizes& sizes, const Tensors& tensors, int64_t batch, int64_t step,
@@ -60,4 +60,4 @@ void launch_reference(const Sizes& sizes, const Tensors& tensors, Stream stream)
   });
 }
 
-}  // namespace kbench::conv1d
+}  // namespace kb::conv1d

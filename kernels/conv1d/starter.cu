@@ -1,7 +1,7 @@
 // conv1d: out[b,t,c] = silu(bias[c] + sum over i of w[c,i] * history[b,t+i,c]), where history is the state
 // (B,C,K-1, oldest first) followed by x (B,S,C). The new state is history's last K-1 steps.
 // Check and time it with: kbench --artifact this_file.cu
-#include <kbench/plugin.h>
+#include <kbench/kbench.h>
 
 using kb::bf16;
 

@@ -10,7 +10,7 @@
 #include "conv1d/conv1d.h"
 #include "conv1d/filter.cuh"
 
-namespace kbench::conv1d {
+namespace kb::conv1d {
 namespace {
 
 // Those of `steps` whose index is from `least` up to `count`. The others keep their contents.
@@ -109,4 +109,4 @@ void launch_tuned(const Sizes& sizes, const Tensors& tensors, const TilePlan& pl
   });
 }
 
-}  // namespace kbench::conv1d
+}  // namespace kb::conv1d

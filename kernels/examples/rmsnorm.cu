@@ -1,31 +1,32 @@
 // A whole new operation, named rmsnorm: out (R,D) = x / sqrt(mean(x^2) + eps) * gain, row by row.
 // Check and time it with: kbench --artifact this_file.cu
-#include <kbench/plugin.h>
+#include <kbench/kbench.h>
 
 using kb::bf16;
+using kb::DType;
 
 // The tensors, the values that they are seeded with, how close is right, and the work.
 kb::Problem describe(const kb::Call& call) {
   const int64_t rows = call.size("R"), width = call.size("D");
-  return {
-      .tensors = {kb::input<bf16>("x", {rows, width}),
-                  kb::input<bf16>("gain", {width}, {.mean = 1, .stddev = 0.1}),
-                  kb::output<bf16>("out", {rows, width}, {.ulps = 1, .rms_fraction = 1e-5, .rel_l2 = 4e-3})},
-      .flops = 4.0 * rows * width};
+  return {.tensors = {kb::input("x", DType::bf16, {rows, width}),
+                      kb::weight("gain", DType::bf16, {width}, kb::normal(1, 0.1)),
+                      kb::output("out", DType::bf16, {rows, width},
+                                 {.ulps = 1, .rms_fraction = 1e-5, .rel_l2 = 4e-3})},
+          .flops = 4.0 * rows * width};
 }
 
-// The definition. It sees every tensor widened to Real, and runs on the GPU or the CPU.
+// The definition. It reads and writes any dtype through views, on the GPU or the CPU.
 template <class Real>
 void oracle(const kb::Call& call) {
   const int64_t width = call.size("D");
   const Real eps = call.real("eps");
-  const Real *x = call.tensor<Real>("x"), *gain = call.tensor<Real>("gain");
-  Real* out = call.tensor<Real>("out");
+  const kb::Input x = call.in("x"), gain = call.in("gain");
+  const kb::Output out = call.out("out");
   kb::for_each(call, call.size("R"), [=] KB_LAMBDA(int64_t row) {
     Real squares = 0;
-    for (int64_t i = row * width; i < (row + 1) * width; ++i) squares += x[i] * x[i];
+    for (int64_t i = row * width; i < (row + 1) * width; ++i) squares += Real(x[i]) * Real(x[i]);
     for (int64_t i = 0; i < width; ++i)
-      out[row * width + i] = x[row * width + i] / sqrt(squares / width + eps) * gain[i];
+      out.set(row * width + i, Real(x[row * width + i]) / sqrt(squares / width + eps) * Real(gain[i]));
   });
 }
 

@@ -1,5 +1,5 @@
 // Per-token FP8, with a scale for each group of 128 channels.
-//   quant: amax = max(max|x|, 1e-4), q = e4m3(x * (448 / amax)), scale = amax / 448
+//   quant: amax = max(max|x|, least_amax), q = e4m3(x * (448 / amax)), scale = amax / 448
 //   back:  out = bf16(q * scale)
 // A NaN is left out of amax and stays NaN. An infinity makes its group's scale infinite, so the whole
 // group comes back as NaN.
@@ -9,17 +9,17 @@
 #include <cuda_fp8.h>
 
 #include "common/tiling.h"
-#include "core/family.h"
+#include "kbench/dtype.h"
 
-namespace kbench::fp8_cast {
+namespace kb::fp8_cast {
 
 constexpr int kGroup = 128;
-constexpr float kLeastAmax = 1e-4F;
 constexpr float kLargestQ = 448;
 
 struct Sizes {
   int tokens = 1;
   int width = 1;
+  float least_amax = 1e-4F;
 
   KB_HD int groups() const { return (width - 1) / kGroup + 1; }
 };
@@ -47,10 +47,4 @@ void launch_tuned_back(const Sizes& sizes, const Tensors& tensors, const TilePla
 void launch_reference_quant(const Sizes& sizes, const Tensors& tensors, float* amax, Stream stream);
 void launch_reference_back(const Sizes& sizes, const Tensors& tensors, Stream stream);
 
-Sizes sizes_of(const Dims& dims);
-Tensors tensors_of(const Call& call);
-template <class Real>
-void evaluate(const Evaluation& evaluation);
-Family family();
-
-}  // namespace kbench::fp8_cast
+}  // namespace kb::fp8_cast

@@ -1,7 +1,7 @@
 #include "common/oracle.cuh"
-#include "fp8_cast/fp8_cast.h"
+#include "fp8_cast/family.h"
 
-namespace kbench::fp8_cast {
+namespace kb::fp8_cast {
 namespace {
 
 // How far two fp32 roundings can move x * (448 / amax). Within that of a tie, either neighbour is right.
@@ -15,24 +15,24 @@ KB_HD double dequantise(double q, double scale) {
 }
 
 template <class Real>
-void evaluate_quant(const Evaluation& evaluation, Sizes sizes) {
-  const Input x = evaluation.in("x");
-  const Output q = evaluation.out("q");
-  const Output scales = evaluation.out("scales");
-  const Output out = evaluation.out("out");
+void evaluate_quant(const Call& call, Sizes sizes) {
+  const Input x = call.in("x");
+  const Output q = call.out("q");
+  const Output scales = call.out("scales");
+  const Output out = call.out("out");
   const int64_t group_count = int64_t{sizes.tokens} * sizes.groups();
-  Real* amax = evaluation.scratch<Real>(group_count);
-  oracle::for_each(evaluation, group_count, [=] KB_HD(int64_t group) {
+  Real* amax = call.scratch<Real>(group_count);
+  for_each(call, group_count, [=] KB_LAMBDA(int64_t group) {
     const int64_t row = group / sizes.groups() * sizes.width;
     const int64_t first = group % sizes.groups() * kGroup;
-    Real largest = kLeastAmax;
+    Real largest = sizes.least_amax;
     for (int64_t c = first; c < first + kGroup && c < sizes.width; ++c) {
       largest = std::fmax(largest, std::fabs(Real(x[row + c])));
     }
     amax[group] = largest;
     scales.set(group, round_to(DType::f32, largest / kLargestQ));
   });
-  oracle::for_each(evaluation, int64_t{sizes.tokens} * sizes.width, [=] KB_HD(int64_t index) {
+  for_each(call, int64_t{sizes.tokens} * sizes.width, [=] KB_LAMBDA(int64_t index) {
     const Real largest = amax[index / sizes.width * sizes.groups() + index % sizes.width / kGroup];
     const double scaled = Real(x[index]) * (kLargestQ / largest);
     const double nearest = round_to(DType::e4m3, scaled);
@@ -48,25 +48,36 @@ void evaluate_quant(const Evaluation& evaluation, Sizes sizes) {
   });
 }
 
-void evaluate_back(const Evaluation& evaluation, Sizes sizes) {
-  const Input q = evaluation.in("q");
-  const Input scales = evaluation.in("scales");
-  const Output out = evaluation.out("out");
-  oracle::for_each(evaluation, int64_t{sizes.tokens} * sizes.width, [=] KB_HD(int64_t index) {
+void evaluate_back(const Call& call, Sizes sizes) {
+  const Input q = call.in("q");
+  const Input scales = call.in("scales");
+  const Output out = call.out("out");
+  for_each(call, int64_t{sizes.tokens} * sizes.width, [=] KB_LAMBDA(int64_t index) {
     out.set(index, dequantise(q[index],
                               scales[index / sizes.width * sizes.groups() + index % sizes.width / kGroup]));
+  });
+}
+
+void fill_with_zero_groups(const Call& call, Output tensor, Distribution distribution) {
+  const uint64_t seed = call.seed();
+  for_each(call, call.size("T") * call.size("H"), [=] KB_LAMBDA(int64_t index) {
+    tensor.set(index, index / kGroup % 3 == 0 ? 0 : seeded_value(distribution, seed, index));
   });
 }
 
 }  // namespace
 
 template <class Real>
-void evaluate(const Evaluation& evaluation) {
-  if (evaluation.in("x")) return evaluate_quant<Real>(evaluation, sizes_of(evaluation.dims));
-  evaluate_back(evaluation, sizes_of(evaluation.dims));
+void evaluate(const Call& call) {
+  if (call.in("x")) return evaluate_quant<Real>(call, sizes_of(call.dims()));
+  evaluate_back(call, sizes_of(call.dims()));
 }
 
-template void evaluate<float>(const Evaluation&);
-template void evaluate<double>(const Evaluation&);
+Values with_zero_groups(const std::string& name, Distribution distribution) {
+  return [=](const Call& call) { fill_with_zero_groups(call, call.out(name), distribution); };
+}
 
-}  // namespace kbench::fp8_cast
+template void evaluate<float>(const Call&);
+template void evaluate<double>(const Call&);
+
+}  // namespace kb::fp8_cast

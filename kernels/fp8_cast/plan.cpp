@@ -1,6 +1,6 @@
 #include "fp8_cast/fp8_cast.h"
 
-namespace kbench::fp8_cast {
+namespace kb::fp8_cast {
 
 // A thread's values lie side by side when it writes FP8, so that it stores a whole word.
 TilePlan plan_tiles(const Sizes& sizes, bool quantises) {
@@ -10,4 +10,4 @@ TilePlan plan_tiles(const Sizes& sizes, bool quantises) {
   return plan;
 }
 
-}  // namespace kbench::fp8_cast
+}  // namespace kb::fp8_cast

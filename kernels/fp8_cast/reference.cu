@@ -3,14 +3,14 @@
 #include "common/pack.cuh"
 #include "fp8_cast/fp8_cast.h"
 
-namespace kbench::fp8_cast {
+namespace kb::fp8_cast {
 namespace {
 
 __global__ void find_amax(Sizes sizes, Tensors tensors, float* amax) {
   const int64_t group = table_column() / kWarp;
   const int64_t token = table_row();
   if (group >= sizes.groups() || token >= sizes.tokens) return;
-  float largest = kLeastAmax;
+  float largest = sizes.least_amax;
 #pragma unroll
   for (int i = 0; i < kGroup; i += kWarp) {
     const int64_t channel = group * kGroup + i + threadIdx.x % kWarp;
@@ -52,4 +52,4 @@ void launch_reference_back(const Sizes& sizes, const Tensors& tensors, Stream st
   launch_kernel(scale_up, table_launch(sizes.width, sizes.tokens), stream, sizes, tensors);
 }
 
-}  // namespace kbench::fp8_cast
+}  // namespace kb::fp8_cast

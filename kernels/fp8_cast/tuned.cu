@@ -7,7 +7,7 @@
 #include "common/pack.cuh"
 #include "fp8_cast/fp8_cast.h"
 
-namespace kbench::fp8_cast {
+namespace kb::fp8_cast {
 namespace {
 
 // A thread's channels of one token. `valid` of them are inside the tensor; the others read as zero.
@@ -61,7 +61,7 @@ __global__ void __launch_bounds__(256) quantise(Sizes sizes, Tensors tensors) {
   for (int t = 0; t < kTokens; ++t) x[t] = Slice<kChannels, kAligned>(sizes, first + t).load(tensors.x);
 #pragma unroll
   for (int t = 0; t < kTokens; ++t) {
-    float amax = kLeastAmax;
+    float amax = sizes.least_amax;
 #pragma unroll
     for (int c = 0; c < kChannels; ++c) amax = fmaxf(amax, fabsf(x[t][c]));
 #pragma unroll
@@ -121,4 +121,4 @@ void launch_tuned_back(const Sizes& sizes, const Tensors& tensors, const TilePla
   launch_direction<false>(sizes, tensors, plan, stream);
 }
 
-}  // namespace kbench::fp8_cast
+}  // namespace kb::fp8_cast

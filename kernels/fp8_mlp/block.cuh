@@ -5,7 +5,7 @@
 #include "common/tma.cuh"
 #include "fp8_mlp/tuned.h"
 
-namespace kbench::fp8_mlp {
+namespace kb::fp8_mlp {
 
 // Weights that the first layer asks of L2 for the second.
 struct Handover {
@@ -128,7 +128,7 @@ struct Block {
             });
   }
 
-  // The copy engine must first fetch its tensor map, from memory. Plain prefetches need not wait for that.
+  // TMA must first fetch its tensor map, from memory. Plain prefetches need not wait for that.
   __device__ void prefetch_weights() const {
     const int row = static_cast<int>(threadIdx.x / 2);
     if (row >= min(layer.plan.rows, layer.outputs - first_row)) return;
@@ -142,4 +142,4 @@ struct Block {
   }
 };
 
-}  // namespace kbench::fp8_mlp
+}  // namespace kb::fp8_mlp

@@ -6,7 +6,7 @@
 #include "common/wgmma.cuh"
 #include "fp8_mlp/block.cuh"
 
-namespace kbench::fp8_mlp {
+namespace kb::fp8_mlp {
 
 // Which of a warpgroup's fragments each block of a split finishes.
 template <int kTokens, int kSplits>
@@ -189,4 +189,4 @@ struct Consumer {
   }
 };
 
-}  // namespace kbench::fp8_mlp
+}  // namespace kb::fp8_mlp

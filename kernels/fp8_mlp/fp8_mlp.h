@@ -5,9 +5,9 @@
 
 #include <cuda_bf16.h>
 
-#include "core/family.h"
+#include "kbench/dtype.h"
 
-namespace kbench::fp8_mlp {
+namespace kb::fp8_mlp {
 
 struct Sizes {
   int m = 1;  // tokens
@@ -30,24 +30,10 @@ struct Tensors {
   __nv_bfloat16* out = nullptr;
 };
 
-// What a cuBLASLt implementation leaves to epilogues.
-enum class Fusion { nothing, last_bias, everything };
-
-Implementation library_implementation(std::string name, std::string summary, Fusion fusion);
-Implementation tuned_implementation();
-
 // The kernels between the staged implementations' products.
 void launch_activate(const Sizes& sizes, const Tensors& tensors, const void* product, void* hidden,
                      Stream stream);
 void launch_add_bias(const Sizes& sizes, const Tensors& tensors, Stream stream);
 void launch_reciprocal(const float* value, float* reciprocal, Stream stream);
 
-Sizes sizes_of(const Dims& dims);
-Tensors tensors_of(const Call& call);
-// FP8 rows must be whole 16-byte words, for cuBLASLt and the copy engine alike.
-std::string why_misaligned(const Sizes& sizes);
-template <class Real>
-void evaluate(const Evaluation& evaluation);
-Family family();
-
-}  // namespace kbench::fp8_mlp
+}  // namespace kb::fp8_mlp

@@ -11,7 +11,7 @@
 
 #include "fp8_mlp/consumer.cuh"
 
-namespace kbench::fp8_mlp {
+namespace kb::fp8_mlp {
 
 // After the consumers come two producer warps, of weights and of activations.
 constexpr int kProducerWarps = 2;
@@ -72,4 +72,4 @@ __global__ void __maxnreg__(most_registers(kTokens)) run_layer(const __grid_cons
   if (reuses_stages) hopper::cluster_wait();
 }
 
-}  // namespace kbench::fp8_mlp
+}  // namespace kb::fp8_mlp

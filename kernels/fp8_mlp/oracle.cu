@@ -1,7 +1,7 @@
 #include "common/oracle_matmul.cuh"
-#include "fp8_mlp/fp8_mlp.h"
+#include "fp8_mlp/family.h"
 
-namespace kbench::fp8_mlp {
+namespace kb::fp8_mlp {
 
 namespace {
 
@@ -9,12 +9,12 @@ namespace {
 constexpr double kTieWidth = 0x1p-9;
 
 // Leaves each output open by the most that one hidden unit at a rounding tie could move it.
-void leave_ties_open(const Evaluation& evaluation, Sizes sizes, const float* tie_steps) {
-  const Input w_down = evaluation.in("w_down");
-  const Input s_hidden = evaluation.in("s_hidden");
-  const Input s_down = evaluation.in("s_down");
-  const Output out = evaluation.out("out");
-  oracle::for_each(evaluation, int64_t{sizes.m} * sizes.n, [=] KB_HD(int64_t index) {
+void leave_ties_open(const Call& call, Sizes sizes, const float* tie_steps) {
+  const Input w_down = call.in("w_down");
+  const Input s_hidden = call.in("s_hidden");
+  const Input s_down = call.in("s_down");
+  const Output out = call.out("out");
+  for_each(call, int64_t{sizes.m} * sizes.n, [=] KB_LAMBDA(int64_t index) {
     double most = 0;
     for (int unit = 0; unit < sizes.h; ++unit) {
       const float step = tie_steps[index / sizes.n * sizes.h + unit];
@@ -27,22 +27,22 @@ void leave_ties_open(const Evaluation& evaluation, Sizes sizes, const float* tie
 }  // namespace
 
 template <class Real>
-void evaluate(const Evaluation& evaluation) {
-  const Sizes sizes = sizes_of(evaluation.dims);
-  const Input b_up = evaluation.in("b_up");
-  const Input b_down = evaluation.in("b_down");
-  const Input s_x = evaluation.in("s_x");
-  const Input s_up = evaluation.in("s_up");
-  const Input s_hidden = evaluation.in("s_hidden");
-  const Input s_down = evaluation.in("s_down");
-  const Output out = evaluation.out("out");
+void evaluate(const Call& call) {
+  const Sizes sizes = sizes_of(call.dims());
+  const Input b_up = call.in("b_up");
+  const Input b_down = call.in("b_down");
+  const Input s_x = call.in("s_x");
+  const Input s_up = call.in("s_up");
+  const Input s_hidden = call.in("s_hidden");
+  const Input s_down = call.in("s_down");
+  const Output out = call.out("out");
 
-  Real* hidden = evaluation.scratch<Real>(int64_t{sizes.m} * sizes.h);
-  float* tie_steps = out.slack == nullptr ? nullptr : evaluation.scratch<float>(int64_t{sizes.m} * sizes.h);
+  Real* hidden = call.scratch<Real>(int64_t{sizes.m} * sizes.h);
+  float* tie_steps = out.slack == nullptr ? nullptr : call.scratch<float>(int64_t{sizes.m} * sizes.h);
   oracle::multiply(
-      evaluation, oracle::widen<Real>(evaluation, evaluation.in("x"), int64_t{sizes.m} * sizes.k), sizes.m,
-      oracle::widen_weights<Real>(evaluation, evaluation.in("w_up"), sizes.h, sizes.k),
-      [=] KB_HD(int64_t token, int64_t unit, Real sum) {
+      call, oracle::widen<Real>(call, call.in("x"), int64_t{sizes.m} * sizes.k), sizes.m,
+      oracle::widen_weights<Real>(call, call.in("w_up"), sizes.h, sizes.k),
+      [=] KB_LAMBDA(int64_t token, int64_t unit, Real sum) {
         const Real activated = oracle::gelu_tanh(sum * Real(s_x[0]) * Real(s_up[0]) + Real(b_up[unit]));
         hidden[token * sizes.h + unit] = Real(round_to(DType::e4m3, activated / Real(s_hidden[0])));
         if (tie_steps == nullptr) return;
@@ -51,16 +51,15 @@ void evaluate(const Evaluation& evaluation) {
             static_cast<float>(round_to(DType::e4m3, (activated + width) / s_hidden[0]) -
                                round_to(DType::e4m3, (activated - width) / s_hidden[0]));
       });
-  oracle::multiply(evaluation, hidden, sizes.m,
-                   oracle::widen_weights<Real>(evaluation, evaluation.in("w_down"), sizes.n, sizes.h),
-                   [=] KB_HD(int64_t token, int64_t column, Real sum) {
-                     out.set(token * sizes.n + column,
-                             sum * Real(s_hidden[0]) * Real(s_down[0]) + Real(b_down[column]));
-                   });
-  if (tie_steps != nullptr) leave_ties_open(evaluation, sizes, tie_steps);
+  oracle::multiply(
+      call, hidden, sizes.m, oracle::widen_weights<Real>(call, call.in("w_down"), sizes.n, sizes.h),
+      [=] KB_LAMBDA(int64_t token, int64_t column, Real sum) {
+        out.set(token * sizes.n + column, sum * Real(s_hidden[0]) * Real(s_down[0]) + Real(b_down[column]));
+      });
+  if (tie_steps != nullptr) leave_ties_open(call, sizes, tie_steps);
 }
 
-template void evaluate<float>(const Evaluation&);
-template void evaluate<double>(const Evaluation&);
+template void evaluate<float>(const Call&);
+template void evaluate<double>(const Call&);
 
-}  // namespace kbench::fp8_mlp
+}  // namespace kb::fp8_mlp

@@ -3,7 +3,7 @@
 
 #include "fp8_mlp/tuned.h"
 
-namespace kbench::fp8_mlp {
+namespace kb::fp8_mlp {
 namespace {
 
 constexpr int kWhole = 8;  // eighths
@@ -135,4 +135,4 @@ std::vector<TunedPlan> variations(const Sizes& sizes, int multiprocessors, const
   return found.plans;
 }
 
-}  // namespace kbench::fp8_mlp
+}  // namespace kb::fp8_mlp

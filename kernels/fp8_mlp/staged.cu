@@ -4,7 +4,7 @@
 #include "common/pack.cuh"
 #include "fp8_mlp/fp8_mlp.h"
 
-namespace kbench::fp8_mlp {
+namespace kb::fp8_mlp {
 namespace {
 
 constexpr int kPerThread = 4;
@@ -54,4 +54,4 @@ void launch_reciprocal(const float* value, float* reciprocal, Stream stream) {
   launch_kernel(invert, {1, 1}, stream, value, reciprocal);
 }
 
-}  // namespace kbench::fp8_mlp
+}  // namespace kb::fp8_mlp

@@ -1,7 +1,7 @@
 // fp8_mlp: hidden = e4m3(gelu_tanh(x * w_up^T * s_x * s_up + b_up) / s_hidden), saturating at 448
 //          out    = bf16(hidden * w_down^T * s_hidden * s_down + b_down)
 // Check and time it with: kbench --artifact this_file.cu
-#include <kbench/plugin.h>
+#include <kbench/kbench.h>
 
 using kb::bf16;
 using kb::e4m3;

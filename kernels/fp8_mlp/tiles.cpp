@@ -3,7 +3,7 @@
 
 #include "fp8_mlp/tuned.h"
 
-namespace kbench::fp8_mlp {
+namespace kb::fp8_mlp {
 namespace {
 
 constexpr int kMostCluster = 8;
@@ -67,4 +67,4 @@ std::vector<LayerPlan> rank_tiles(const LayerSizes& sizes, int multiprocessors) 
   return plans;
 }
 
-}  // namespace kbench::fp8_mlp
+}  // namespace kb::fp8_mlp

@@ -1,14 +1,16 @@
 #include "fp8_mlp/tuned.h"
 
-namespace kbench::fp8_mlp {
+#include "fp8_mlp/family.h"
+
+namespace kb::fp8_mlp {
 namespace {
 
-std::string why_unsupported(const Dims& dims, const DeviceInfo& device) {
-  const Sizes sizes = sizes_of(dims);
+Reason supports(const Call& call) {
+  const Sizes sizes = sizes_of(call.dims());
   if (sizes.m > kMostTokens)
     return concat("M=", sizes.m, " is over ", kMostTokens, ": it is built to stream weights");
   const std::string misaligned = why_misaligned(sizes);
-  return misaligned.empty() ? hopper::why_unsupported(device) : misaligned;
+  return misaligned.empty() ? needs_hopper(call) : misaligned;
 }
 
 std::string tile_text(const LayerPlan& plan) {
@@ -21,21 +23,21 @@ std::string handover_text(const TunedPlan& plan) {
                 plan.handed_steps, " steps prefetched", plan.hands_late ? " late" : "");
 }
 
-Plan plan_tuned(const Tuning& tuning) {
-  const Sizes sizes = sizes_of(tuning.dims);
-  const auto prepare_for = [sizes](const TunedPlan& plan) -> Prepare {
+Plan plan_tuned(const Call& row) {
+  const Sizes sizes = sizes_of(row.dims());
+  const auto bind_for = [sizes](const TunedPlan& plan) -> Bind {
     return [=](const Call& call) {
-      return prepare_tuned(sizes, tensors_of(call), call.workspace, plan, call.stream);
+      return bind_tuned(sizes, tensors_of(call), call.workspace(), plan, call.stream());
     };
   };
-  std::vector<TunedPlan> plans = first_plans(sizes, tuning.device.multiprocessors);
+  std::vector<TunedPlan> plans = first_plans(sizes, row.multiprocessors());
   for (TunedPlan& plan : plans) {
     for (const Aspect aspect : kTuningOrder) {
-      plan = fastest(tuning, variations(sizes, tuning.device.multiprocessors, plan, aspect), prepare_for);
+      plan = row.fastest(variations(sizes, row.multiprocessors(), plan, aspect), bind_for);
     }
   }
-  const TunedPlan plan = fastest(tuning, plans, prepare_for);
-  return {prepare_for(plan),
+  const TunedPlan plan = row.fastest(plans, bind_for);
+  return {bind_for(plan),
           {{"fused_bias_epilogue", true},
            {"fast_accumulation", false},
            {"promotion_interval", int64_t{kStepBytes}},
@@ -44,15 +46,17 @@ Plan plan_tuned(const Tuning& tuning) {
            {"handover", handover_text(plan)}}};
 }
 
-MemoryNeeds memory(const Dims& dims, const DeviceInfo& /*device*/) {
-  return {.workspace = static_cast<size_t>(dims.size("M") * dims.size("H"))};
-}
+size_t hidden_bytes(const Call& call) { return call.size("M") * call.size("H"); }
 
 }  // namespace
 
 Implementation tuned_implementation() {
-  return {"tuned", "two overlapping Hopper kernels that stream the weights", plan_tuned, why_unsupported,
-          memory};
+  return {.name = "tuned",
+          .summary = "two overlapping Hopper kernels that stream the weights",
+          .plan = plan_tuned,
+          .supports = supports,
+          .workspace_bytes = hidden_bytes,
+          .kind = "tuned"};
 }
 
-}  // namespace kbench::fp8_mlp
+}  // namespace kb::fp8_mlp

@@ -1,11 +1,15 @@
 // The tuned FP8 MLP: how its two layers are tiled, and their launcher.
 #pragma once
 
+#include <algorithm>
+#include <array>
+#include <vector>
+
 #include "common/hopper.h"
-#include "cuda/tensor_map.h"
+#include "common/tile_map.h"
 #include "fp8_mlp/fp8_mlp.h"
 
-namespace kbench::fp8_mlp {
+namespace kb::fp8_mlp {
 
 constexpr int kMostTokens = 512;
 constexpr int kMostStages = 8;
@@ -38,7 +42,7 @@ struct LayerPlan {
   int stages = 2;
   bool inbox_reuses_stages = false;
   bool overlaps_steps = false;  // starts a step's products before it adds up the last one's
-  int early_steps = 0;          // asked of L2 as the kernel starts, before the copy engine can
+  int early_steps = 0;          // asked of L2 as the kernel starts, before TMA can
   int lookahead_steps = 0;      // asked of L2 once the stages are full
 
   bool operator==(const LayerPlan&) const = default;
@@ -97,7 +101,7 @@ inline constexpr std::array kTuningOrder{Aspect::up_tile,   Aspect::down_tile, A
                                          Aspect::down_tile, Aspect::up_tile,   Aspect::handover};
 
 // Builds the tensor maps. `hidden` is scratch of m * h bytes.
-Launch prepare_tuned(const Sizes& sizes, const Tensors& tensors, void* hidden, const TunedPlan& plan,
-                     Stream stream);
+Launch bind_tuned(const Sizes& sizes, const Tensors& tensors, void* hidden, const TunedPlan& plan,
+                  Stream stream);
 
-}  // namespace kbench::fp8_mlp
+}  // namespace kb::fp8_mlp

@@ -2,7 +2,7 @@
 #include "common/launch.cuh"
 #include "fp8_mlp/layer.cuh"
 
-namespace kbench::fp8_mlp {
+namespace kb::fp8_mlp {
 namespace {
 
 struct LayerOperands {
@@ -21,9 +21,9 @@ template <class Out>
 Launch bind_layer(const LayerPlan& plan, int tokens, const LayerOperands& in, const float* hidden_scale,
                   Out* result, Stream stream) {
   const LayerSizes sizes{tokens, in.outputs, in.depth};
-  const Layer layer{.weights = make_tensor_map({in.weights, DType::e4m3, in.outputs, in.depth}, plan.rows),
-                    .activations = make_tensor_map({in.activations, DType::e4m3, tokens, in.depth},
-                                                   plan.tokens() / plan.sharers),
+  const Layer layer{.weights = make_tile_map({in.weights, DType::e4m3, in.outputs, in.depth}, plan.rows),
+                    .activations = make_tile_map({in.activations, DType::e4m3, tokens, in.depth},
+                                                 plan.tokens() / plan.sharers),
                     .plan = plan,
                     .tile_tokens = plan.tokens(),
                     .shared_tokens = plan.tokens() / plan.sharers,
@@ -47,7 +47,7 @@ Launch bind_layer(const LayerPlan& plan, int tokens, const LayerOperands& in, co
                           .block = dim3((layer.consumer_warps + kProducerWarps) * kWarp),
                           .shared_bytes = static_cast<size_t>(plan.shared_bytes()),
                           .cluster = static_cast<unsigned>(plan.splits * plan.sharers),
-                          .early_start = std::is_same_v<Out, bf16>};
+                          .dependent_launch = std::is_same_v<Out, bf16>};
   void (*kernel)(Layer) = nullptr;
   with_constant<8, 16, 24, 32, 48, 64, 128>(plan.group_tokens, [&](auto group_tokens) {
     with_constant<1, 2, 3, 4, 6, 8>(
@@ -59,8 +59,7 @@ Launch bind_layer(const LayerPlan& plan, int tokens, const LayerOperands& in, co
 
 }  // namespace
 
-Launch prepare_tuned(const Sizes& sizes, const Tensors& t, void* hidden, const TunedPlan& plan,
-                     Stream stream) {
+Launch bind_tuned(const Sizes& sizes, const Tensors& t, void* hidden, const TunedPlan& plan, Stream stream) {
   const Handover handover{reinterpret_cast<const char*>(t.w_down), sizes.n,        sizes.h, plan.down.splits,
                           plan.handed_steps * kStepBytes,          plan.hands_late};
   const LayerOperands up{sizes.h, sizes.k, t.x, t.w_up, t.b_up, t.s_x, t.s_up, plan.launch_eighths, handover};
@@ -72,4 +71,4 @@ Launch prepare_tuned(const Sizes& sizes, const Tensors& t, void* hidden, const T
   };
 }
 
-}  // namespace kbench::fp8_mlp
+}  // namespace kb::fp8_mlp

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "common/tiling.h"
-#include "core/family.h"
+#include "kbench/dtype.h"
 
-namespace kbench::geglu {
+namespace kb::geglu {
 
 struct Sizes {
   int rows = 1;
@@ -26,9 +26,4 @@ void launch_tuned(const Sizes& sizes, const void* x, void* out, const TilePlan& 
 // `activated` is scratch of the output's size.
 void launch_reference(const Sizes& sizes, const void* x, void* activated, void* out, Stream stream);
 
-Sizes sizes_of(const Dims& dims);
-template <class Real>
-void evaluate(const Evaluation& evaluation);
-Family family();
-
-}  // namespace kbench::geglu
+}  // namespace kb::geglu

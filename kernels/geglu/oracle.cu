@@ -1,14 +1,14 @@
 #include "common/oracle.cuh"
-#include "geglu/geglu.h"
+#include "geglu/family.h"
 
-namespace kbench::geglu {
+namespace kb::geglu {
 
 template <class Real>
-void evaluate(const Evaluation& evaluation) {
-  const Sizes sizes = sizes_of(evaluation.dims);
-  const Input x = evaluation.in("x");
-  const Output out = evaluation.out("out");
-  oracle::for_each(evaluation, int64_t{sizes.rows} * sizes.width, [=] KB_HD(int64_t index) {
+void evaluate(const Call& call) {
+  const Sizes sizes = sizes_of(call.dims());
+  const Input x = call.in("x");
+  const Output out = call.out("out");
+  for_each(call, int64_t{sizes.rows} * sizes.width, [=] KB_LAMBDA(int64_t index) {
     const int64_t at = index + index / sizes.width * sizes.width;
     const auto gate = Real(x[at]);
     out.set(index,
@@ -16,7 +16,7 @@ void evaluate(const Evaluation& evaluation) {
   });
 }
 
-template void evaluate<float>(const Evaluation&);
-template void evaluate<double>(const Evaluation&);
+template void evaluate<float>(const Call&);
+template void evaluate<double>(const Call&);
 
-}  // namespace kbench::geglu
+}  // namespace kb::geglu

@@ -1,6 +1,6 @@
 #include "geglu/geglu.h"
 
-namespace kbench::geglu {
+namespace kb::geglu {
 
 // Small shapes want many short threads, for latency, and large ones 16 bytes a thread from each half.
 TilePlan plan_tiles(const Sizes& sizes, int multiprocessors) {
@@ -13,4 +13,4 @@ TilePlan plan_tiles(const Sizes& sizes, int multiprocessors) {
   return plan;
 }
 
-}  // namespace kbench::geglu
+}  // namespace kb::geglu

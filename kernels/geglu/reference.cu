@@ -5,7 +5,7 @@
 #include "common/pack.cuh"
 #include "geglu/geglu.h"
 
-namespace kbench::geglu {
+namespace kb::geglu {
 namespace {
 
 constexpr int kPerThread = 4;
@@ -53,4 +53,4 @@ void launch_reference(const Sizes& sizes, const void* x, void* activated, void* 
   });
 }
 
-}  // namespace kbench::geglu
+}  // namespace kb::geglu

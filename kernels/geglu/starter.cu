@@ -1,6 +1,6 @@
 // geglu: out (R,D) = gelu(x[:, :D]) * x[:, D:], in f32, bf16 or f16.
 // Check and time it with: kbench --artifact this_file.cu
-#include <kbench/plugin.h>
+#include <kbench/kbench.h>
 
 // A thread for each output. Next steps: 16-byte loads, and a cheaper GELU.
 template <class T>

@@ -8,7 +8,7 @@
 #include "common/pack.cuh"
 #include "geglu/geglu.h"
 
-namespace kbench::geglu {
+namespace kb::geglu {
 namespace {
 
 template <class T, int kColumns, int kRows, bool kTanhForm>
@@ -60,4 +60,4 @@ void launch_tuned(const Sizes& sizes, const void* x, void* out, const TilePlan& 
   });
 }
 
-}  // namespace kbench::geglu
+}  // namespace kb::geglu

@@ -1,5 +1,5 @@
 // The persistent product's way out. Each warp rounds 16 rows by 64 columns at a time into shared memory and
-// hands them to the copy engine, so it waits for no other warp and for no write to memory.
+// hands them to TMA, so it waits for no other warp and for no write to memory.
 #pragma once
 
 #include "common/launch.cuh"
@@ -8,7 +8,7 @@
 #include "common/wgmma.cuh"
 #include "gemm/tiles.h"
 
-namespace kbench::gemm {
+namespace kb::gemm {
 
 constexpr int kChunkColumns = kTileRowBytes / 2;
 
@@ -59,7 +59,7 @@ Destination<kPlanes> make_destination(const std::array<Matrix, kPlanes>& planes)
     return destination;
   }
   for (int plane = 0; plane < kPlanes; ++plane)
-    destination.maps[plane] = make_tensor_map(planes[plane], kStoreRows);
+    destination.maps[plane] = make_tile_map(planes[plane], kStoreRows);
   return destination;
 }
 
@@ -127,4 +127,4 @@ class WarpWriter {
   uint32_t next_buffer_ = 0;
 };
 
-}  // namespace kbench::gemm
+}  // namespace kb::gemm

@@ -1,68 +1,135 @@
-#include "cuda/matmul.h"
-#include "gemm/gemm.h"
+#include "gemm/family.h"
 
-namespace kbench::gemm {
+#include "common/cublaslt.h"
+#include "gemm/tiles.h"
+
+namespace kb::gemm {
 namespace {
 
-Problem describe(const Dims& dims, std::string_view /*precision*/) {
-  const Sizes sizes = sizes_of(dims);
-  const auto [m, n, k, dtype] = sizes;
+// Any longer, and a sum of i8 products could overflow i32.
+constexpr int kMostIntegerDepth = (1 << 17) - 1;
+
+Limit limit_for(const Sizes& sizes) {
+  if (sizes.dtype == DType::i8) return {};
+  // It passes operands that are cut to TF32 as well as those that are rounded, and fails bf16.
+  if (sizes.tf32) return {.relative = 2e-3, .rms_fraction = 5e-3, .rel_l2 = 1e-3};
+  if (sizes.dtype == DType::f32) return {.relative = 1e-4, .rms_fraction = 1e-4, .rel_l2 = 1e-5};
   // Tensor cores keep FP8 sums to about 14 bits between promotions.
-  const Tolerance tolerance{.ulps = 1,
-                            .rms_fraction = dtype == DType::e4m3 ? 1e-2 : 1e-3,
-                            .rel_l2 = 0.6 * ulp(sizes.out_dtype(), 1)};
+  return {.ulps = 1,
+          .rms_fraction = sizes.dtype == DType::e4m3 ? 1e-2 : 1e-3,
+          .rel_l2 = 0.6 * ulp(sizes.out_dtype(), 1)};
+}
+
+Problem describe(const Call& call) {
+  const Sizes sizes = sizes_of(call.dims());
+  const auto [m, n, k, dtype, tf32, batch, layout] = sizes;
+  if (dtype == DType::i8 && call.flag("bias")) throw UsageError("dtype=i8 takes no bias");
+  if (dtype == DType::i8 && k > kMostIntegerDepth)
+    throw UsageError("dtype=i8 needs K of at most ", kMostIntegerDepth, ", or its sums could overflow");
+  const auto matrices = [&](int64_t rows, int64_t columns, bool transposed) {
+    Extents extents = transposed ? Extents{columns, rows} : Extents{rows, columns};
+    if (sizes.batch > 1) extents.insert(extents.begin(), sizes.batch);
+    return extents;
+  };
+  const auto operand = [&](const char* name, const Extents& extents, double stddev) {
+    if (sizes.dtype == DType::i8) return input(name, sizes.dtype, extents, integers(-128, 128));
+    return in_working_range(input(name, sizes.dtype, extents, normal(0, stddev)));
+  };
   // The result has unit variance, but for e4m3, whose range is too narrow to scale b down.
   const double b_spread = dtype == DType::e4m3 ? 1 : 1 / std::sqrt(k);
-  Problem problem{.tensors = {input("a", dtype, {m, k}), input("b", dtype, {n, k}, normal(b_spread))},
-                  .flops = 2.0 * m * n * k,
-                  .matrix_dtype = dtype};
-  if (dims.flag("bias")) {
-    problem.tensors.push_back(input("bias", sizes.out_dtype(), {n}, normal(0.5 * b_spread * std::sqrt(k))));
+  Problem problem{.tensors = {operand("a", matrices(m, k, sizes.a_is_k_by_m()), 1),
+                              operand("b", matrices(n, k, sizes.b_is_k_by_n()), b_spread)},
+                  .flops = 2.0 * batch * m * n * k,
+                  .unit = dtype == DType::f32 && !tf32 ? cuda_cores() : tensor_cores(dtype)};
+  if (call.flag("bias")) {
+    problem.tensors.push_back(
+        in_working_range(input("bias", sizes.out_dtype(), {n}, normal(0, 0.5 * b_spread * std::sqrt(k)))));
   }
-  problem.tensors.push_back(output("out", sizes.out_dtype(), {m, n}, tolerance));
+  problem.tensors.push_back(output("out", sizes.out_dtype(), matrices(m, n, false), limit_for(sizes)));
   return problem;
 }
 
-Launch bind(const Matmul& matmul, const Call& call) {
-  return matmul.bind({.a = call.tensor("a"),
-                      .b = call.tensor("b"),
-                      .out = call.tensor("out"),
-                      .bias = call.tensor("bias"),
-                      .workspace = call.workspace,
-                      .stream = call.stream});
+Tensors tensors_of(const Call& call) {
+  return {call.tensor("a"), call.tensor("b"), call.optional("bias"), call.tensor("out")};
 }
 
-Plan plan_library(const Tuning& tuning) {
-  const Sizes sizes = sizes_of(tuning.dims);
-  Matmul matmul({sizes.m, sizes.n, sizes.k, sizes.dtype, sizes.out_dtype(),
-                 tuning.dims.flag("bias") ? Epilogue::bias : Epilogue::none});
-  matmul.tune(tuning, [&](const Call& call) { return bind(matmul, call); });
-  return {[matmul](const Call& call) { return bind(matmul, call); },
+Launch bind_library(const Matmul& matmul, const Call& call) {
+  const auto [a, b, bias, out] = tensors_of(call);
+  return matmul.bind(
+      {.a = a, .b = b, .out = out, .bias = bias, .workspace = call.workspace(), .stream = call.stream()});
+}
+
+Plan plan_library(const Call& row) {
+  const Sizes sizes = sizes_of(row.dims());
+  Matmul matmul({.m = sizes.m,
+                 .n = sizes.n,
+                 .k = sizes.k,
+                 .in = sizes.dtype,
+                 .out = sizes.out_dtype(),
+                 .epilogue = row.flag("bias") ? Epilogue::bias : Epilogue::none,
+                 .tf32 = sizes.tf32,
+                 .a_is_k_by_m = sizes.a_is_k_by_m(),
+                 .b_is_k_by_n = sizes.b_is_k_by_n(),
+                 .batch = sizes.batch});
+  matmul.tune(row, [&](const Call& call) { return bind_library(matmul, call); });
+  return {[matmul](const Call& call) { return bind_library(matmul, call); },
           {{"algorithm", matmul.algorithm()}, {"fast_accumulation", false}}};
+}
+
+Reason supports_tuned(const Call& call) {
+  const Sizes sizes = sizes_of(call.dims());
+  if (sizes.dtype == DType::f32 || sizes.dtype == DType::i8 || sizes.batch > 1 || sizes.layout != Layout::tn)
+    return "it takes one bf16, f16 or e4m3 product in the tn layout";
+  return needs_hopper(call);
+}
+
+Plan plan_tuned(const Call& row) {
+  const Sizes sizes = sizes_of(row.dims());
+  const auto bind_for = [sizes](const TilePlan& plan) -> Bind {
+    return [=](const Call& call) {
+      return bind_tuned(sizes, tensors_of(call), call.workspace(), plan, call.stream());
+    };
+  };
+  const TilePlan plan = row.fastest(rank_tilings(sizes, row.multiprocessors()), bind_for);
+  return {bind_for(plan), {{"tile", plan.text()}, {"fast_accumulation", false}}};
 }
 
 }  // namespace
 
 Sizes sizes_of(const Dims& dims) {
-  return {dims.as_int("M"), dims.as_int("N"), dims.as_int("K"), parse_enum<DType>(dims.choice("dtype"))};
+  const bool tf32 = dims.choice("dtype") == "tf32";
+  const std::string& layout = dims.choice("layout");
+  return {.m = dims.as_int("M"),
+          .n = dims.as_int("N"),
+          .k = dims.as_int("K"),
+          .dtype = tf32 ? DType::f32 : dtype_named(dims.choice("dtype")),
+          .tf32 = tf32,
+          .batch = dims.as_int("batch"),
+          .layout = layout == "tn"   ? Layout::tn
+                    : layout == "nn" ? Layout::nn
+                                     : Layout::nt};
 }
 
 Family family() {
   return {
       .name = "gemm",
       .summary = "a matrix product with an optional bias",
-      .dims = {size_dim("M"), size_dim("N"), size_dim("K"), choice_dim("dtype", {"bf16", "f16", "e4m3"}),
-               flag_dim("bias", false)},
+      .dims = "M N K dtype=bf16|f16|e4m3|f32|tf32|i8 bias=false batch=1 layout=tn|nn|nt",
       .describe = describe,
       .oracle = evaluate<double>,
       .oracle_fp32 = evaluate<float>,
-      .implementations = {tuned_implementation(),
-                          {.name = "cublaslt",
-                           .summary = "the fastest of cuBLASLt's candidates",
-                           .plan = plan_library,
-                           .memory = [](const Dims&,
-                                        const DeviceInfo&) { return MemoryNeeds{Matmul::kWorkspaceBytes}; }}},
-      .default_baseline = "cublaslt"};
+      .implementations = {
+          {.name = "cublaslt",
+           .summary = "the fastest of cuBLASLt's candidates",
+           .plan = plan_library,
+           .workspace_bytes = [](const Call&) { return Matmul::kWorkspaceBytes; },
+           .kind = "library"},
+          {.name = "tuned",
+           .summary = "a persistent, warp-specialised Hopper kernel",
+           .plan = plan_tuned,
+           .supports = supports_tuned,
+           .workspace_bytes = [](const Call& call) { return tuned_workspace_bytes(sizes_of(call.dims())); },
+           .kind = "tuned"}}};
 }
 
-}  // namespace kbench::gemm
+}  // namespace kb::gemm

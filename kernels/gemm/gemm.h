@@ -1,24 +1,35 @@
-// out (M,N) = a (M,K) * b (N,K)^T + bias, accumulated in fp32. e4m3 operands give a bf16 result.
+// out (M,N) = a * b + bias, for each matrix of a batch. Sums are fp32, or i32 for i8 operands.
 #pragma once
 
-#include "core/family.h"
+#include "kbench/dtype.h"
 
-namespace kbench::gemm {
+namespace kb::gemm {
+
+// tn: a is (M,K) and b is (N,K). nn: b is (K,N). nt: a is (K,M) and b is (K,N).
+enum class Layout { tn, nn, nt };
 
 struct Sizes {
   int m = 1;
   int n = 1;
   int k = 1;
   DType dtype = DType::bf16;
+  bool tf32 = false;  // f32 operands may lose all but 10 bits of their mantissas
+  int batch = 1;
+  Layout layout = Layout::tn;
 
-  DType out_dtype() const { return dtype == DType::e4m3 ? DType::bf16 : dtype; }
+  DType out_dtype() const {
+    return dtype == DType::e4m3 ? DType::bf16 : dtype == DType::i8 ? DType::i32 : dtype;
+  }
+  KB_HD bool a_is_k_by_m() const { return layout == Layout::nt; }
+  KB_HD bool b_is_k_by_n() const { return layout != Layout::tn; }
 };
 
-Implementation tuned_implementation();
+// Dense and 16-byte aligned. The whole batch shares one bias, which may be null.
+struct Tensors {
+  const void* a = nullptr;
+  const void* b = nullptr;
+  const void* bias = nullptr;
+  void* out = nullptr;
+};
 
-Sizes sizes_of(const Dims& dims);
-template <class Real>
-void evaluate(const Evaluation& evaluation);
-Family family();
-
-}  // namespace kbench::gemm
+}  // namespace kb::gemm

@@ -10,7 +10,7 @@
 
 #include "gemm/roles.cuh"
 
-namespace kbench::gemm {
+namespace kb::gemm {
 
 template <int kPlanes>
 struct Operands {
@@ -23,10 +23,10 @@ struct Operands {
 constexpr int kTurnRegisters = 232;
 constexpr int kProducerRegisters = 40;
 
-template <class T, class Out, int kRows, int kColumns, bool kInTurns, int kPlanes, class Transform>
-__global__ void __launch_bounds__(Tile{kRows, kColumns, kInTurns}.threads(), 1)
+template <class T, class Out, int kRows, int kColumns, bool kPingPong, int kPlanes, class Transform>
+__global__ void __launch_bounds__(Tile{kRows, kColumns, kPingPong}.threads(), 1)
     run_product(const __grid_constant__ Product<kPlanes, Transform> product) {
-  constexpr Tile kTile{kRows, kColumns, kInTurns};
+  constexpr Tile kTile{kRows, kColumns, kPingPong};
   constexpr int kWarpgroups = kTile.warpgroups();
   extern __shared__ __align__(hopper::kSwizzleAlignment) char shared[];
   const TilePlan& plan = product.plan;
@@ -42,7 +42,7 @@ __global__ void __launch_bounds__(Tile{kRows, kColumns, kInTurns}.threads(), 1)
   if ((is_producer || warp == kWarpgroups * kConsumerWarps - 1) && hopper::elect_one()) {
     const hopper::Barrier ring = is_producer ? pipeline.filled : pipeline.drained;
     for (int stage = 0; stage < plan.stages; ++stage)
-      ring[stage].init(is_producer ? 1 : plan.cluster * (kInTurns ? 1 : kWarpgroups) * kConsumerWarps);
+      ring[stage].init(is_producer ? 1 : plan.cluster * (kPingPong ? 1 : kWarpgroups) * kConsumerWarps);
     hopper::publish_barriers();
   }
   const TileWalk walk(product.out.rows, product.out.columns, plan, blockIdx.x);
@@ -52,11 +52,11 @@ __global__ void __launch_bounds__(Tile{kRows, kColumns, kInTurns}.threads(), 1)
   hopper::let_next_kernel_start();
 
   if (warp >= kWarpgroups * kConsumerWarps) {
-    if constexpr (kInTurns) hopper::lower_registers<kProducerRegisters>();
+    if constexpr (kPingPong) hopper::lower_registers<kProducerRegisters>();
     if (is_producer) produce<T>(product, pipeline, walk);
   } else {
-    if constexpr (kInTurns) hopper::raise_registers<kTurnRegisters>();
-    consume<T, Out, kRows, kColumns, kInTurns>(product, pipeline, walk, warp);
+    if constexpr (kPingPong) hopper::raise_registers<kTurnRegisters>();
+    consume<T, Out, kRows, kColumns, kPingPong>(product, pipeline, walk, warp);
   }
   // The other block may still be signalling this one's barriers.
   if (plan.cluster > 1) hopper::cluster_arrive(), hopper::cluster_wait();
@@ -70,17 +70,17 @@ auto kernel_for(Tile tile) -> void (*)(Product<kPlanes, Transform>) {
     constexpr Tile kTile = kTiles[kIndex];
     if constexpr (kTile.is_built_for(sizeof(T))) {
       if (tile == kTile)
-        return run_product<T, Out, kTile.rows, kTile.columns, kTile.in_turns, kPlanes, Transform>;
+        return run_product<T, Out, kTile.rows, kTile.columns, kTile.ping_pong, kPlanes, Transform>;
     }
     return kernel_for<T, Out, kPlanes, Transform, kIndex + 1>(tile);
   }
 }
 
-// `Transform` changes the sums before they are stored; see AddBias. With `early_start`, the launch may
+// `Transform` changes the sums before they are stored; see AddBias. With `dependent_launch`, the launch may
 // overlap the end of the kernel before it.
 template <class T, class Out, int kPlanes, class Transform>
 Launch bind_product(const Operands<kPlanes>& operands, const TilePlan& plan, const Transform& transform,
-                    bool early_start, Stream stream) {
+                    bool dependent_launch, Stream stream) {
   Product<kPlanes, Transform> product{
       {},
       {},
@@ -89,15 +89,15 @@ Launch bind_product(const Operands<kPlanes>& operands, const TilePlan& plan, con
       static_cast<int>(ceil_div(operands.a[0].columns * sizeof(T), kTileRowBytes)),
       transform};
   for (int plane = 0; plane < kPlanes; ++plane) {
-    product.a[plane] = make_tensor_map(operands.a[plane], plan.rows / plan.cluster);
-    product.b[plane] = make_tensor_map(operands.b[plane], plan.tile.columns);
+    product.a[plane] = make_tile_map(operands.a[plane], plan.rows / plan.cluster);
+    product.b[plane] = make_tile_map(operands.b[plane], plan.tile.columns);
   }
   const auto kernel = kernel_for<T, Out, kPlanes, Transform>(plan.tile);
   allow_shared_bytes(kernel, hopper::kMostSharedBytes);
   const LaunchShape shape{static_cast<unsigned>(plan.blocks), static_cast<unsigned>(plan.tile.threads()),
                           static_cast<size_t>(plan.shared_bytes()),
-                          plan.cluster > 1 ? static_cast<unsigned>(plan.cluster) : 0, early_start};
+                          plan.cluster > 1 ? static_cast<unsigned>(plan.cluster) : 0, dependent_launch};
   return [=] { launch_kernel(kernel, shape, stream, product); };
 }
 
-}  // namespace kbench::gemm
+}  // namespace kb::gemm

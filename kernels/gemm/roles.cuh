@@ -5,7 +5,7 @@
 #include "gemm/epilogue.cuh"
 #include "gemm/tile_walk.h"
 
-namespace kbench::gemm {
+namespace kb::gemm {
 
 template <int kPlanes, class Transform>
 struct Product {
@@ -108,16 +108,16 @@ __device__ void multiply_tile(const TilePlan& plan, const Pipeline& pipeline, in
 
 // In turns, a warpgroup waits for the other to start its last slice. That keeps it from reading a stage's
 // parity a whole lap early.
-template <class T, class Out, int kRows, int kColumns, bool kInTurns, int kPlanes, class Transform>
+template <class T, class Out, int kRows, int kColumns, bool kPingPong, int kPlanes, class Transform>
 __device__ void consume(const Product<kPlanes, Transform>& product, const Pipeline& pipeline, TileWalk walk,
                         int warp) {
-  constexpr Tile kTile{kRows, kColumns, kInTurns};
+  constexpr Tile kTile{kRows, kColumns, kPingPong};
   constexpr int kTurnBarrier = 1;  // the first warpgroup's; the second has the next
   constexpr int kBothWarpgroups = 2 * hopper::kWarpgroupThreads;
   const TilePlan& plan = product.plan;
   const int slices = (2 * kPlanes - 1) * product.slices;
   const int warpgroup = warp / kConsumerWarps;
-  const int first_strip = kInTurns ? 0 : warpgroup;
+  const int first_strip = kPingPong ? 0 : warpgroup;
   const int own_row = first_strip * hopper::kWarpgroupRows + warp % kConsumerWarps * kStoreRows;
   WarpWriter<Out, kPlanes, kTile.store_buffers()> writer(product.out, warp,
                                                          pipeline.stages + plan.stages * plan.stage_bytes());
@@ -126,7 +126,7 @@ __device__ void consume(const Product<kPlanes, Transform>& product, const Pipeli
     walk.advance();
     cursor.skip(slices, plan.stages);
   };
-  if (kInTurns && warpgroup == 1) leave_to_the_other();
+  if (kPingPong && warpgroup == 1) leave_to_the_other();
   float totals[kTile.own_strips()][kColumns / 2];
   while (!walk.done()) {
     const Corner corner = walk.corner();
@@ -134,19 +134,19 @@ __device__ void consume(const Product<kPlanes, Transform>& product, const Pipeli
 #pragma unroll
     for (int i = 0; i < kColumns / kChunkColumns; ++i)
       loaded[i] = product.transform.load(corner.column + i * kChunkColumns);
-    if (kInTurns && !walk.is_first()) hopper::sync_named(kTurnBarrier + warpgroup, kBothWarpgroups);
+    if (kPingPong && !walk.is_first()) hopper::sync_named(kTurnBarrier + warpgroup, kBothWarpgroups);
     walk.advance();
     multiply_tile<T>(plan, pipeline, first_strip, slices, cursor, totals, [&] {
-      if (kInTurns && !walk.done()) hopper::arrive_named(kTurnBarrier + 1 - warpgroup, kBothWarpgroups);
+      if (kPingPong && !walk.done()) hopper::arrive_named(kTurnBarrier + 1 - warpgroup, kBothWarpgroups);
     });
 #pragma unroll
     for (int strip = 0; strip < kTile.own_strips(); ++strip) {
       const int row = corner.row + own_row + strip * hopper::kWarpgroupRows;
       writer.write(totals[strip], row, corner.column, product.transform, loaded);
     }
-    if (kInTurns) leave_to_the_other();
+    if (kPingPong) leave_to_the_other();
   }
   writer.finish();
 }
 
-}  // namespace kbench::gemm
+}  // namespace kb::gemm

@@ -1,46 +1,76 @@
-// gemm: out (M,N) = a (M,K) * b (N,K)^T + bias, summed in fp32. e4m3 operands give a bf16 result.
+// gemm: out (M,N) = a * b + bias, for each matrix of a batch. e4m3 operands give bf16, and i8 give i32.
+//   layout tn: a (M,K), b (N,K)     nn: a (M,K), b (K,N)     nt: a (K,M), b (K,N)
 // Check and time it with: kbench --artifact this_file.cu
-#include <kbench/plugin.h>
+// For SGEMM as tutorials have it, add: --dims M=4096 N=4096 K=4096 dtype=f32 layout=nn
+#include <kbench/kbench.h>
 
 #ifndef TILE
 #define TILE 16  // try: --define TILE=8,16,32
 #endif
 
-// A thread for each output, with square tiles in shared memory. Next step: tensor cores.
-template <class In, class Out>
-__global__ void gemm(const In* a, const In* b, const Out* bias, Out* out, int64_t m, int64_t n, int64_t k) {
-  __shared__ float a_tile[TILE][TILE];
-  __shared__ float b_tile[TILE][TILE + 1];
-  const int64_t column_tiles = (n + TILE - 1) / TILE;
-  const int64_t row = blockIdx.x / column_tiles * TILE + threadIdx.y;
+// One operand. `outer` counts along M for a, and along N for b.
+template <class T>
+struct Operand {
+  const T* data;
+  int64_t outers, k;
+  bool k_is_first;
+
+  template <class Sum>
+  __device__ Sum at(int64_t matrix, int64_t outer, int64_t depth) const {
+    if (outer >= outers || depth >= k) return 0;
+    return Sum(data[matrix * outers * k + (k_is_first ? depth * outers + outer : outer * k + depth)]);
+  }
+};
+
+// A thread for each output, with square tiles in shared memory. Next steps: several outputs a thread, then
+// tensor cores.
+template <class In, class Sum, class Out>
+__global__ void gemm(Operand<In> a, Operand<In> b, const Out* bias, Out* out) {
+  __shared__ Sum a_tile[TILE][TILE + 1];
+  __shared__ Sum b_tile[TILE][TILE + 1];
+  const int64_t m = a.outers, n = b.outers;
+  const int64_t row_tiles = (m + TILE - 1) / TILE, column_tiles = (n + TILE - 1) / TILE;
+  const int64_t matrix = blockIdx.x / (row_tiles * column_tiles);
+  const int64_t first_row = blockIdx.x / column_tiles % row_tiles * TILE;
   const int64_t first_column = blockIdx.x % column_tiles * TILE;
-  float sum = 0;
-  for (int64_t depth = threadIdx.x; depth - threadIdx.x < k; depth += TILE) {
-    const int64_t b_row = first_column + threadIdx.y;
-    a_tile[threadIdx.y][threadIdx.x] = row < m && depth < k ? float(a[row * k + depth]) : 0;
-    b_tile[threadIdx.y][threadIdx.x] = b_row < n && depth < k ? float(b[b_row * k + depth]) : 0;
+  // Neighbouring threads load neighbouring addresses, whichever way an operand lies.
+  const auto load = [&](Sum(&tile)[TILE][TILE + 1], const Operand<In>& operand, int64_t first,
+                        int64_t depth) {
+    const unsigned outer = operand.k_is_first ? threadIdx.x : threadIdx.y;
+    const unsigned step = operand.k_is_first ? threadIdx.y : threadIdx.x;
+    tile[outer][step] = operand.template at<Sum>(matrix, first + outer, depth + step);
+  };
+  Sum sum = 0;
+  for (int64_t depth = 0; depth < a.k; depth += TILE) {
+    load(a_tile, a, first_row, depth);
+    load(b_tile, b, first_column, depth);
     __syncthreads();
     for (int i = 0; i < TILE; ++i) sum += a_tile[threadIdx.y][i] * b_tile[threadIdx.x][i];
     __syncthreads();
   }
-  const int64_t column = first_column + threadIdx.x;
-  if (row < m && column < n) out[row * n + column] = Out(bias == nullptr ? sum : sum + float(bias[column]));
+  const int64_t row = first_row + threadIdx.y, column = first_column + threadIdx.x;
+  if (row < m && column < n)
+    out[(matrix * m + row) * n + column] = Out(bias == nullptr ? sum : sum + Sum(bias[column]));
 }
 
-template <class In, class Out>
+template <class In, class Sum, class Out>
 void launch_as(const kb::Call& call) {
-  const int64_t m = call.size("M");
-  const int64_t n = call.size("N");
-  gemm<<<(m + TILE - 1) / TILE*((n + TILE - 1) / TILE), dim3(TILE, TILE), 0, call.stream()>>>(
-      call.tensor<In>("a"), call.tensor<In>("b"), call.optional<Out>("bias"), call.tensor<Out>("out"), m, n,
-      call.size("K"));
+  const int64_t m = call.size("M"), n = call.size("N"), k = call.size("K");
+  const Operand<In> a{call.tensor<In>("a"), m, k, call.choice("layout") == "nt"};
+  const Operand<In> b{call.tensor<In>("b"), n, k, call.choice("layout") != "tn"};
+  const int64_t tiles = call.size("batch") * kb::ceil_div(m, TILE) * kb::ceil_div(n, TILE);
+  gemm<In, Sum><<<tiles, dim3(TILE, TILE), 0, call.stream()>>>(a, b, call.optional<Out>("bias"),
+                                                               call.tensor<Out>("out"));
 }
 
 // This is what is timed. It must only enqueue work, and only on call.stream().
 void launch(const kb::Call& call) {
-  if (call.choice("dtype") == "e4m3") return launch_as<kb::e4m3, kb::bf16>(call);
-  if (call.choice("dtype") == "f16") return launch_as<kb::f16, kb::f16>(call);
-  launch_as<kb::bf16, kb::bf16>(call);
+  const kb::DType dtype = call.dtype("a");
+  if (dtype == kb::DType::f32) return launch_as<float, float, float>(call);
+  if (dtype == kb::DType::i8) return launch_as<int8_t, int, int>(call);
+  if (dtype == kb::DType::e4m3) return launch_as<kb::e4m3, float, kb::bf16>(call);
+  if (dtype == kb::DType::f16) return launch_as<kb::f16, float, kb::f16>(call);
+  launch_as<kb::bf16, float, kb::bf16>(call);
 }
 
 KBENCH_IMPLEMENTATION(.kernel = "gemm", .launch = launch)

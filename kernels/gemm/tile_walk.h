@@ -5,7 +5,7 @@
 
 #include "gemm/tiles.h"
 
-namespace kbench::gemm {
+namespace kb::gemm {
 
 struct Corner {
   int row;
@@ -48,4 +48,4 @@ class TileWalk {
   int rank_;
 };
 
-}  // namespace kbench::gemm
+}  // namespace kb::gemm

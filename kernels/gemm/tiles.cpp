@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace kbench::gemm {
+namespace kb::gemm {
 namespace {
 
 constexpr size_t kMostTimed = 8;
@@ -18,12 +18,12 @@ int64_t count_tiles(const Sizes& sizes, const TilePlan& plan) {
 double estimate_cycles(const Sizes& sizes, const TilePlan& plan) {
   constexpr double kLoadBytesPerCycle = 48;
   constexpr double kStoresPerCycle = 12;
-  const auto [rows, columns, in_turns] = plan.tile;
+  const auto [rows, columns, ping_pong] = plan.tile;
   const double products = 2.0 * plan.tile.strips() * columns;
   const double loads = (1.0 * plan.rows / plan.cluster + columns) * kTileRowBytes / kLoadBytesPerCycle;
   const auto slices = static_cast<double>(ceil_div(int64_t{sizes.k} * size_of(sizes.dtype), kTileRowBytes));
   const auto waves = static_cast<double>(ceil_div(count_tiles(sizes, plan), plan.blocks));
-  const double stores = in_turns && waves > 1 ? 1 : waves;
+  const double stores = ping_pong && waves > 1 ? 1 : waves;
   return waves * slices * std::max(products, loads) + stores * rows * columns / kStoresPerCycle;
 }
 
@@ -56,4 +56,4 @@ std::vector<TilePlan> rank_tilings(const Sizes& sizes, int multiprocessors) {
   return plans;
 }
 
-}  // namespace kbench::gemm
+}  // namespace kb::gemm

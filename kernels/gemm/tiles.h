@@ -4,38 +4,41 @@
 #include <array>
 #include <vector>
 
+#include <array>
+#include <vector>
+
 #include "common/hopper.h"
+#include "common/tile_map.h"
 #include "common/tiling.h"
-#include "cuda/tensor_map.h"
 #include "gemm/gemm.h"
 
-namespace kbench::gemm {
+namespace kb::gemm {
 
 constexpr int kConsumerWarps = hopper::kWarpgroupThreads / kWarp;  // of a warpgroup
 constexpr int kStoreRows = 16;                                     // what one warp stores at a time
 constexpr int kStoreBytes = kStoreRows * kTileRowBytes;
 
 // A tile is cut into strips of 64 rows. Either each warpgroup takes one strip, or two warpgroups take whole
-// tiles in turns, so that one multiplies while the other stores.
+// tiles in turns (ping-pong), so that one multiplies while the other stores.
 struct Tile {
   int rows = 128;
   int columns = 256;
-  bool in_turns = false;
+  bool ping_pong = false;
 
   bool operator==(const Tile&) const = default;
   constexpr int strips() const { return rows / hopper::kWarpgroupRows; }
-  constexpr int warpgroups() const { return in_turns ? 2 : strips(); }
-  constexpr int own_strips() const { return in_turns ? strips() : 1; }
+  constexpr int warpgroups() const { return ping_pong ? 2 : strips(); }
+  constexpr int own_strips() const { return ping_pong ? strips() : 1; }
   // Taking turns needs the producer's registers, which change hands only between whole warpgroups.
   constexpr int threads() const {
-    return warpgroups() * hopper::kWarpgroupThreads + (in_turns ? hopper::kWarpgroupThreads : kWarp);
+    return warpgroups() * hopper::kWarpgroupThreads + (ping_pong ? hopper::kWarpgroupThreads : kWarp);
   }
   // For each warp. A stage is worth more than a second buffer, and only the widest tile has room for both.
   constexpr int store_buffers() const { return columns == 256 ? 2 : 1; }
   constexpr int store_bytes() const { return warpgroups() * kConsumerWarps * store_buffers() * kStoreBytes; }
   // FP8 keeps a second set of sums, and has the registers only for smaller tiles.
   constexpr bool is_built_for(size_t element_bytes) const {
-    return element_bytes > 1 || (!in_turns && strips() * columns <= 256);
+    return element_bytes > 1 || (!ping_pong && strips() * columns <= 256);
   }
 };
 
@@ -61,12 +64,17 @@ struct TilePlan {
   constexpr int barrier_offset() const { return stages * stage_bytes() + tile.store_bytes(); }
   int shared_bytes() const { return barrier_offset() + 2 * stages * 8; }
   std::string text() const {
-    return concat(tile.rows, 'x', tile.columns, tile.in_turns ? " in turns" : "", ", cluster ", cluster, ", ",
-                  stages, " stages");
+    return concat(tile.rows, 'x', tile.columns, tile.ping_pong ? " ping-pong" : "", ", cluster ", cluster,
+                  ", ", stages, " stages");
   }
 };
 
 // The tilings worth timing, likeliest first.
 std::vector<TilePlan> rank_tilings(const Sizes& sizes, int multiprocessors);
 
-}  // namespace kbench::gemm
+size_t tuned_workspace_bytes(const Sizes& sizes);
+// Builds the tensor maps.
+Launch bind_tuned(const Sizes& sizes, const Tensors& tensors, void* workspace, const TilePlan& plan,
+                  Stream stream);
+
+}  // namespace kb::gemm

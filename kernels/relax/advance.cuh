@@ -7,7 +7,7 @@
 #include "relax/planes.cuh"
 #include "relax/relax.h"
 
-namespace kbench::relax {
+namespace kb::relax {
 
 template <int kPlanes>
 struct Advance {
@@ -107,4 +107,4 @@ __global__ void __launch_bounds__(256) advance(Advance<kPlanes> job) {
   });
 }
 
-}  // namespace kbench::relax
+}  // namespace kb::relax

@@ -10,7 +10,7 @@
 #include "relax/planes.cuh"
 #include "relax/relax.h"
 
-namespace kbench::relax::attention {
+namespace kb::relax::attention {
 
 constexpr int kTile = 16;
 constexpr int kSpan = 256;  // queries in a block, and keys in shared memory at once
@@ -165,4 +165,4 @@ __global__ void __launch_bounds__(kThreads, kHead* kPlanes == 32    ? 3
   }
 }
 
-}  // namespace kbench::relax::attention
+}  // namespace kb::relax::attention

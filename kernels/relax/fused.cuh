@@ -14,7 +14,7 @@
 #include "relax/advance.cuh"
 #include "relax/attention.cuh"
 
-namespace kbench::relax {
+namespace kb::relax {
 
 template <int kPlanes>
 struct FusedBuffers {
@@ -127,7 +127,7 @@ Launch bind_attention(const Sizes& sizes, const Planes<kPlanes>& wide, Stream st
         .grid = static_cast<unsigned>(ceil_div(sizes.length, attention::kSpan) * sizes.batch * sizes.heads),
         .block = attention::kThreads,
         .shared_bytes = attention::Layout<head, kPlanes>::kBytes,
-        .early_start = true};
+        .dependent_launch = true};
     allow_shared_bytes(kernel, shape.shared_bytes);
     launch = [=] { launch_kernel(kernel, shape, stream, sizes, wide); };
   });
@@ -135,11 +135,9 @@ Launch bind_attention(const Sizes& sizes, const Planes<kPlanes>& wide, Stream st
 }
 
 template <int kPlanes>
-Launch bind_fused(const FusedPlan& plan, const Call& call) {
-  const FusedBuffers<kPlanes> b{sizes_of(call.dims), Arena(call.workspace), Arena(call.prepared)};
+Launch bind_fused(const FusedBuffers<kPlanes>& b, const Tensors& tensors, const FusedPlan& plan,
+                  Stream stream) {
   const Sizes sizes = b.sizes;
-  const Tensors tensors = tensors_of(call);
-  Stream stream = call.stream;
   launch_kernel(fold_norms<kPlanes>, flat_launch(b.w_in.rows * kWarp), stream, tensors, sizes.width, b.w_in,
                 b.b_in);
   launch_kernel(join_outputs<kPlanes>, flat_launch(b.c * b.w_out.pitch / 2), stream, tensors, sizes.width,
@@ -167,7 +165,7 @@ Launch bind_fused(const FusedPlan& plan, const Call& call) {
                          b.branches,
                          b.normalised};
     launch_kernel(advance<kPlanes>, warp_per_token, stream, job);
-    warp_per_token.early_start = true;
+    warp_per_token.dependent_launch = true;
     job.z = tensors.z;
     for (int step = 0; step < sizes.steps; ++step) {
       project_in();
@@ -179,4 +177,4 @@ Launch bind_fused(const FusedPlan& plan, const Call& call) {
   };
 }
 
-}  // namespace kbench::relax
+}  // namespace kb::relax

@@ -1,33 +1,29 @@
 #include "common/oracle_matmul.cuh"
-#include "relax/relax.h"
+#include "relax/family.h"
 
-namespace kbench::relax {
+namespace kb::relax {
 namespace {
-
-using oracle::for_each;
 
 // Members are public because nvcc allows device lambdas only in public member functions.
 template <class Real>
 struct Block {
-  const Evaluation& evaluation;
-  Sizes sizes = sizes_of(evaluation.dims);
+  const Call& call;
+  Sizes sizes = sizes_of(call.dims());
   int64_t c = sizes.width;
   int64_t count = sizes.tokens() * c;
-  oracle::Weights<Real> w_qkv = oracle::widen_weights<Real>(evaluation, evaluation.in("w_qkv"), 3 * c, c);
-  oracle::Weights<Real> w_o = oracle::widen_weights<Real>(evaluation, evaluation.in("w_o"), c, c);
-  oracle::Weights<Real> w_up =
-      oracle::widen_weights<Real>(evaluation, evaluation.in("w_up"), kMlpRatio* c, c);
-  oracle::Weights<Real> w_down =
-      oracle::widen_weights<Real>(evaluation, evaluation.in("w_down"), c, kMlpRatio* c);
-  Real* moments = evaluation.scratch<Real>(2 * sizes.tokens());
-  Real* narrow = evaluation.scratch<Real>(count);
-  Real* wide = evaluation.scratch<Real>(kMlpRatio * count);
-  Real* attended = evaluation.scratch<Real>(count);
+  oracle::Weights<Real> w_qkv = oracle::widen_weights<Real>(call, call.in("w_qkv"), 3 * c, c);
+  oracle::Weights<Real> w_o = oracle::widen_weights<Real>(call, call.in("w_o"), c, c);
+  oracle::Weights<Real> w_up = oracle::widen_weights<Real>(call, call.in("w_up"), kMlpRatio* c, c);
+  oracle::Weights<Real> w_down = oracle::widen_weights<Real>(call, call.in("w_down"), c, kMlpRatio* c);
+  Real* moments = call.scratch<Real>(2 * sizes.tokens());
+  Real* narrow = call.scratch<Real>(count);
+  Real* wide = call.scratch<Real>(kMlpRatio * count);
+  Real* attended = call.scratch<Real>(count);
 
   void measure_moments(const Real* z) const {
     const int64_t width = c;
     Real* result = moments;
-    for_each(evaluation, sizes.tokens(), [=] KB_HD(int64_t token) {
+    for_each(call, sizes.tokens(), [=] KB_LAMBDA(int64_t token) {
       const Real* row = z + token * width;
       Real mean = 0;
       for (int64_t i = 0; i < width; ++i) mean += row[i];
@@ -42,7 +38,7 @@ struct Block {
   void layer_norm(const Real* z, Input gain, Input bias, Real* out) const {
     const int64_t width = c;
     const Real* known = moments;
-    for_each(evaluation, count, [=] KB_HD(int64_t i) {
+    for_each(call, count, [=] KB_LAMBDA(int64_t i) {
       const Real* row = known + i / width * 2;
       out[i] = (z[i] - row[0]) * row[1] * Real(gain[i % width]) + Real(bias[i % width]);
     });
@@ -50,7 +46,7 @@ struct Block {
 
   void normalise_heads(Real* qkv) const {
     const Sizes s = sizes;
-    for_each(evaluation, s.tokens() * 2 * s.heads, [=] KB_HD(int64_t index) {
+    for_each(call, s.tokens() * 2 * s.heads, [=] KB_LAMBDA(int64_t index) {
       Real* head = qkv + index / (2 * s.heads) * 3 * s.width + index % (2 * s.heads) * s.head_size();
       Real squares = 0;
       for (int i = 0; i < s.head_size(); ++i) squares += head[i] * head[i];
@@ -62,7 +58,7 @@ struct Block {
   // Normalised heads bound a score by the root of the head size, so its exponential cannot overflow.
   void attend(const Real* qkv, Real* mixed) const {
     const Sizes s = sizes;
-    for_each(evaluation, s.tokens() * s.heads, [=] KB_HD(int64_t index) {
+    for_each(call, s.tokens() * s.heads, [=] KB_LAMBDA(int64_t index) {
       const int size = s.head_size();
       const int64_t token = index % s.tokens();
       const int64_t column = index / s.tokens() * size;
@@ -84,56 +80,55 @@ struct Block {
 
   void project(const Real* rows, const oracle::Weights<Real>& weights, Real* out) const {
     const int64_t n = weights.n;
-    oracle::multiply(evaluation, rows, sizes.tokens(), weights,
-                     [=] KB_HD(int64_t row, int64_t column, Real sum) { out[row * n + column] = sum; });
+    oracle::multiply(call, rows, sizes.tokens(), weights,
+                     [=] KB_LAMBDA(int64_t row, int64_t column, Real sum) { out[row * n + column] = sum; });
   }
 
   void step(Real* z) const {
     measure_moments(z);
-    layer_norm(z, evaluation.in("g1"), evaluation.in("b1"), narrow);
+    layer_norm(z, call.in("g1"), call.in("b1"), narrow);
     project(narrow, w_qkv, wide);
     normalise_heads(wide);
     attend(wide, narrow);
     project(narrow, w_o, attended);
 
     const Sizes s = sizes;
-    const Input b_up = evaluation.in("b_up");
-    const Input b_down = evaluation.in("b_down");
-    const Input x_in = evaluation.in("x_in");
+    const Input b_up = call.in("b_up");
+    const Input b_down = call.in("b_down");
+    const Input x_in = call.in("x_in");
     Real* hidden = wide;
     const Real* attention = attended;
-    layer_norm(z, evaluation.in("g2"), evaluation.in("b2"), narrow);
-    oracle::multiply(evaluation, narrow, s.tokens(), w_up, [=] KB_HD(int64_t row, int64_t column, Real sum) {
+    layer_norm(z, call.in("g2"), call.in("b2"), narrow);
+    oracle::multiply(call, narrow, s.tokens(), w_up, [=] KB_LAMBDA(int64_t row, int64_t column, Real sum) {
       hidden[row * kMlpRatio * s.width + column] = oracle::gelu_tanh(sum + Real(b_up[column]));
     });
-    oracle::multiply(
-        evaluation, hidden, s.tokens(), w_down, [=] KB_HD(int64_t row, int64_t column, Real sum) {
-          const int64_t i = row * s.width + column;
-          z[i] += Real(s.eps) *
-                  (Real(x_in[i]) - z[i] + attention[i] + sum + Real(b_down[column]) - Real(s.c) * z[i]);
-        });
+    oracle::multiply(call, hidden, s.tokens(), w_down, [=] KB_LAMBDA(int64_t row, int64_t column, Real sum) {
+      const int64_t i = row * s.width + column;
+      z[i] +=
+          Real(s.eps) * (Real(x_in[i]) - z[i] + attention[i] + sum + Real(b_down[column]) - Real(s.c) * z[i]);
+    });
   }
 };
 
 }  // namespace
 
 template <class Real>
-void evaluate(const Evaluation& evaluation) {
-  const Block<Real> block{evaluation};
-  Real* z = oracle::widen<Real>(evaluation, evaluation.in("x_in"), block.count);
+void evaluate(const Call& call) {
+  const Block<Real> block{call};
+  Real* z = oracle::widen<Real>(call, call.in("x_in"), block.count);
   for (int step = 0; step < block.sizes.steps; ++step) block.step(z);
-  const Output out = evaluation.out("z");
-  for_each(evaluation, block.count, [=] KB_HD(int64_t i) { out.set(i, z[i]); });
+  const Output out = call.out("z");
+  for_each(call, block.count, [=] KB_LAMBDA(int64_t i) { out.set(i, z[i]); });
 }
 
-Details measure_residual(const Evaluation& evaluation) {
-  const Block<double> block{evaluation};
+Details measure_residual(const Call& call) {
+  const Block<double> block{call};
   const Sizes sizes = block.sizes;
-  const Input z = evaluation.in("z");
-  double* next = oracle::widen<double>(evaluation, z, block.count);
+  const Input z = call.result("z");
+  double* next = oracle::widen<double>(call, z, block.count);
   block.step(next);
-  double* squares = evaluation.scratch<double>(2 * sizes.tokens());
-  for_each(evaluation, sizes.tokens(), [=] KB_HD(int64_t token) {
+  double* squares = call.scratch<double>(2 * sizes.tokens());
+  for_each(call, sizes.tokens(), [=] KB_LAMBDA(int64_t token) {
     double moved = 0;
     double size = 0;
     for (int64_t i = token * sizes.width; i < (token + 1) * sizes.width; ++i) {
@@ -143,14 +138,13 @@ Details measure_residual(const Evaluation& evaluation) {
     squares[2 * token] = moved;
     squares[2 * token + 1] = size;
   });
-  for_each(evaluation, 2, [=] KB_HD(int64_t which) {
+  for_each(call, 2, [=] KB_LAMBDA(int64_t which) {
     for (int64_t token = 1; token < sizes.tokens(); ++token) squares[which] += squares[2 * token + which];
   });
-  return {
-      {"residual", std::sqrt(oracle::fetch(evaluation, squares) / oracle::fetch(evaluation, squares + 1))}};
+  return {{"residual", std::sqrt(fetch(call, squares) / fetch(call, squares + 1))}};
 }
 
-template void evaluate<float>(const Evaluation&);
-template void evaluate<double>(const Evaluation&);
+template void evaluate<float>(const Call&);
+template void evaluate<double>(const Call&);
 
-}  // namespace kbench::relax
+}  // namespace kb::relax

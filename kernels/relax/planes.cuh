@@ -1,9 +1,9 @@
 #pragma once
 
+#include "common/tile_map.h"
 #include "common/warp_matrix.cuh"
-#include "cuda/tensor_map.h"
 
-namespace kbench::relax {
+namespace kb::relax {
 
 // A matrix as one bf16 plane, or as the sum of two: the rounded value, and what the rounding lost.
 template <int kCount>
@@ -45,4 +45,4 @@ constexpr int kQueriesAt = 2;
 constexpr int kHiddenAt = 3;
 constexpr int kWideWidths = 7;
 
-}  // namespace kbench::relax
+}  // namespace kb::relax

@@ -1,10 +1,11 @@
 // The relax block as a framework runs it: cuBLASLt for the four products, and a kernel for each other
 // operation.
 #include "common/arena.h"
-#include "cuda/matmul.h"
+#include "common/cublaslt.h"
+#include "relax/family.h"
 #include "relax/reference_ops.cuh"
 
-namespace kbench::relax {
+namespace kb::relax {
 namespace {
 
 template <class T>
@@ -34,14 +35,14 @@ constexpr std::array<Projection, 4> kProjections{{{"qkv", "w_qkv", nullptr, 3, 1
                                                   {"down", "w_down", "b_down", 1, kMlpRatio}}};
 
 template <class T>
-MemoryNeeds memory(const Dims& dims, const DeviceInfo& /*device*/) {
-  Buffers<T> buffers{sizes_of(dims), Arena(nullptr), Arena(nullptr)};
+Buffers<T> count_bytes(const Call& call) {
+  Buffers<T> buffers{sizes_of(call.dims()), Arena(nullptr), Arena(nullptr)};
   const int64_t c = buffers.sizes.width;
   for (const Projection& projection : kProjections) {
     buffers.prepared.template take<T>(projection.outputs * c * projection.inputs * c);
     buffers.prepared.template take<T>(projection.outputs * c);
   }
-  return {buffers.workspace.used(), buffers.prepared.used()};
+  return buffers;
 }
 
 template <class T>
@@ -49,7 +50,7 @@ Launch bind_projection(const Matmul& matmul, const Projection& projection, const
                        Buffers<T>& buffers, const Call& call) {
   const auto cast_ahead = [&](const char* name, int64_t count) {
     T* copy = buffers.prepared.template take<T>(count);
-    launch_kernel(ops::cast<T>, flat_launch(count), call.stream, call.tensor<float>(name), copy, count);
+    launch_kernel(ops::cast<T>, flat_launch(count), call.stream(), call.tensor<float>(name), copy, count);
     return copy;
   };
   const int64_t c = buffers.sizes.width;
@@ -59,17 +60,17 @@ Launch bind_projection(const Matmul& matmul, const Projection& projection, const
        .out = out,
        .bias = projection.bias == nullptr ? nullptr : cast_ahead(projection.bias, projection.outputs * c),
        .workspace = buffers.library,
-       .stream = call.stream});
+       .stream = call.stream()});
 }
 
 template <class T>
-Launch bind_steps(const std::vector<Matmul>& matmuls, const Call& call) {
-  Buffers<T> b{sizes_of(call.dims), Arena(call.workspace), Arena(call.prepared)};
+Launch bind_steps(const std::vector<Matmul>& matmuls, const Sizes& sizes, const Call& call) {
+  Buffers<T> b{sizes, Arena(call.workspace()), Arena(call.prepared())};
   const Launch qkv = bind_projection(matmuls[0], kProjections[0], b.narrow, b.wide, b, call);
   const Launch out = bind_projection(matmuls[1], kProjections[1], b.narrow, b.attention, b, call);
   const Launch up = bind_projection(matmuls[2], kProjections[2], b.narrow, b.wide, b, call);
   const Launch down = bind_projection(matmuls[3], kProjections[3], b.wide, b.mlp, b, call);
-  return [=, sizes = b.sizes, t = tensors_of(call), stream = call.stream] {
+  return [=, t = tensors_of(call), stream = call.stream()] {
     const LaunchShape warp_per_token = flat_launch(sizes.tokens() * kWarp);
     const LaunchShape query_blocks{
         static_cast<unsigned>(ceil_div(sizes.length, ops::kQueriesPerBlock) * sizes.batch * sizes.heads),
@@ -95,34 +96,39 @@ Launch bind_steps(const std::vector<Matmul>& matmuls, const Call& call) {
 }
 
 template <class T>
-Plan plan(const Tuning& tuning, DType dtype) {
-  const Sizes sizes = sizes_of(tuning.dims);
+Plan plan(const Call& row) {
+  const Sizes sizes = sizes_of(row.dims());
   std::vector<Matmul> matmuls;
   for (const Projection& projection : kProjections) {
     matmuls.emplace_back(MatmulShape{sizes.tokens(), int64_t{projection.outputs} * sizes.width,
-                                     int64_t{projection.inputs} * sizes.width, dtype, dtype,
+                                     int64_t{projection.inputs} * sizes.width, dtype_of<T>(), dtype_of<T>(),
                                      projection.bias == nullptr ? Epilogue::none : Epilogue::bias});
   }
   Details details;
   for (size_t i = 0; i < matmuls.size(); ++i) {
-    matmuls[i].tune(tuning, [&](const Call& call) { return bind_steps<T>(matmuls, with_few_steps(call)); });
+    matmuls[i].tune(row,
+                    [&](const Call& call) { return bind_steps<T>(matmuls, with_few_steps(sizes), call); });
     details.set(concat(kProjections[i].name, "_algorithm"), matmuls[i].algorithm());
   }
-  return {[=](const Call& call) { return bind_steps<T>(matmuls, call); }, details};
+  return {[=](const Call& call) { return bind_steps<T>(matmuls, sizes, call); }, details};
+}
+
+template <class T>
+Implementation reference_in(std::string name, std::string precision) {
+  return {.name = std::move(name),
+          .summary = concat("cuBLASLt in ", name_of(dtype_of<T>()), ", and one kernel an operation"),
+          .plan = plan<T>,
+          .workspace_bytes = [](const Call& call) { return count_bytes<T>(call).workspace.used(); },
+          .prepared_bytes = [](const Call& call) { return count_bytes<T>(call).prepared.used(); },
+          .precision = std::move(precision),
+          .on_request = true};
 }
 
 }  // namespace
 
 Implementation reference_implementation(DType dtype) {
-  const bool in_bf16 = dtype == DType::bf16;
-  return {.name = in_bf16 ? "reference_bf16" : "reference",
-          .summary = concat("cuBLASLt in ", name_of(dtype), ", and one kernel an operation"),
-          .plan =
-              [=](const Tuning& tuning) {
-                return in_bf16 ? plan<bf16>(tuning, dtype) : plan<float>(tuning, dtype);
-              },
-          .memory = in_bf16 ? memory<bf16> : memory<float>,
-          .precision = in_bf16 ? "bf16" : "fp32"};
+  return dtype == DType::bf16 ? reference_in<bf16>("reference_bf16", "bf16")
+                              : reference_in<float>("reference", "fp32");
 }
 
-}  // namespace kbench::relax
+}  // namespace kb::relax

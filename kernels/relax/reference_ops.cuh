@@ -6,7 +6,7 @@
 #include "common/warp_matrix.cuh"
 #include "relax/relax.h"
 
-namespace kbench::relax::ops {
+namespace kb::relax::ops {
 
 constexpr int kPerThread = 4;
 
@@ -114,4 +114,4 @@ __global__ void update(Sizes sizes, const float* x_in, const T* attention, const
   z[i] += float(sizes.eps) * (x_in[i] - z[i] + float(attention[i]) + float(mlp[i]) - float(sizes.c) * z[i]);
 }
 
-}  // namespace kbench::relax::ops
+}  // namespace kb::relax::ops

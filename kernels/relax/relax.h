@@ -2,9 +2,9 @@
 //   z += eps * (x_in - z + attention(LN1 z) + mlp(LN2 z) - c * z)
 #pragma once
 
-#include "core/family.h"
+#include "kbench/dtype.h"
 
-namespace kbench::relax {
+namespace kb::relax {
 
 constexpr float kLayerNormEps = 1e-5F;
 constexpr float kHeadNormEps = 1e-6F;
@@ -40,18 +40,4 @@ struct Tensors {
   float* z;
 };
 
-// `dtype` is that of the products' operands: f32 or bf16.
-Implementation reference_implementation(DType dtype);
-Implementation tuned_implementation(DType dtype);
-
-Sizes sizes_of(const Dims& dims);
-Tensors tensors_of(const Call& call);
-// All that choosing among candidates needs to time. The first step alone finds L2 unlike the rest do.
-Call with_few_steps(Call call);
-template <class Real>
-void evaluate(const Evaluation& evaluation);
-// How far one more exact step would move an implementation's z, relative to z.
-Details measure_residual(const Evaluation& evaluation);
-Family family();
-
-}  // namespace kbench::relax
+}  // namespace kb::relax

@@ -1,7 +1,7 @@
 // relax: from z = x_in, `steps` times, z += eps * (x_in - z + attention(LN1 z) + mlp(LN2 z) - c * z).
 // A thread for each output of each operation, so it is slow. Next steps: cuBLASLt (it is linked), then
 // fusion. Check and time it with: kbench --artifact this_file.cu --mode smoke
-#include <kbench/plugin.h>
+#include <kbench/kbench.h>
 
 void layer_norm(const kb::Call& call, const float* z, const float* gain, const float* bias, float* out) {
   const int64_t c = call.size("C");

@@ -30,10 +30,10 @@ function(kbench_set_gencode)
   endforeach()
 endfunction()
 
-# A static library kbench_<name> of the sources in `folder`, but for any main.cpp, linked to the rest.
+# A static library kbench_<name> of the sources in `folder`, but for any main.cpp, starter or example, linked to the rest.
 function(kbench_library name folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.cu)
-  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/(main\\.cpp|starter\\.cu|examples/[^/]*)$")
   kbench_set_gencode(${sources})
   add_library(kbench_${name} STATIC ${sources})
   target_link_libraries(kbench_${name} PUBLIC ${ARGN})

@@ -12,16 +12,30 @@ file(GLOB paths RELATIVE ${ROOT} ${patterns})
 set(lookups "")
 foreach(path IN LISTS paths)
   file(READ ${ROOT}/${path} text)
-  string(APPEND lookups "  if (path == \"${path}\") return R\"embedded(${text})embedded\";\n")
+  string(APPEND lookups "    {\"${path}\", R\"embedded(${text})embedded\"},\n")
 endforeach()
 
-file(WRITE ${OUTPUT}.new "#include \"core/embedded.h\"
+file(WRITE ${OUTPUT}.new "#include \"base/embedded.h\"
+
+constexpr std::pair<std::string_view, std::string_view> kFiles[] = {
+${lookups}};
 
 std::string_view kbench::version() { return \"${VERSION}\"; }
 std::string_view kbench::commit() { return \"${commit}\"; }
 
 std::string_view kbench::embedded_file(std::string_view path) {
-${lookups}  return {};
+  for (const auto& [name, text] : kFiles) {
+    if (name == path) return text;
+  }
+  return {};
+}
+
+std::vector<std::string> kbench::embedded_paths(std::string_view prefix) {
+  std::vector<std::string> paths;
+  for (const auto& [name, text] : kFiles) {
+    if (name.starts_with(prefix)) paths.emplace_back(name);
+  }
+  return paths;
 }
 ")
 file(COPY_FILE ${OUTPUT}.new ${OUTPUT} ONLY_IF_DIFFERENT)

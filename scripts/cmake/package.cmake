@@ -4,7 +4,7 @@ include(GNUInstallDirs)
 set_target_properties(kbench PROPERTIES INSTALL_RPATH "${CUDAToolkit_LIBRARY_DIR};/usr/local/cuda/lib64")
 install(TARGETS kbench)
 install(PROGRAMS scripts/nightly TYPE BIN RENAME kbench-nightly)
-install(DIRECTORY src/plugin/include/ TYPE INCLUDE)
+install(DIRECTORY src/include/ TYPE INCLUDE)
 install(FILES scripts/package/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
         RENAME kbench)
 install(FILES README.md LICENSE TYPE DOC)

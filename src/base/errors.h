@@ -1,8 +1,6 @@
 #pragma once
 
-#include <stdexcept>
-
-#include "core/text.h"
+#include "base/text.h"
 
 namespace kbench {
 
@@ -15,20 +13,7 @@ enum ExitCode {
   kExitInterrupted = 130,
 };
 
-// An error whose message is its arguments, concatenated. The tag makes each kind catchable alone.
-template <class Tag>
-class TaggedError : public std::runtime_error {
- public:
-  template <class... Parts>
-  explicit TaggedError(std::string_view first, const Parts&... rest)
-      : runtime_error(concat(first, rest...)) {}
-};
-
-using UsageError = TaggedError<struct UsageTag>;         // a bad flag or input file
-using NoDevice = TaggedError<struct NoDeviceTag>;        // the requested device cannot be opened
-using Unsupported = TaggedError<struct UnsupportedTag>;  // this row cannot run here
-using CheckFailure = TaggedError<struct CheckTag>;       // an implementation broke its contract
-using DeviceFault = TaggedError<struct FaultTag>;        // a CUDA or library call failed
+using NoDevice = TaggedError<struct NoDeviceTag>;  // the requested device cannot be opened
 
 // Runs `work`, and says `where` in front of any UsageError from it.
 template <class Work>

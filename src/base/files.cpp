@@ -1,6 +1,7 @@
-#include "core/files.h"
+#include "base/files.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -9,7 +10,7 @@
 #include <iostream>
 #include <random>
 
-#include "core/errors.h"
+#include "base/errors.h"
 
 namespace kbench {
 namespace fs = std::filesystem;
@@ -88,6 +89,25 @@ void AtomicFile::commit() {
 }
 
 void AtomicFile::fail() const { throw UsageError("cannot write ", target_.string(), ": ", errno_text()); }
+
+TemporaryFolder::TemporaryFolder() {
+  std::string pattern = fs::temp_directory_path() / "kbench-XXXXXX";
+  if (mkdtemp(pattern.data()) == nullptr)
+    throw UsageError("cannot make a folder like ", pattern, ": ", errno_text());
+  path_ = pattern;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+Path keep_private_copy(std::string_view bytes) {
+  static std::vector<FileDescriptor> copies;
+  const FileDescriptor& copy = copies.emplace_back(memfd_create("kbench-artifact", MFD_CLOEXEC));
+  if (!copy || !copy.write_all(bytes)) throw UsageError("cannot keep a copy of an artifact: ", errno_text());
+  return fs::canonical("/proc/self") / "fd" / concat(copy.get());
+}
 
 void write_output(const Path& path, std::string_view text) {
   if (path == "-") {

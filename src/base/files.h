@@ -55,6 +55,26 @@ class AtomicFile {
   FileDescriptor file_;
 };
 
+// Removed, with all that it holds, when destroyed.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  const Path& path() const { return path_; }
+
+ private:
+  Path path_;
+};
+
+constexpr size_t kMostArtifactBytes = size_t{1} << 31;
+
+// A path at which this process and its children find these bytes for as long as it lives, and which leaves
+// nothing behind.
+Path keep_private_copy(std::string_view bytes);
+
 // "-" is standard output.
 void write_output(const Path& path, std::string_view text);
 // Throws what write_output would, while there is still nothing to lose.

@@ -1,9 +1,9 @@
-#include "core/json.h"
+#include "base/json.h"
 
 #include <cmath>
 #include <map>
 
-#include "core/errors.h"
+#include "base/errors.h"
 
 namespace kbench {
 namespace {

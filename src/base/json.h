@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/fields.h"
+#include "base/fields.h"
 
 namespace kbench {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/errors.h"
+#include "base/errors.h"
 
 namespace kbench {
 

@@ -1,4 +1,4 @@
-#include "core/process.h"
+#include "base/process.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -10,8 +10,8 @@
 #include <cstring>
 #include <thread>
 
-#include "core/errors.h"
-#include "core/stopwatch.h"
+#include "base/errors.h"
+#include "base/stopwatch.h"
 
 namespace kbench {
 

@@ -1,4 +1,6 @@
-#include "core/text.h"
+#include "base/text.h"
+
+#include <fnmatch.h>
 
 #include <algorithm>
 #include <array>
@@ -6,7 +8,7 @@
 #include <charconv>
 #include <iomanip>
 
-#include "core/seeded.h"
+#include "kbench/values.h"
 
 namespace kbench {
 namespace {
@@ -94,6 +96,12 @@ std::string printable(std::string_view text, size_t limit) {
   return text.size() > limit ? result + "..." : result;
 }
 
+uint64_t hash_text(std::string_view text, uint64_t seed) {
+  uint64_t hash = mix_bits(seed + text.size() + 1);
+  for (const char c : text) hash = mix_bits(hash + static_cast<unsigned char>(c));
+  return hash;
+}
+
 std::string digest(std::string_view bytes) {
   uint64_t hash = 0;
   for (; bytes.size() >= sizeof hash; bytes.remove_prefix(sizeof hash)) {
@@ -119,6 +127,10 @@ std::string shell_command(const Names& words) {
   return join(quoted, " ");
 }
 
+bool matches_glob(const std::string& pattern, const std::string& name) {
+  return fnmatch(pattern.c_str(), name.c_str(), FNM_CASEFOLD) == 0;
+}
+
 bool contains(const Names& names, std::string_view name) {
   return std::ranges::find(names, name) != names.end();
 }
@@ -141,8 +153,9 @@ std::string unknown_name(std::string_view what, std::string_view name, const Nam
   if (known.empty()) return message;
   const std::string typed = lower(printable(name));
   const auto distance = [&](const std::string& candidate) { return edit_distance(typed, lower(candidate)); };
-  message += concat("; did you mean '", std::ranges::min(known, {}, distance), "'?");
-  if (known.size() > 1 && known.size() <= kMostListed) message += concat(" (known: ", join(known, ", "), ")");
+  message += concat("; did you mean '", printable(std::ranges::min(known, {}, distance), 200), "'?");
+  if (known.size() > 1 && known.size() <= kMostListed)
+    message += concat(" (known: ", printable(join(known, ", "), 2000), ")");
   return message;
 }
 

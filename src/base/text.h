@@ -2,21 +2,18 @@
 
 #include <cstddef>
 #include <optional>
-#include <sstream>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "kbench/errors.h"
+
 namespace kbench {
 
-using Names = std::vector<std::string>;
+// The harness is built on the public API, and uses its names as its own.
+using namespace kb;
 
-template <class... Parts>
-std::string concat(const Parts&... parts) {
-  std::ostringstream out;
-  (out << ... << parts);
-  return out.str();
-}
+using Names = std::vector<std::string>;
 
 std::string fixed(double value, int decimals);
 std::string significant(double value, int digits);
@@ -32,10 +29,15 @@ std::string join(const Names& pieces, std::string_view separator);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 // Text from a user's file, made safe for a terminal: no control characters, and of bounded length.
 std::string printable(std::string_view text, size_t limit = 80);
+// Stable across machines and releases, unlike std::hash.
+uint64_t hash_text(std::string_view text, uint64_t seed = 0);
 // Sixteen hex digits that tell contents apart. No defence against a forger.
 std::string digest(std::string_view bytes);
 std::string shell_quote(std::string_view word);
 std::string shell_command(const Names& words);
+
+// Ignoring case.
+bool matches_glob(const std::string& pattern, const std::string& name);
 
 bool contains(const Names& names, std::string_view name);
 void add_unique(Names& names, const std::string& name);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tensors/supplied_inputs.h"
+#include "inputs/supplied_inputs.h"
 
 namespace kbench {
 namespace {
@@ -17,12 +17,22 @@ std::vector<Enum> parse_enums(const Names& names, Enum fallback) {
   return values.empty() ? std::vector{fallback} : values;
 }
 
+// The name itself, or else all that it matches as a glob.
+Names matching(const Names& known, const std::string& pattern) {
+  if (const auto index = find_name(known, pattern)) return {known[*index]};
+  Names found;
+  std::ranges::copy_if(known, std::back_inserter(found),
+                       [&](const std::string& name) { return matches_glob(pattern, name); });
+  return found;
+}
+
 // Those of `wanted` that the family has.
-Names present_in(const Family& family, const Names& wanted) {
-  const Names known = names_of(family.implementations);
+Names present_in(const Family& family, const Names& wanted, bool as_baseline) {
   Names present;
-  for (const std::string& name : wanted) {
-    if (const auto index = find_name(known, name)) add_unique(present, known[*index]);
+  for (const std::string& pattern : wanted) {
+    const Names found = matching(names_of(family.implementations), pattern);
+    for (const std::string& name : found) add_unique(present, name);
+    if (found.empty() && as_baseline && lower(pattern) == kBestBaseline) add_unique(present, kBestBaseline);
   }
   return present;
 }
@@ -36,7 +46,8 @@ void require_known(const Families& families, const std::vector<Shape>& shapes, c
   }
   for (const Names* names : {&options.impls, &options.baselines}) {
     for (const std::string& name : *names) {
-      if (find_name(known, name)) continue;
+      if (!matching(known, name).empty() || (names == &options.baselines && lower(name) == kBestBaseline))
+        continue;
       throw UsageError(unknown_name("implementation", name, known),
                        options.on_cpu() ? "; the others need a GPU" : "");
     }
@@ -46,11 +57,14 @@ void require_known(const Families& families, const std::vector<Shape>& shapes, c
 std::vector<std::pair<std::string, std::string>> pairings(const Family& family, const RunOptions& options) {
   std::vector<std::pair<std::string, std::string>> pairs;
   for (const std::string& impl :
-       options.impls.empty() ? family.default_impls : present_in(family, options.impls)) {
+       options.impls.empty() ? family.default_impls : present_in(family, options.impls, false)) {
     const std::string& own = family.implementation(impl).default_baseline;
     const Names fallback{own.empty() ? family.default_baseline : own};
     for (const std::string& baseline :
-         options.baselines.empty() ? fallback : present_in(family, options.baselines)) {
+         options.baselines.empty() ? fallback : present_in(family, options.baselines, true)) {
+      // A glob stands for the baselines that are a fair match.
+      const bool is_by_glob = !options.baselines.empty() && !find_name(options.baselines, baseline);
+      if (is_by_glob && family.implementation(baseline).precision != family.implementation(impl).precision) continue;
       pairs.emplace_back(impl, baseline);
     }
   }
@@ -64,7 +78,9 @@ void require_fitting_inputs(const Families& families, const std::vector<Shape>& 
   Names input_names;
   Names unsupplied;
   for (const Shape& shape : shapes) {
-    const Problem problem = find_family(families, shape.kernel).describe(shape.dims, "");
+    const Family& family = find_family(families, shape.kernel);
+    if (!family.describe) return;
+    const Problem problem = family.describe(shape.dims, "");
     for (const TensorSpec& tensor : problem.tensors) {
       if (tensor.is_read()) add_unique(input_names, tensor.name);
     }
@@ -83,19 +99,11 @@ std::string repro_command(const Case& spec, const Shape& shape, const RunOptions
   const auto add = [&](const Names& more) { words.insert(words.end(), more.begin(), more.end()); };
   add(shape.selector);
   add(options.artifacts.flags());
-  add({"--impl", spec.impl, "--baseline", spec.baseline, "--timer", name_of(spec.timer), "--cache",
-       name_of(spec.cache)});
-  const Settings& settings = options.settings;
-  if (settings.warmup) add({"--warmup", concat(*settings.warmup)});
-  if (settings.iters) add({"--iters", concat(*settings.iters)});
-  if (settings.rounds) add({"--rounds", concat(*settings.rounds)});
-  for (const std::string& path : settings.input_files) add({"--inputs", path});
-  for (const std::string& mapping : settings.input_mappings) add({"--map", mapping});
-  if (settings.seed != 0) add({"--seed", concat(settings.seed)});
-  if (settings.check_only) add({settings.profile ? "--profile" : "--check-only"});
-  if (settings.breakdown) add({"--breakdown"});
-  if (settings.require_fused) add({"--require-fused"});
-  if (settings.guard_bytes == 0) add({"--no-guards"});
+  add({"--impl", spec.impl, "--baseline", spec.baseline});
+  if (!spec.timer_is_default) add({"--timer", name_of(spec.timer)});
+  add({"--cache", name_of(spec.cache)});
+  add(flags_for(options.settings));
+  if (options.timeout_s != RunOptions().timeout_s) add({"--timeout", shortest(options.timeout_s)});
   if (options.on_cpu()) add({"--device", "cpu"});
   return shell_command(words);
 }
@@ -116,10 +124,13 @@ std::vector<Case> plan_cases(const Catalogue& catalogue, const RunOptions& optio
 
   std::vector<Case> cases;
   for (const Shape& shape : shapes) {
-    for (const auto& [impl, baseline] : pairings(find_family(families, shape.kernel), options)) {
+    const Family& family = find_family(families, shape.kernel);
+    for (const auto& [impl, baseline] : pairings(family, options)) {
       for (const Timer timer : timers) {
         for (const Cache cache : caches) {
           Case spec{shape.kernel, shape.name, shape.dims, impl, baseline, timer, cache};
+          spec.default_dims = family.at_default(shape.dims);
+          spec.timer_is_default = options.timers.empty();
           spec.repro = repro_command(spec, shape, options);
           cases.push_back(std::move(spec));
         }

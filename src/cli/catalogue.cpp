@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "harness/host_family.h"
+#include "devices/host/host_family.h"
+#include "loaders/library.h"
 
 namespace kbench {
 namespace {
@@ -17,6 +18,7 @@ void move_to_cpu(Families& families, const Families& built_in, const std::vector
     const auto added = std::ranges::find(additions, family.name, &Additions::kernel);
     if (added != additions.end() && contains(names_of(built_in), family.name)) {
       for (const std::string& name : added->impls) {
+        if (family.implementation(name).runs_on_cpu) continue;
         on_cpu.implementations.push_back(family.implementation(name));
         on_cpu.implementations.back().default_baseline.clear();
       }
@@ -25,6 +27,8 @@ void move_to_cpu(Families& families, const Families& built_in, const std::vector
     family = std::move(on_cpu);
   }
 }
+
+Exports open_artifact(const Artifact& artifact) { return open_library(artifact.copy, artifact.original); }
 
 }  // namespace
 
@@ -38,7 +42,7 @@ Catalogue build_catalogue(const Platform& platform, const RunOptions& options, c
                       build_artifacts(options.artifacts, options.baselines, taken, capability),
                       options.selection.kernels};
   const std::vector<Additions> additions =
-      load_artifacts(catalogue.artifacts, catalogue.kernels, catalogue.families);
+      load_artifacts(catalogue.artifacts, open_artifact, catalogue.kernels, catalogue.families);
   const auto selected = select_families(catalogue.families, options.selection.kernels);
   for (auto [kernel, impls] : additions) {
     if (std::ranges::find(selected, kernel, &Family::name) == selected.end()) {
@@ -60,7 +64,7 @@ Json describe_catalogue(const Catalogue& catalogue) {
 
 Families load_catalogue(const Platform& platform, const Json& description, bool on_cpu) {
   Families families = platform.families;
-  const auto additions = load_artifacts(artifacts_from_json(description.at("artifacts")),
+  const auto additions = load_artifacts(artifacts_from_json(description.at("artifacts")), open_artifact,
                                         description.at("kernels").get<Names>(), families);
   if (on_cpu) move_to_cpu(families, platform.families, additions);
   return families;

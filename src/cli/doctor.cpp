@@ -2,10 +2,10 @@
 
 #include <iostream>
 
+#include "base/embedded.h"
 #include "cli/commands.h"
-#include "core/embedded.h"
-#include "core/toolkit.h"
 #include "harness/floor.h"
+#include "loaders/toolkit.h"
 #include "report/text_table.h"
 
 namespace kbench {
@@ -55,15 +55,15 @@ void examine_card(Device& device, Findings& findings) {
     findings.note("hopper", "rows of the sm_90a kernels will be unsupported; the rest run");
 
   const auto launch_us = [&](Timer timer) {
-    return fixed(streaming_us(device, 16, 16, {timer, Cache::warm, 200}), 2);
+    return fixed(streaming_us(device, 16, 16, {timer, 200}, Cache::warm), 2);
   };
   findings.good("launch cost", concat(launch_us(Timer::graph), " us in a graph, ", launch_us(Timer::stream),
                                       " us on a stream"));
   constexpr size_t kCopyBytes = size_t{256} << 20;
-  const double copy_us = streaming_us(device, kCopyBytes, kCopyBytes, {Timer::graph, Cache::cold, 10});
+  const double copy_us = streaming_us(device, kCopyBytes, kCopyBytes, {Timer::graph, 10}, Cache::cold);
   findings.good("bandwidth", concat(fixed(2 * kCopyBytes / copy_us / 1e3, 0), " GB/s, read plus written"));
-  if (const auto rate = device.matrix_rate(DType::bf16)) {
-    findings.good("matrix rate", concat(fixed(*rate / 1e6, 0), " TFLOP/s in bf16"));
+  if (const auto rate = PeakRate::of(device, tensor_cores(DType::bf16))) {
+    findings.good("matrix rate", concat(fixed(rate->under([] {}) / 1e6, 0), " TFLOP/s in bf16"));
   }
   for (const std::string& warning : device.health().warnings) findings.note("health", warning);
 }

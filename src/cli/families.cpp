@@ -1,20 +1,26 @@
-// The one list of families.
+// The one list of built-in families. They cross the C ABI as a user's family does.
 #include "cli/families.h"
 
-#include "conv1d/conv1d.h"
-#include "core/embedded.h"
-#include "fp8_cast/fp8_cast.h"
-#include "fp8_mlp/fp8_mlp.h"
-#include "geglu/geglu.h"
-#include "gemm/gemm.h"
-#include "relax/relax.h"
+#include "base/embedded.h"
+#include "conv1d/family.h"
+#include "fp8_cast/family.h"
+#include "fp8_mlp/family.h"
+#include "geglu/family.h"
+#include "gemm/family.h"
+#include "kbench/export.h"
+#include "loaders/abi2.h"
+#include "loaders/loader.h"
+#include "relax/family.h"
 
 namespace kbench {
 
 Families built_in_families() {
-  Families families{conv1d::family(),  geglu::family(), fp8_cast::family(),
-                    fp8_mlp::family(), gemm::family(),  relax::family()};
-  for (Family& family : families) family.shape_table = embedded_file(concat("shapes/", family.name, ".json"));
+  Families families;
+  for (kb::Family family : {conv1d::family(), geglu::family(), fp8_cast::family(), fp8_mlp::family(),
+                            gemm::family(), relax::family()}) {
+    family.shapes = embedded_file(concat("shapes/", family.name, ".json"));
+    families.push_back(assemble(import_family(kb::abi::publish(family))));
+  }
   return families;
 }
 

@@ -5,8 +5,8 @@
 
 #include "cli/catalogue.h"
 #include "cli/commands.h"
+#include "inputs/table.h"
 #include "report/text_table.h"
-#include "shapes/table.h"
 
 namespace kbench {
 namespace {

@@ -1,6 +1,6 @@
 #include "cli/families.h"
 #include "cli/platform.h"
-#include "cuda/cuda_device.h"
+#include "devices/cuda/cuda_device.h"
 
 int main(int argc, char** argv) {
   return kbench::run_cli({argv, argv + argc},

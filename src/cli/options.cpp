@@ -2,8 +2,8 @@
 
 #include <CLI/CLI.hpp>
 
-#include "core/embedded.h"
-#include "core/files.h"
+#include "base/embedded.h"
+#include "base/files.h"
 
 namespace kbench {
 namespace {
@@ -16,15 +16,21 @@ CLI::Option* add_list(CLI::App& app, const std::string& name, Names& values, con
   return app.add_option_function<Names>(name, take, help)->allow_extra_args(false)->type_name("A,B");
 }
 
-// CLI11 would read 010 as octal, and -1 as a huge unsigned number.
-template <class Target>
-void add_count(CLI::App& app, const std::string& names, Target& target, int64_t least, int64_t most,
-               const std::string& help) {
-  const DimSpec spec = size_dim(split(names, ",").front(), {}, least, most);
-  const auto take = [spec, &target](const std::string& text) {
-    target = std::get<int64_t>(spec.parse(text));
-  };
-  app.add_option_function<std::string>(names, take, help)->type_name("N");
+void add_setting(CLI::App& app, const Setting& setting, Settings& settings) {
+  app.option_defaults()->group(setting.group);
+  const auto take = [&setting, &settings](const Names& words) { setting.parse(words, settings); };
+  if (*setting.value_name == '\0') {
+    app.add_flag_callback(setting.flags, [take] { take({}); }, setting.help);
+    return;
+  }
+  // As text: CLI11 would read 010 as octal, and -1 as a huge unsigned number.
+  CLI::Option* option =
+      std::holds_alternative<Names Settings::*>(setting.member)
+          ? app.add_option_function<Names>(setting.flags, take, setting.help)
+          : app.add_option_function<std::string>(
+                setting.flags, [take](const std::string& word) { take({word}); }, setting.help);
+  option->type_name(setting.value_name);
+  if (setting.value_is_optional) option->expected(0, 1);
 }
 
 void add_seconds(CLI::App& app, const std::string& name, double& target, const std::string& help) {
@@ -77,6 +83,8 @@ void add_new(CLI::App& app, Options& options) {
   command.add_option("--kernel", options.starter.kernel, "The built-in family to write a kernel for")
       ->type_name("NAME");
   command.add_option("--family", options.starter.family, "The name of a new operation")->type_name("NAME");
+  command.add_option("--example", options.starter.example, "A whole operation to learn from, such as topk")
+      ->type_name("NAME");
   add_path(command, "-o,--output", options.output, "Where to write it (default: standard output)");
   command.add_flag("--force", options.starter.force, "Replace the file if it exists");
 }
@@ -128,43 +136,18 @@ Shard parse_shard(const std::string& text) {
 }
 
 void add_run(CLI::App& app, RunOptions& run) {
-  constexpr int64_t kMostCalls = 10'000'000;
-  Settings& settings = run.settings;
   add_selection(app, run.selection);
-  add_list(app, "--impl", run.impls, "Implementations to measure (default: the family's)");
-  add_list(app, "--baseline", run.baselines, "What to measure them against (default: the family's)");
+  add_list(app, "--impl", run.impls, "Implementations or globs to measure (default: the family's)");
+  add_list(app, "--baseline", run.baselines, "What to measure them against (default: the family's), or best");
   app.add_option("--device", run.device, "GPUs by number (default 0), all, or cpu")->type_name("N");
 
   add_artifacts(app, run.artifacts);
-  app.option_defaults()->group("Your own tensors");
-  app.add_option("--inputs", settings.input_files,
-                 "safetensors files whose tensors replace seeded inputs by name")
-      ->type_name("FILE");
-  app.add_option("--map", settings.input_mappings, "Other names in those files, as in w_up=model.fc.weight")
-      ->delimiter(',')
-      ->type_name("INPUT=NAME");
-  add_path(app, "--dump", settings.dump_folder, "Save each row's inputs, outputs and expected values there")
-      ->type_name("DIR");
-
   app.option_defaults()->group("How to measure");
-  add_count(app, "--warmup", settings.warmup, 0, kMostCalls, "Untimed calls (adapts when left out)");
-  add_count(app, "--iters,--iterations", settings.iters, 1, kMostCalls,
-            "Timed calls a round (adapts when left out)");
-  add_count(app, "--rounds", settings.rounds, 1, 10'000,
-            "Paired rounds (left out: until the speedup is known to 1%)");
-  add_seconds(app, "--max-time", settings.max_time_s, "The most that a row's adaptive rounds may take");
   add_list(app, "--timer", run.timers, "graph (the default), stream, event or wall");
   add_list(app, "--cache", run.caches, "cold (the default) or warm");
   add_seconds(app, "--timeout", run.timeout_s, "When to give up on a row");
 
-  app.option_defaults()->group("How to check");
-  app.add_flag("--check-only", settings.check_only, "Check, and time nothing");
-  app.add_flag("--require-fused", settings.require_fused,
-               "Fail a row whose library epilogue falls back to a kernel");
-  add_count(app, "--seed", settings.seed, 0, (int64_t{1} << 53) - 1, "Seed of the inputs (default 0)");
-  app.add_flag_callback(
-      "--no-guards", [&] { settings.guard_bytes = 0; },
-      "Leave out the guard bands, so that compute-sanitizer sees each tensor's true bounds");
+  for (const Setting& setting : setting_table()) add_setting(app, setting, run.settings);
 
   app.option_defaults()->group("Long sweeps");
   add_path(app, "--journal", run.journal, "Where rows are saved as they end (default: beside --json-out)");
@@ -176,10 +159,6 @@ void add_run(CLI::App& app, RunOptions& run) {
 
   app.option_defaults()->group("Output");
   add_path(app, "--json-out", run.json_out, "Write the rows as JSON; - is standard output");
-  app.add_flag("--breakdown", settings.breakdown, "List each side's kernels with their counts and times");
-  app.add_flag_callback(
-      "--profile", [&] { settings.profile = settings.check_only = true; },
-      "Run one checked call inside the NVTX range kbench, for ncu and nsys");
   app.add_flag("--quiet", run.quiet, "Print only failures");
 }
 
@@ -236,6 +215,7 @@ std::optional<Options> parse_options(const Names& command) {
   }
   const CLI::App* chosen = app.get_subcommands().empty() ? &app : app.get_subcommands().front();
   refuse_leftovers(app, *chosen);
+  options.run.settings = with_implications(options.run.settings);
   check_artifact_options(options.run.artifacts);
   if (options.run.resume && options.run.journal_path().empty())
     throw UsageError("--resume needs --journal, or a file for --json-out");

@@ -1,9 +1,9 @@
 // The command line, parsed but not yet checked against families, files or devices.
 #pragma once
 
-#include "core/row.h"
-#include "plugin/artifacts.h"
-#include "shapes/selection.h"
+#include "inputs/selection.h"
+#include "loaders/artifacts.h"
+#include "results/row.h"
 
 namespace kbench {
 
@@ -31,6 +31,7 @@ struct RunOptions {
 struct NewOptions {
   std::string kernel;
   std::string family;
+  std::string example;
   bool force = false;
 };
 

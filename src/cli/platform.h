@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/family.h"
 #include "harness/device.h"
+#include "model/family.h"
 
 namespace kbench {
 

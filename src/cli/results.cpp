@@ -12,9 +12,9 @@
 #include "report/dashboard.h"
 #include "report/export.h"
 #include "report/merge.h"
-#include "report/result_file.h"
-#include "report/result_json.h"
 #include "report/text_table.h"
+#include "results/result_file.h"
+#include "results/result_json.h"
 
 namespace kbench {
 namespace {

@@ -6,12 +6,12 @@
 #include "cli/cases.h"
 #include "cli/commands.h"
 #include "cli/run_record.h"
-#include "harness/host_device.h"
+#include "devices/host/host_device.h"
 
 #include "report/progress.h"
-#include "report/result_json.h"
 #include "report/result_table.h"
 #include "report/text_table.h"
+#include "results/result_json.h"
 #include "sweep/interrupt.h"
 #include "sweep/sweep.h"
 #include "sweep/worker_main.h"
@@ -111,7 +111,8 @@ int sweep_command(const RunOptions& options, const Names& command, const Platfor
   if (!options.json_out.empty()) require_writable(options.json_out);
 
   catch_interrupts();
-  Sweep sweep(options.timeout_s, options.settings.breakdown);
+  if (options.on_cpu() && !options.settings.sanitize.empty()) throw UsageError("--sanitize needs a GPU");
+  Sweep sweep(options.timeout_s, options.settings);
   const DeviceInfo device = start_workers(sweep, options);
   const Catalogue catalogue = build_catalogue(platform, options, device);
   RunRecord record(options, command, device, catalogue, plan_cases(catalogue, options));

@@ -3,10 +3,11 @@
 #include <ctime>
 #include <iomanip>
 
-#include "core/embedded.h"
-#include "core/process.h"
-#include "report/result_json.h"
+#include "base/embedded.h"
+#include "base/process.h"
+#include "inputs/supplied_inputs.h"
 #include "report/winners.h"
+#include "results/result_json.h"
 
 namespace kbench {
 namespace {
@@ -23,19 +24,28 @@ std::string digest_of(const std::vector<Case>& cases) {
   return digest(join(parts, "\n"));
 }
 
-// Each key finishes the sentence "it is of a run with other ...".
-Json journal_identity(const Result& header, const Catalogue& catalogue, const std::vector<Case>& cases) {
-  Names inputs;
-  for (const std::string& path : header.settings.input_files) {
-    inputs.push_back(concat(std::filesystem::file_size(path), ' ',
-                            std::filesystem::last_write_time(path).time_since_epoch().count()));
+std::string digest_of(const std::vector<Artifact>& artifacts) {
+  Names parts;
+  for (const Artifact& artifact : artifacts)
+    parts.push_back(concat(artifact.name, artifact.variant, ' ', artifact.digest));
+  return digest(join(parts, "\n"));
+}
+
+// Of the supplied tensors that the cases use, and not of whole files, which may be huge.
+std::string digest_of_inputs(const Settings& settings, const Families& families,
+                             const std::vector<Case>& cases) {
+  if (settings.input_files.empty()) return "";
+  const SuppliedInputs supplied(settings.input_files, settings.input_mappings);
+  std::map<std::string, std::string> digests;
+  for (const Case& spec : cases) {
+    const Family& family = find_family(families, spec.kernel);
+    if (!family.describe) return supplied.digest_of_all();
+    for (const TensorSpec& tensor : family.describe(spec.dims, "").tensors) {
+      const auto bytes = supplied.find(tensor);
+      if (bytes && !digests.contains(tensor.name)) digests[tensor.name] = digest(*bytes);
+    }
   }
-  return {{"settings", to_json(header.settings)},
-          {"rows", digest_of(cases)},
-          {"code (another build of kbench)", digest(read_file("/proc/self/exe", size_t{1} << 31))},
-          {"artifacts", digest(dump_json(to_json(catalogue.artifacts)))},
-          {"inputs", inputs},
-          {"hardware", header.device.name}};
+  return digest(dump_json(digests));
 }
 
 }  // namespace
@@ -46,12 +56,23 @@ RunRecord::RunRecord(const RunOptions& options, const Names& command, const Devi
       keeps_journal_(!options.journal.empty()) {
   const Shard shard = options.shard.value_or(Shard{});
   for (size_t i = shard.index - 1; i < sweep.size(); i += shard.count) cases_.push_back(sweep[i]);
-  if (header_.shard) header_.shard->sweep = digest(digest_of(sweep) + dump_json(to_json(options.settings)));
   const std::string path = options.journal_path();
+  if (!header_.shard && path.empty()) return;
+
+  // Each key finishes the sentence "it is of a run with other ...".
+  Json identity{{"settings", to_json(header_.settings)},
+                {"rows", digest_of(sweep)},
+                {"artifacts", digest_of(catalogue.artifacts)},
+                {"inputs", digest_of_inputs(options.settings, catalogue.families, sweep)}};
+  if (header_.shard) header_.shard->sweep = digest(dump_json(identity));
   if (path.empty()) return;
-  journal_.emplace(path, journal_identity(header_, catalogue, cases_), header_, options.resume);
+  identity.update(
+      {{"rows", digest_of(cases_)},
+       {"code (another build of kbench)", digest(read_file("/proc/self/exe", kMostArtifactBytes))},
+       {"hardware", header_.device.name}});
+  journal_.emplace(path, identity, header_, options.resume);
   header_.environment.started = journal_->started();
-  for (const Row& row : journal_->recovered()) done_.emplace(row.spec.identity(), row);
+  for (const Row& row : journal_->recovered()) done_.emplace(row.planned_identity(), row);
 }
 
 std::vector<Case> RunRecord::remaining() const {
@@ -61,7 +82,7 @@ std::vector<Case> RunRecord::remaining() const {
 }
 
 void RunRecord::add(const Row& row) {
-  done_.emplace(row.spec.identity(), row);
+  done_.emplace(row.planned_identity(), row);
   if (journal_) journal_->append(row);
 }
 

@@ -1,245 +1,103 @@
 #include "harness/bench.h"
 
-#include "harness/dump.h"
-#include "harness/verify.h"
+#include <algorithm>
+
+#include "harness/rounds.h"
 
 namespace kbench {
-namespace {
 
-// Long enough to drown the cost of starting a region, short enough for many rounds.
-constexpr double kAdaptiveRegionUs = 10'000;
-// Enough to show a kernel that is right only once.
-constexpr int64_t kCheckOnlyIters = 2;
+Bench::Bench(Device& device, BenchSpec spec, const std::vector<Entrant>& entrants, Announce announce)
+    : Bench(device, spec, spec.family->describe(spec.dims, ""), entrants, std::move(announce)) {}
 
-}  // namespace
-
-template <class Work>
-auto Bench::on_side(size_t side, std::string_view activity, const Work& work) {
-  const std::string who = concat(side == kBaseline ? "baseline " : "", spec_.implementations[side]->name);
-  announce_(concat(activity, " ", who));
-  try {
-    return work();
-  } catch (const CheckFailure& failure) {
-    throw CheckFailure(who, ": ", failure.what());
-  } catch (const Unsupported& reason) {
-    throw Unsupported(who, ": ", reason.what());
-  }
-}
-
-Bench::Bench(Device& device, BenchSpec spec, Announce announce)
+Bench::Bench(Device& device, BenchSpec& spec, const Problem& problem, const std::vector<Entrant>& entrants,
+             Announce announce)
     : device_(&device),
       spec_(std::move(spec)),
       announce_(std::move(announce)),
-      problem_(spec_.family->describe(spec_.dims, "")),
-      rotation_(make_rotation()),
-      expectation_(device, *spec_.family, spec_.dims, rotation_) {
-  for (const size_t side : {kKernel, kBaseline}) {
-    sides_.emplace_back(device, *spec_.implementations[side], spec_.dims, rotation_, spec_.settings);
-    on_side(side, "preparing", [&] {
-      sides_[side].prepare(spec_.plans ? (*spec_.plans)[side]
-                                       : sides_[side].choose(spec_.cache, spec_.settings));
-    });
-  }
+      length_(choose_length(problem, entrants)),
+      originals_(device, *spec_.family, spec_.dims, problem, spec_.settings),
+      rotation_(device, originals_, length_.copies, spec_.settings),
+      expectation_(device, *spec_.family, originals_) {
+  for (const Entrant& entrant : entrants) add_side(entrant);
 }
 
-Rotation Bench::make_rotation() const {
-  require_support();
-  size_t touched = 0;
-  for (const TensorSpec& tensor : problem_.tensors) touched += tensor.bytes();
-  const bool one_copy = spec_.settings.check_only || spec_.timer == Timer::event;
-  const int64_t most_calls = one_copy ? 1 : spec_.settings.iters.value_or(kMostAdaptiveIters);
-  const int64_t copies = rotation_length(device_->info(), spec_.cache, touched, most_calls);
-  require_memory(copies);
-  return {*device_, problem_, copies, spec_.settings};
-}
-
-void Bench::require_support() const {
-  for (const Implementation* implementation : spec_.implementations) {
-    if (!implementation->why_unsupported) continue;
-    const std::string reason = implementation->why_unsupported(spec_.dims, device_->info());
-    if (!reason.empty()) throw Unsupported(implementation->name, ": ", reason);
-  }
-}
-
-void Bench::require_memory(int64_t copies) const {
-  size_t needed =
-      Rotation::bytes_needed(problem_, copies, spec_.settings) + Expectation::bytes_needed(problem_);
-  for (const Implementation* implementation : spec_.implementations) {
-    needed += Side::bytes_needed(memory_needs(*implementation, spec_.dims, device_->info()), copies,
-                                 spec_.settings);
-  }
-  const size_t free = device_->free_bytes();
-  if (needed <= free) return;
-  throw Unsupported("needs ", needed, " bytes (", human_bytes(static_cast<double>(needed)),
-                    ") for its tensors and checks, and ", free, " bytes (",
-                    human_bytes(static_cast<double>(free)), ") are free");
-}
-
-void Bench::reset(size_t side) {
-  rotation_.reset();
-  sides_[side].poison_workspace();
-  device_->synchronize();
-}
-
-void Bench::call_once(size_t side) {
-  sides_[side].launches().front()();
-  device_->synchronize();
-}
-
-ErrorSummary Bench::verify_side(size_t side, int64_t calls) {
-  sides_[side].check_guards();
-  const Problem limits = spec_.family->describe(spec_.dims, sides_[side].implementation().precision);
-  return verify(*device_, limits, rotation_, expectation_, calls);
-}
-
-bool Bench::passes_on_zeroed_workspace(size_t side) {
-  reset(side);
-  if (!sides_[side].zero_workspace()) return false;
-  call_once(side);
+MemoryNeeds Bench::needs_of(const Implementation& implementation, const Problem& problem) const {
+  Arguments arguments = arguments_on(device_->info(), spec_.dims);
+  arguments.precision = implementation.precision;
+  for (const TensorSpec& tensor : problem.tensors) arguments.tensors.push_back(laid_out(tensor, nullptr));
   try {
-    verify_side(side, 1);
-    return true;
-  } catch (const CheckFailure&) {
-    return false;
+    if (!device_->info().is_gpu && !implementation.runs_on_cpu)
+      throw Unsupported("an artifact's kernel needs a GPU");
+    return implementation.needs(Call(arguments));
+  } catch (const Unsupported& reason) {
+    throw Unsupported(implementation.name, ": ", reason.what());
   }
 }
 
-ErrorSummary Bench::check_direct(size_t side) {
-  announce_("running the oracle");
-  expectation_.advance_to(1);
-  return on_side(side, "checking", [&] {
-    reset(side);
-    call_once(side);
-    try {
-      return verify_side(side, 1);
-    } catch (const CheckFailure& failure) {
-      if (!passes_on_zeroed_workspace(side)) throw;
-      throw CheckFailure("needs a zeroed workspace, but a workspace starts with any contents: ",
-                         failure.what());
-    }
-  });
-}
-
-void Bench::record() {
+Bench::Length Bench::choose_length(const Problem& problem, const std::vector<Entrant>& entrants) const {
+  // Copying and checking more than this takes longer than the timing.
+  constexpr size_t kMostRotatedBytes = size_t{16} << 30;
   const Settings& settings = spec_.settings;
-  double slower_us = 0;
-  if (!settings.check_only && (!settings.iters || !settings.warmup)) {
-    for (const size_t side : {kKernel, kBaseline}) {
-      on_side(side, "timing", [&] {
-        slower_us = std::max(slower_us, estimate_call_us(*device_, sides_[side].launches().front()));
-      });
-    }
-  }
-  const int64_t fitting = calls_to_fill(kAdaptiveRegionUs, slower_us, kMostAdaptiveIters);
-  iters_ = settings.check_only ? kCheckOnlyIters : settings.iters.value_or(fitting);
-  warmup_ = settings.check_only ? 0 : settings.warmup.value_or(fitting / 4);
-  for (const size_t side : {kKernel, kBaseline}) {
-    on_side(side, "warming up", [&] {
-      const std::vector<Launch>& launches = sides_[side].launches();
-      for (int64_t call = 0; call < warmup_; ++call) launches[call % launches.size()]();
-      device_->synchronize();
-      regions_[side] = device_->record(spec_.timer, launches, calls_per_region());
-    });
-  }
-}
-
-double Bench::time_region(size_t side) {
-  rotation_.restore_state();
-  if (spec_.cache == Cache::cold) device_->empty_cache();
-  return regions_[side]->run();
-}
-
-PairedSamples Bench::time() {
-  // The first run of a region pays for its upload.
-  for (const size_t side : {kKernel, kBaseline}) on_side(side, "timing", [&] { time_region(side); });
-  announce_(concat("timing ", sides_[kKernel].implementation().name, " against ",
-                   sides_[kBaseline].implementation().name));
-  return run_rounds({.kernel = [&] { return time_region(kKernel); },
-                     .baseline = [&] { return time_region(kBaseline); },
-                     .regions_per_round = iters_ / calls_per_region()},
-                    spec_.settings);
-}
-
-std::array<ErrorSummary, 2> Bench::check_timed() {
-  rotation_.draw_values();
-  expectation_.invalidate();
-  std::array<ErrorSummary, 2> errors;
-  for (const size_t side : {kKernel, kBaseline}) {
-    errors[side] = on_side(side, "checking the timed path of", [&] {
-      reset(side);
-      regions_[side]->run();
-      try {
-        return verify_side(side, calls_per_region());
-      } catch (const CheckFailure& failure) {
-        throw CheckFailure(
-            "right on its first call, but not on the timed path with new values at the same ",
-            "addresses (a cached result, a race, or work on another stream?): ", failure.what());
-      }
-    });
-  }
-  return errors;
-}
-
-void Bench::run_direct(size_t side) {
-  on_side(side, "running", [&] {
-    reset(side);
-    call_once(side);
-  });
-}
-
-void Bench::dump(const Case& spec) {
-  announce_("running the oracle");
-  expectation_.advance_to(1);
-  run_direct(kKernel);
-  announce_("saving the tensors");
-  dump_tensors(*device_, rotation_, expectation_, spec, dump_path(spec_.settings.dump_folder, spec));
-}
-
-ErrorSummary Bench::distance() {
-  expectation_.invalidate();
-  const auto for_each_result = [&](size_t side, const auto& use) {
-    run_direct(side);
-    for (const auto& [spec, copies, original] : rotation_.tensors()) {
-      if (spec.is_written())
-        use(Input{copies.data(0), spec.dtype}, expectation_.tensor(spec.name).values, spec);
-    }
+  std::vector<MemoryNeeds> needs;
+  for (const Entrant& entrant : entrants) needs.push_back(needs_of(*entrant.implementation, problem));
+  const auto bytes_for = [&](int64_t copies) {
+    size_t total = Rotation::bytes_needed(problem, copies, settings);
+    for (const MemoryNeeds& one : needs) total += Side::bytes_needed(one, copies, settings);
+    return total;
   };
-  for_each_result(kBaseline, [&](Input result, const Buffer& kept, const TensorSpec& spec) {
-    device_->convert({kept.get(), DType::f64}, result, spec.count());
-  });
-  ErrorSummary worst;
-  for_each_result(kKernel, [&](Input result, const Buffer& kept, const TensorSpec& spec) {
-    const ErrorTally tally = device_->compare({result, {kept.get(), DType::f64}, nullptr, spec.count()});
-    worst = worst_of(worst, summarise(tally, spec.count()));
-  });
-  return worst;
-}
-
-Details Bench::inspect() {
-  if (!spec_.family->inspect) return {};
-  Evaluation evaluation = begin_evaluation(*device_, spec_.dims);
-  for (const auto& [spec, copies, original] : rotation_.tensors()) {
-    evaluation.inputs[spec.name] = {copies.data(0), spec.dtype};
+  const size_t needed = Originals::bytes_needed(problem) + Expectation::bytes_needed(problem) + bytes_for(1);
+  const size_t free = device_->free_bytes();
+  if (needed > free) {
+    throw Unsupported("needs ", needed, " bytes (", human_bytes(static_cast<double>(needed)),
+                      ") for its tensors and checks, and ", free, " bytes (",
+                      human_bytes(static_cast<double>(free)), ") are free");
   }
-  return spec_.family->inspect(evaluation);
+
+  size_t touched = 0;
+  for (const TensorSpec& tensor : problem.tensors) touched += touched_bytes(tensor);
+  const bool one_copy = settings.check_only || spec_.timer == Timer::event;
+  const int64_t wanted = rotation_length(device_->info(), spec_.cache, touched,
+                                         one_copy ? 1 : settings.iters.value_or(kMostAdaptiveIters));
+  // Half of what is left stays for the oracle and the libraries.
+  const size_t spare = std::min((free - needed) / 2, kMostRotatedBytes);
+  const auto fitting = static_cast<int64_t>(1 + spare / (bytes_for(2) - bytes_for(1)));
+  return {std::min(wanted, fitting), fitting < wanted};
 }
 
-std::vector<KernelTime> Bench::trace(size_t side) {
-  return on_side(side, "tracing", [&] { return device_->trace(sides_[side].launches().front()); });
+Side& Bench::add_side(const Entrant& entrant) {
+  const Implementation& implementation = *entrant.implementation;
+  const Stage stage{*device_, rotation_, spec_.dims, spec_.settings, spec_.cache, spec_.avoids_capture,
+                    announce_};
+  return sides_.emplace_back(stage, implementation,
+                             concat(entrant.is_baseline ? "baseline " : "", implementation.name),
+                             needs_of(implementation, problem()), entrant.plan);
 }
 
-ErrorSummary Bench::profile() {
-  return on_side(kKernel, "profiling", [&] {
-    reset(kKernel);
-    if (spec_.cache == Cache::cold) device_->empty_cache();
-    device_->synchronize();
-    device_->profile(sides_[kKernel].launches().front());
-    return verify_side(kKernel, 1);
+bool Bench::has_state() const {
+  return std::ranges::find(problem().tensors, Role::state, &TensorSpec::role) != problem().tensors.end();
+}
+
+const Expectation::Answer& Bench::expected() {
+  if (!expectation_.is_current()) announce_("running the oracle");
+  return expectation_.answer();
+}
+
+Verified Bench::verify(const Side& side, int64_t count, uint8_t poison, double leniency) {
+  side.check_guards();
+  const Family& family = *spec_.family;
+  const Verifier verifier{*device_,  family,     originals_,
+                          rotation_, expected(), family.describe(spec_.dims, side.implementation().precision),
+                          poison,    leniency};
+  return verifier.verify(count);
+}
+
+Verified Bench::check_call(Side& side, uint8_t poison, double leniency) {
+  expected();
+  return side.doing("checking", [&] {
+    side.reset(1, poison);
+    side.call_once();
+    return verify(side, 1, poison, leniency);
   });
-}
-
-Details Bench::counts() const {
-  return {{"warmup", warmup_}, {"iters", iters_}, {"copies", rotation_.length()}};
 }
 
 }  // namespace kbench

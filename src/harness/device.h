@@ -2,10 +2,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
-#include "core/implementation.h"
-#include "core/row.h"
-#include "core/seeded.h"
+#include "model/fill.h"
+#include "model/implementation.h"
+#include "results/row.h"
 
 namespace kbench {
 
@@ -23,6 +24,14 @@ struct Difference {
   size_t offset = 0;
 };
 
+struct RegionShape {
+  Timer timer = Timer::graph;
+  int64_t calls = 1;
+  // False for calls that a graph cannot hold. The wall timer then waits for the device after each, so that
+  // none overlaps the next.
+  bool capturable = true;
+};
+
 // A fixed sequence of calls that can be timed again and again.
 class Region {
  public:
@@ -30,6 +39,9 @@ class Region {
   // Microseconds a call. Returns once the device is idle.
   virtual double run() = 0;
 };
+
+// What came of capturing a call in a graph.
+enum class Capture { recorded, empty, refused };
 
 struct Health {
   Details readings;
@@ -41,6 +53,12 @@ struct Traffic {
   size_t read_bytes = 0;
   void* destination = nullptr;
   size_t written_bytes = 0;
+};
+
+// Work that keeps one unit as busy as it can be.
+struct PeakLoad {
+  Launch launch;
+  double flops = 0;
 };
 
 // Operations are ordered as they are issued. Those that return data wait for it.
@@ -62,18 +80,25 @@ class Device {
   virtual void replicate(Strided destination, const void* source, size_t bytes) = 0;
   virtual std::optional<Difference> find_difference(Strided copies, const void* original, size_t bytes) = 0;
 
-  virtual void seed(Output tensor, int64_t count, const Distribution& distribution, uint64_t seed) = 0;
-  virtual void convert(Output destination, Input source, int64_t count) = 0;
+  // Each does its operation to the first `count` elements.
+  virtual void apply(const Seeding& seeding, int64_t count) = 0;
+  virtual void apply(const Conversion& conversion, int64_t count) = 0;
+  virtual void apply(const Distortion& distortion, int64_t count) = 0;
+  virtual void apply(const StridedCopy& strided_copy, int64_t count) = 0;
   virtual ErrorTally compare(const Comparison& comparison) = 0;
+  virtual void poison_shared_memory(uint8_t /*byte*/) {}
 
-  // Call i of `calls` is launches[i % size]. Throws CheckFailure for work that `timer` would not see.
-  virtual std::unique_ptr<Region> record(Timer timer, const std::vector<Launch>& launches, int64_t calls) = 0;
+  // Nothing of the call runs, but what it sends to another stream.
+  virtual Capture try_capture(const Launch& /*launch*/) { return Capture::recorded; }
+  // Call i is launches[i % size]. Throws Unsupported for work that the timer would not see.
+  virtual std::unique_ptr<Region> record(const RegionShape& shape, const std::vector<Launch>& launches) = 0;
   virtual void empty_cache() = 0;
+  // How far a speedup moves from one run to the next for causes that last a whole run, as a 95% margin.
+  virtual double run_to_run_margin() const { return 0; }
 
   // Plain kernels that do nothing but move `traffic`. The fastest sets the floor.
   virtual std::vector<Launch> streaming_kernels(const Traffic& traffic) = 0;
-  // FLOPs a microsecond of a large matrix product, where the device has matrix units.
-  virtual std::optional<double> matrix_rate(DType /*dtype*/) { return std::nullopt; }
+  virtual std::optional<PeakLoad> peak_load(Unit /*unit*/) { return std::nullopt; }
   virtual Health health() { return {}; }
 
   // The kernels of one call. `launch` may be run more than once. Throws Unsupported.
@@ -82,6 +107,31 @@ class Device {
   }
   // Runs one call, marked so that a profiler can pick it out.
   virtual void profile(const Launch& launch) { launch(); }
+
+  bool holds_only(std::byte* data, uint8_t byte, size_t bytes) {
+    if (bytes == 0) return true;
+    uint8_t first = 0;
+    copy(&first, data, 1);
+    // Equal to itself a word further on, and a byte further on within the first word.
+    const size_t word = std::min(bytes - 1, sizeof(uint64_t));
+    return first == byte && (word == 0 || !find_difference({data + 1, 0, 1}, data, word)) &&
+           !find_difference({data + word, 0, 1}, data, bytes - word);
+  }
+
+  // The sums of a tensor's own values, which are its "expected" ones.
+  ErrorSums measure(Input tensor, int64_t count) { return compare({tensor, tensor, nullptr, count}).sums; }
 };
+
+// For a Call on `device` that may ask for scratch memory, which lives as long as the arguments do.
+inline Arguments arguments_with_scratch(Device& device, const Dims& dims) {
+  Arguments arguments = arguments_on(device.info(), dims, device.stream());
+  arguments.allocate = [&device, held = std::make_shared<std::vector<Buffer>>()](size_t bytes) -> void* {
+    return held->emplace_back(device.allocate(bytes)).get();
+  };
+  arguments.convert = [&device](Output to, Input from, int64_t count) {
+    device.apply(Conversion{to, from}, count);
+  };
+  return arguments;
+}
 
 }  // namespace kbench

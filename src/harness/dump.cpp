@@ -2,36 +2,44 @@
 
 #include <algorithm>
 
-#include "core/json.h"
-#include "tensors/safetensors.h"
+#include "base/json.h"
+#include "inputs/safetensors.h"
 
 namespace kbench {
 
-Path dump_path(const Path& folder, const Case& spec) {
-  return folder / replace_all(join({spec.kernel, spec.shape, spec.impl, "safetensors"}, "."), "/", "_");
-}
-
-void dump_tensors(Device& device, const Rotation& rotation, const Expectation& expectation, const Case& spec,
-                  const Path& path) {
+void dump_first_call(Bench& bench, const Case& spec) {
   constexpr size_t kBlockBytes = size_t{16} << 20;
+  bench.originals().draw(0);
+  const Expectation::Answer& expected = bench.expected();
+  bench.kernel().doing("running", [&] {
+    bench.kernel().reset(1, kNanPoison);
+    bench.kernel().call_once();
+  });
+
+  bench.announce("saving the tensors");
   std::vector<TensorSpec> saved;
-  std::map<std::string, const std::byte*> sources;
-  const auto add = [&](const std::string& name, DType dtype, const Extents& extents, const std::byte* data) {
+  std::map<std::string, Buffer> sources;
+  const auto add = [&](const std::string& name, DType dtype, const Extents& extents, Buffer data) {
     saved.push_back({name, dtype, extents});
-    sources[name] = data;
+    sources[name] = std::move(data);
   };
-  for (const auto& [tensor, copies, original] : rotation.tensors()) {
-    if (tensor.is_read()) add(tensor.name, tensor.dtype, tensor.extents, original.get());
+  for (const Rotation::Copies& copies : bench.rotation().tensors()) {
+    const TensorSpec& tensor = copies.spec;
+    if (tensor.is_read())
+      add(tensor.name, tensor.dtype, tensor.extents, {Buffer(), bench.originals().data(tensor)});
     if (!tensor.is_written()) continue;
     const std::string result = (tensor.is_read() ? "new_" : "") + tensor.name;
-    add(result, tensor.dtype, tensor.extents, copies.data(0));
-    add("expected." + result, DType::f64, tensor.extents, expectation.tensor(tensor.name).values.get());
+    add(result, tensor.dtype, tensor.extents, bench.rotation().elements(copies, 0));
+    add("expected." + result, wide_dtype(tensor.dtype), tensor.extents,
+        expected.tensors.at(tensor.name).values);
   }
   // Widest first, so that every tensor is aligned for readers that map the file.
   std::ranges::stable_sort(saved, std::greater(),
                            [](const TensorSpec& tensor) { return size_of(tensor.dtype); });
 
-  AtomicFile file(path);
+  const std::string name =
+      replace_all(join({spec.kernel, spec.shape, spec.impl, "safetensors"}, "."), "/", "_");
+  AtomicFile file(Path(bench.spec().settings.dump_folder) / name);
   file.write(safetensors_header(saved, {{"kernel", spec.kernel},
                                         {"shape", spec.shape},
                                         {"impl", spec.impl},
@@ -40,7 +48,7 @@ void dump_tensors(Device& device, const Rotation& rotation, const Expectation& e
   for (const TensorSpec& tensor : saved) {
     for (size_t offset = 0; offset < tensor.bytes(); offset += kBlockBytes) {
       block.resize(std::min(kBlockBytes, tensor.bytes() - offset));
-      device.copy(block.data(), sources[tensor.name] + offset, block.size());
+      bench.device().copy(block.data(), sources[tensor.name].get() + offset, block.size());
       file.write(block);
     }
   }

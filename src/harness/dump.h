@@ -1,16 +1,12 @@
 #pragma once
 
-#include "core/files.h"
-#include "harness/expectation.h"
+#include "harness/bench.h"
 
 namespace kbench {
 
-// <folder>/<kernel>.<shape>.<impl>.safetensors
-Path dump_path(const Path& folder, const Case& spec);
-
-// Saves the inputs, the first copy's results, and the oracle's as "expected.<name>". A state tensor's
-// result is "new_<name>". Throws UsageError.
-void dump_tensors(Device& device, const Rotation& rotation, const Expectation& expectation, const Case& spec,
-                  const Path& path);
+// Saves the kernel's first call, be it right or wrong, as <folder>/<kernel>.<shape>.<impl>.safetensors: the
+// inputs, the results, and the oracle's as "expected.<name>". A state tensor's result is "new_<name>". Throws
+// UsageError.
+void dump_first_call(Bench& bench, const Case& spec);
 
 }  // namespace kbench

@@ -1,83 +1,61 @@
 #include "harness/expectation.h"
 
-namespace kbench {
+#include "harness/guarded_buffer.h"
 
-Evaluation begin_evaluation(Device& device, const Dims& dims) {
-  const auto allocate = [&device, held = std::make_shared<std::vector<Buffer>>()](size_t bytes) -> void* {
-    return held->emplace_back(device.allocate(bytes)).get();
-  };
-  const auto convert = [&device](Output to, Input from, int64_t count) { device.convert(to, from, count); };
-  return {dims, device.info(), device.stream(), allocate, convert};
+namespace kbench {
+namespace {
+
+size_t value_bytes(const TensorSpec& spec) { return bytes_of(wide_dtype(spec.dtype), spec.count()); }
+
+size_t slack_bytes(const TensorSpec& spec) {
+  return spec.limit.has_open_elements ? spec.count() * sizeof(float) : 0;
 }
 
-Expectation::Expectation(Device& device, const Family& family, Dims dims, const Rotation& rotation)
-    : device_(&device), family_(&family), dims_(std::move(dims)), rotation_(&rotation) {
-  for (const auto& [spec, copies, original] : rotation.tensors()) {
+}  // namespace
+
+Expectation::Expectation(Device& device, const Family& family, const Originals& originals)
+    : device_(&device), family_(&family), originals_(&originals) {
+  for (const TensorSpec& spec : originals.problem().tensors) {
     if (!spec.is_written()) continue;
-    Tensor& tensor = tensors_[spec.name];
-    tensor.values = device.allocate(spec.count() * sizeof(double));
-    if (spec.tolerance.has_open_elements) tensor.slack = device.allocate(spec.count() * sizeof(float));
-    if (spec.role == Role::state) tensor.state = device.allocate(spec.bytes());
-    has_state_ |= spec.role == Role::state;
+    Expected& expected = answer_.tensors[spec.name];
+    expected.values = device.allocate(value_bytes(spec));
+    if (slack_bytes(spec) > 0) expected.slack = device.allocate(slack_bytes(spec));
   }
 }
 
 size_t Expectation::bytes_needed(const Problem& problem) {
   size_t total = 0;
-  for (const TensorSpec& spec : problem.tensors) {
-    if (!spec.is_written()) continue;
-    total += spec.count() * (sizeof(double) + (spec.tolerance.has_open_elements ? sizeof(float) : 0));
-    if (spec.role == Role::state) total += 2 * spec.bytes();
-  }
+  for (const TensorSpec& spec : problem.tensors)
+    total += spec.is_written() ? value_bytes(spec) + slack_bytes(spec) : 0;
   return total;
 }
 
-void Expectation::advance_to(int64_t calls) {
-  if (!has_state_) calls = 1;
-  if (calls_ == 0 || calls < calls_) {
-    for (const auto& [spec, copies, original] : rotation_->tensors()) {
-      if (spec.role == Role::state)
-        device_->copy(tensors_[spec.name].state.get(), original.get(), spec.bytes());
-    }
-    evaluate();
-    calls_ = 1;
-  }
-  for (; calls_ < calls && carry_state(); ++calls_) evaluate();
+const Expectation::Answer& Expectation::answer() {
+  if (!is_current()) evaluate();
+  return answer_;
 }
 
 void Expectation::evaluate() {
-  Evaluation evaluation = begin_evaluation(*device_, dims_);
-  for (const auto& [spec, copies, original] : rotation_->tensors()) {
-    if (spec.is_read()) evaluation.inputs[spec.name] = {original.get(), spec.dtype};
+  evaluated_on_.reset();
+  Arguments arguments = originals_->arguments();
+  for (const TensorSpec& spec : originals_->problem().tensors) {
     if (!spec.is_written()) continue;
-    const Tensor& tensor = tensors_[spec.name];
-    if (tensor.state) evaluation.inputs[spec.name].data = tensor.state.get();
-    device_->fill(tensor.values.get(), kPoisonByte, spec.count() * sizeof(double));
-    if (tensor.slack) device_->fill(tensor.slack.get(), 0, spec.count() * sizeof(float));
-    evaluation.outputs[spec.name] = {tensor.values.get(), DType::f64,
-                                     reinterpret_cast<float*>(tensor.slack.get())};
+    const auto& [values, slack, sums] = answer_.tensors[spec.name];
+    device_->fill(values.get(), kNanPoison, value_bytes(spec));
+    device_->fill(slack.get(), 0, slack_bytes(spec));
+    arguments.tensors.push_back(row_major(
+        spec, Part::result, {values.get(), wide_dtype(spec.dtype), reinterpret_cast<float*>(slack.get())}));
   }
-  family_->oracle(evaluation);
+  answer_.report = family_->oracle(Call(arguments));
   device_->synchronize();
-  for (const auto& [spec, copies, original] : rotation_->tensors()) {
+  for (const TensorSpec& spec : originals_->problem().tensors) {
     if (!spec.is_written()) continue;
-    const Input values{tensors_[spec.name].values.get(), DType::f64};
-    const double squares = device_->compare({values, values, nullptr, spec.count()}).sums.squared_expected;
-    tensors_[spec.name].rms = std::sqrt(squares / static_cast<double>(spec.count()));
+    Expected& expected = answer_.tensors[spec.name];
+    expected.sums = device_->measure({expected.values.get(), wide_dtype(spec.dtype)}, spec.count());
+    if (expected.sums.violations > 0)
+      throw DeviceFault("the oracle never wrote ", element_name(spec, expected.sums.first_violation));
   }
-}
-
-bool Expectation::carry_state() {
-  bool changed = false;
-  for (const auto& [spec, copies, original] : rotation_->tensors()) {
-    if (spec.role != Role::state) continue;
-    Tensor& tensor = tensors_[spec.name];
-    const Buffer next = device_->allocate(spec.bytes());
-    device_->convert({next.get(), spec.dtype}, {tensor.values.get(), DType::f64}, spec.count());
-    changed |= device_->find_difference({next.get(), 0, 1}, tensor.state.get(), spec.bytes()).has_value();
-    tensor.state = next;
-  }
-  return changed;
+  evaluated_on_ = originals_->current();
 }
 
 }  // namespace kbench

@@ -1,43 +1,38 @@
 #pragma once
 
-#include "harness/rotation.h"
+#include "harness/originals.h"
 
 namespace kbench {
 
-// An Evaluation on `device` with no tensors yet. Its scratch memory lives as long as it does.
-Evaluation begin_evaluation(Device& device, const Dims& dims);
-
-// What the oracle says that a rotation's written tensors should hold.
+// What the oracle says that one call should make of the originals, as they are now.
 class Expectation {
  public:
-  struct Tensor {
-    Buffer values;  // fp64
+  struct Expected {
+    Buffer values;  // in the wide dtype
     Buffer slack;
-    Buffer state;  // what a state tensor held before the last call, in its own dtype
-    double rms = 0;
+    ErrorSums sums;
   };
 
-  Expectation(Device& device, const Family& family, Dims dims, const Rotation& rotation);
+  struct Answer {
+    std::map<std::string, Expected> tensors;
+    OracleReport report;
+  };
+
+  Expectation(Device& device, const Family& family, const Originals& originals);
   static size_t bytes_needed(const Problem& problem);
 
-  // Call when the rotation has drawn new values.
-  void invalidate() { calls_ = 0; }
-  // Makes the values those after `calls` calls on one copy. Only state makes the count matter.
-  void advance_to(int64_t calls);
-  const Tensor& tensor(const std::string& name) const { return tensors_.at(name); }
+  // Runs the oracle, unless it has run on these values.
+  const Answer& answer();
+  bool is_current() const { return evaluated_on_ == originals_->current(); }
 
  private:
   void evaluate();
-  // Feeds the state that the last call left into the next. False if that changes nothing.
-  bool carry_state();
 
   Device* device_;
   const Family* family_;
-  Dims dims_;
-  const Rotation* rotation_;
-  std::map<std::string, Tensor> tensors_;
-  int64_t calls_ = 0;
-  bool has_state_ = false;
+  const Originals* originals_;
+  Answer answer_;
+  std::optional<Draw> evaluated_on_;
 };
 
 }  // namespace kbench

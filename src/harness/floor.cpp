@@ -1,18 +1,20 @@
 #include "harness/floor.h"
 
+#include "base/stopwatch.h"
 #include "harness/rotation.h"
 #include "harness/rounds.h"
 
 namespace kbench {
 
-double streaming_us(Device& device, size_t read_bytes, size_t written_bytes, const RegionShape& shape) {
-  const int64_t copies = rotation_length(device.info(), shape.cache, read_bytes + written_bytes, shape.calls);
+double streaming_us(Device& device, size_t read_bytes, size_t written_bytes, const RegionShape& shape,
+                    Cache cache) {
+  const int64_t copies = rotation_length(device.info(), cache, read_bytes + written_bytes, shape.calls);
   const size_t source_bytes = round_up(read_bytes, 4096);
   const size_t stride = source_bytes + round_up(written_bytes, 4096);
   const Buffer memory = device.allocate(stride * copies);
   // Random bits, because moving zeros takes less power and so can run at higher clocks.
-  device.seed({memory.get(), DType::f32}, static_cast<int64_t>(stride * copies / sizeof(float)),
-              uniform(-1, 1), 0);
+  device.apply(Seeding{{memory.get(), DType::f32}, uniform(-1, 1)},
+               static_cast<int64_t>(stride * copies / sizeof(float)));
 
   std::vector<std::vector<Launch>> variants;
   for (int64_t copy = 0; copy < copies; ++copy) {
@@ -25,18 +27,54 @@ double streaming_us(Device& device, size_t read_bytes, size_t written_bytes, con
   double best = HUGE_VAL;
   for (const std::vector<Launch>& launches : variants) {
     launches.front()();
-    best = std::min(
-        best, typical_us(device, *device.record(shape.timer, launches, shape.calls), shape.cache, runs));
+    best = std::min(best, typical_us(device, *device.record(shape, launches), cache, runs));
   }
   return best;
 }
 
-Floor measure_floor(Device& device, const Problem& problem, const RegionShape& shape) {
+std::optional<PeakRate> PeakRate::for_problem(Device& device, const Problem& problem) {
+  // With fewer FLOPs a byte than this, memory is the bound on every card.
+  constexpr double kLeastIntensity = 8;
+  if (problem.flops <= 0) return std::nullopt;
+  if (problem.unit.kind != Unit::Kind::unknown) return of(device, problem.unit);
+  if (problem.flops < kLeastIntensity * static_cast<double>(bytes_read(problem) + bytes_written(problem)))
+    return std::nullopt;
+  // Wider products can be built from bf16 ones, so only the narrowest unit that could serve is a true bound.
+  const bool has_bytes = std::ranges::any_of(
+      problem.tensors, [](const TensorSpec& spec) { return spec.is_read() && size_of(spec.dtype) == 1; });
+  return of(device, tensor_cores(has_bytes ? DType::e4m3 : DType::bf16));
+}
+
+std::optional<PeakRate> PeakRate::of(Device& device, Unit unit) {
+  auto peak = device.peak_load(unit);
+  if (!peak) return std::nullopt;
+  PeakRate rate;
+  rate.peak_ = std::move(*peak);
+  rate.peak_.launch();
+  rate.region_ = device.record({}, {rate.peak_.launch});
+  rate.region_->run();
+  return rate;
+}
+
+double PeakRate::under(const std::function<void()>& load) const {
+  constexpr size_t kSamples = 7;
+  constexpr double kMostSeconds = 0.1;
+  const Stopwatch clock;
+  Samples times_us;
+  do {
+    load();
+    times_us.push_back(region_->run());
+  } while (times_us.size() < kSamples && clock.seconds() < kMostSeconds);
+  return peak_.flops / median(times_us);
+}
+
+Floor measure_floor(Device& device, const Problem& problem, const RegionShape& shape, Cache cache,
+                    std::optional<double> flops_per_us) {
   constexpr size_t kAlmostNothing = 16;
-  const double memory_us = streaming_us(device, problem.bytes_read(), problem.bytes_written(), shape);
-  const auto rate = problem.matrix_dtype ? device.matrix_rate(*problem.matrix_dtype) : std::nullopt;
-  if (rate && problem.flops / *rate > memory_us) return {problem.flops / *rate, Bound::compute};
-  const double launch_us = streaming_us(device, kAlmostNothing, kAlmostNothing, shape);
+  const double memory_us = streaming_us(device, bytes_read(problem), bytes_written(problem), shape, cache);
+  if (flops_per_us && problem.flops / *flops_per_us > memory_us)
+    return {problem.flops / *flops_per_us, Bound::compute};
+  const double launch_us = streaming_us(device, kAlmostNothing, kAlmostNothing, shape, cache);
   return {memory_us, launch_us > memory_us / 2 ? Bound::launch : Bound::memory};
 }
 

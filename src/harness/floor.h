@@ -1,7 +1,6 @@
+// The least time that a problem could take, measured as its row was.
 #pragma once
 
-#include "core/family.h"
-#include "core/row.h"
 #include "harness/device.h"
 
 namespace kbench {
@@ -11,15 +10,26 @@ struct Floor {
   Bound bound = Bound::launch;
 };
 
-struct RegionShape {
-  Timer timer = Timer::graph;
-  Cache cache = Cache::cold;
-  int64_t calls = 1;
+// Microseconds a call of the fastest plain kernel that reads and writes this much.
+double streaming_us(Device& device, size_t read_bytes, size_t written_bytes, const RegionShape& shape,
+                    Cache cache);
+
+// How fast the unit that does a problem's FLOPs can go.
+class PeakRate {
+ public:
+  // Empty where the FLOPs cannot bound the time, or the device has no such unit.
+  static std::optional<PeakRate> for_problem(Device& device, const Problem& problem);
+  static std::optional<PeakRate> of(Device& device, Unit unit);
+
+  // FLOPs a microsecond. Each sample follows `load`, and so has the clocks that a power cap leaves under it.
+  double under(const std::function<void()>& load) const;
+
+ private:
+  PeakLoad peak_;
+  std::unique_ptr<Region> region_;
 };
 
-// Microseconds a call of the fastest plain kernel that reads and writes this much.
-double streaming_us(Device& device, size_t read_bytes, size_t written_bytes, const RegionShape& shape);
-// The least time that `problem` could take, measured as its row was.
-Floor measure_floor(Device& device, const Problem& problem, const RegionShape& shape);
+Floor measure_floor(Device& device, const Problem& problem, const RegionShape& shape, Cache cache,
+                    std::optional<double> flops_per_us);
 
 }  // namespace kbench

@@ -1,11 +1,11 @@
-#include "core/race.h"
+#include "harness/race.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "core/statistics.h"
-#include "core/stopwatch.h"
+#include "base/stopwatch.h"
+#include "results/statistics.h"
 
 namespace kbench {
 namespace {
@@ -24,8 +24,7 @@ double margin_after(size_t passes, const std::vector<Samples>& log_times) {
   double freedom = 0;
   for (const Samples& samples : log_times) {
     if (samples.empty()) continue;
-    const double centre = mean(samples);
-    for (const double sample : samples) squares += (sample - centre) * (sample - centre);
+    squares += squared_deviations(samples);
     freedom += static_cast<double>(samples.size() - 1);
   }
   return kStandardErrors * std::sqrt(squares / freedom * 2 / static_cast<double>(passes));

@@ -1,8 +1,7 @@
 #pragma once
 
-#include "core/family.h"
 #include "harness/guarded_buffer.h"
-#include "tensors/supplied_inputs.h"
+#include "harness/originals.h"
 
 namespace kbench {
 
@@ -10,36 +9,40 @@ namespace kbench {
 int64_t rotation_length(const DeviceInfo& device, Cache cache, size_t touched_bytes, int64_t calls);
 
 // The copies of a problem's tensors that calls rotate over. Both sides of a row use the same ones.
+// Where a method takes a count, it acts on that many copies from the first.
 class Rotation {
  public:
-  struct Tensor {
+  struct Copies {
     TensorSpec spec;
-    GuardedBuffer copies;
-    Buffer original;  // what a tensor that is read holds when a call starts; no implementation sees it
+    GuardedBuffer buffer;
   };
 
-  Rotation(Device& device, const Problem& problem, int64_t length, const Settings& settings);
+  Rotation(Device& device, const Originals& originals, int64_t length, const Settings& settings);
   static size_t bytes_needed(const Problem& problem, int64_t length, const Settings& settings);
 
   int64_t length() const { return length_; }
-  const std::vector<Tensor>& tensors() const { return tensors_; }
-  Call call(const Dims& dims, int64_t copy) const;
+  const std::vector<Copies>& tensors() const { return tensors_; }
+  std::vector<Tensor> tensors_of(int64_t copy) const;
 
-  const SuppliedInputs& supplied() const { return supplied_; }
+  // As a first call should find them: inputs in place, and outputs and the inputs' guard bands poisoned.
+  void reset(int64_t count, uint8_t poison);
+  // Leaves the outputs as they are.
+  void load_inputs(int64_t count);
+  void restore_state(int64_t count);
+  // Whether the first copy is as `reset` left it.
+  bool is_untouched(uint8_t poison) const;
 
-  // Gives the originals new values. Weights keep those of the first time.
-  void draw_values();
-  // Every copy as a first call should find it: inputs in place and outputs poisoned.
-  void reset();
-  void restore_state();
+  // One copy's elements in row-major order. Throws StrayWrite when a gap between them was written.
+  Buffer elements(const Copies& tensor, int64_t copy) const;
 
  private:
+  void load(const Copies& tensor, std::byte* dense, int64_t count);
+
   Device* device_;
+  const Originals* originals_;
   int64_t length_;
-  uint64_t seed_;
-  SuppliedInputs supplied_;
-  uint64_t draws_ = 0;
-  std::vector<Tensor> tensors_;
+  bool leaves_outputs_uninitialised_;
+  std::vector<Copies> tensors_;
 };
 
 }  // namespace kbench

@@ -1,8 +1,8 @@
 // Turning regions into samples: how many calls, how many rounds, and in what order.
 #pragma once
 
-#include "core/statistics.h"
 #include "harness/device.h"
+#include "results/statistics.h"
 
 namespace kbench {
 

@@ -1,137 +1,180 @@
 #include "harness/run_case.h"
 
+#include "harness/best_baseline.h"
+#include "harness/checks.h"
+#include "harness/dump.h"
 #include "harness/floor.h"
+#include "harness/remarks.h"
 
 namespace kbench {
 namespace {
 
-constexpr double kSuspiciousShareOfFloor = 0.8;
-constexpr double kNoisyInterval = 1.10;
+// One case on its way to a row. Each step has a bench of its own, and only one at a time holds memory.
+struct CaseRun {
+  Device& device;
+  const Announce& announce;
+  BenchSpec spec;
+  std::vector<Entrant> entrants;  // the kernel, then the baseline
 
-void describe_sides(Bench& bench, Row& row) {
-  const ErrorSummary distance = bench.distance();
-  const auto [kernel, baseline] = bench.plans();
-  row.details.merge(kernel.details);
-  row.details.merge(baseline.details, "baseline_");
-  row.details.merge(bench.inspect());
-  if (const Names supplied = bench.supplied_inputs(); !supplied.empty())
-    row.details.set("supplied_inputs", join(supplied, " "));
-  row.details.set("distance_max_abs", distance.max_abs);
-  if (std::isfinite(distance.rel_l2)) row.details.set("distance_rel_l2", distance.rel_l2);
-}
+  CaseRun on(const Dims& dims) const {
+    CaseRun other = *this;
+    other.spec.dims = dims;
+    for (Entrant& entrant : other.entrants) entrant.plan.reset();
+    return other;
+  }
 
-// What later passes must do as the checked and timed one did.
-struct Choices {
-  Plans plans;
-  int64_t calls_per_region = 1;
-};
+  BenchSpec untimed() const {
+    BenchSpec checking = spec;
+    checking.settings.check_only = true;
+    return checking;
+  }
 
-Choices check_and_time(Device& device, const BenchSpec& spec, const Announce& announce, Row& row) {
-  const size_t free_before = device.free_bytes();
-  Bench bench(device, spec, announce);
-  const ErrorSummary kernel_error = bench.check_direct(Bench::kKernel);
-  const ErrorSummary baseline_error = bench.check_direct(Bench::kBaseline);
-  describe_sides(bench, row);
-  bench.record();
-  if (!spec.settings.check_only) {
-    auto [kernel, baseline] = bench.time();
-    const Health health = device.health();
-    row.timing = Timing{std::move(kernel), std::move(baseline)};
-    row.warnings.insert(row.warnings.end(), health.warnings.begin(), health.warnings.end());
-    row.details.merge(bench.counts());
-    row.details.merge(health.readings);
-    if (device.info().is_gpu) {
-      row.details.set("device_bytes",
-                      static_cast<int64_t>(free_before - std::min(free_before, device.free_bytes())));
+  // First, so that a row that fails any check still leaves its tensors.
+  void save_tensors(Row& row) const {
+    try {
+      Bench bench(device, untimed(), {entrants.front()}, announce);
+      dump_first_call(bench, row.spec);
+    } catch (const UsageError& error) {
+      row.warnings.push_back(concat("no dump: ", error.what()));
     }
   }
-  const auto timed_errors = bench.check_timed();
-  row.error = worst_of(kernel_error, timed_errors[Bench::kKernel]);
-  row.baseline_error = worst_of(baseline_error, timed_errors[Bench::kBaseline]);
-  return {bench.plans(), bench.calls_per_region()};
-}
 
-void run_extra_check(Device& device, BenchSpec spec, const Part& check, const Announce& announce) {
-  spec.dims = check.dims;
-  spec.settings.check_only = true;
-  try {
-    Bench bench(device, spec, announce);
-    for (const size_t side : {Bench::kKernel, Bench::kBaseline}) bench.check_direct(side);
-  } catch (const CheckFailure& failure) {
-    throw CheckFailure(failure.what(), " (in the ", check.name, " check)");
+  // The kernel alone, for a profiler or a sanitizer to watch.
+  void call_under_tool(Row& row) const {
+    Bench bench(device, spec, {entrants.front()}, announce);
+    Side& side = bench.kernel();
+    bench.expected();
+    side.doing(spec.settings.profile ? "profiling" : "checking", [&] {
+      side.reset(1, kNanPoison);
+      if (spec.settings.profile && spec.cache == Cache::cold) device.empty_cache();
+      device.synchronize();
+      side.call_once(
+          [&](const Launch& launch) { spec.settings.profile ? device.profile(launch) : launch(); });
+      row.kernel_side.error = bench.verify(side, 1).error;
+    });
   }
-}
 
-void time_part(Device& device, BenchSpec spec, const Part& part, const Announce& announce, Row& row) {
-  spec.dims = part.dims;
-  Row alone;
-  check_and_time(device, spec, announce, alone);
-  if (!alone.timing) return;
-  row.details.set(part.name + "_us", alone.timing->kernel_us());
-  row.details.set(concat("baseline_", part.name, "_us"), alone.timing->baseline_us());
-}
+  void run_extra_check(const Variant& check, Row& row) const {
+    const CaseRun shorter = on(check.dims);
+    Bench bench(device, shorter.untimed(), shorter.entrants, announce);
+    Row own;
+    if (const auto failure = failure_of([&] {
+          check_first_call(bench, own);
+          for (const DirectCheck& later : kChecksAfterTiming) later.run(bench, own);
+        })) {
+      throw CheckFailure(*failure, " (in the ", check.name, " check)");
+    }
+    for (const std::string& warning : own.warnings) add_unique(row.warnings, warning);
+  }
 
-// Last, and on a bench of its own: tracing slows every later launch of the process.
-void add_breakdown(Device& device, BenchSpec spec, const Plans& plans, const Announce& announce, Row& row) {
-  spec.plans = plans;
-  try {
-    Bench bench(device, spec, announce);
-    row.breakdown = bench.trace(Bench::kKernel);
-    row.baseline_breakdown = bench.trace(Bench::kBaseline);
-  } catch (const Unsupported& reason) {
-    row.warnings.push_back(concat("no breakdown: ", reason.what()));
-  }
-}
+  // What the floor must be measured like.
+  struct Measured {
+    RegionShape region;
+    std::optional<double> flops_per_us;
+  };
 
-void warn_about(const Timing& timing, Names& warnings) {
-  if (timing.kernel_us() < kSuspiciousShareOfFloor * timing.floor_us) {
-    warnings.push_back(concat("well under the floor of ", significant(timing.floor_us, 3),
-                              " us: does every call do all its work?"));
+  Measured time_bench(Bench& bench, const TimedPath& path, const Problem& problem, Row& row) const {
+    const auto peak = PeakRate::for_problem(device, problem);
+    auto [kernel, baseline] = time_sides(bench, path);
+    const Health health = device.health();
+    Measured measured{path.regions.front().shape, {}};
+    if (peak)
+      measured.flops_per_us = peak->under([&] { bench.kernel().time(path.regions.front(), spec.cache); });
+    const auto interval = speedup_interval(kernel, baseline, device.run_to_run_margin());
+    row.timing = Timing{std::move(kernel), std::move(baseline), interval};
+    row.warnings.insert(row.warnings.end(), health.warnings.begin(), health.warnings.end());
+    row.details.merge(
+        {{"warmup", path.warmup}, {"iters", path.iters}, {"copies", bench.rotation().length()}});
+    row.details.merge(health.readings);
+    return measured;
   }
-  const auto interval = timing.interval();
-  if (!interval) {
-    warnings.emplace_back("one round gives no interval");
-  } else if (interval->high > kNoisyInterval * interval->low) {
-    warnings.emplace_back("noisy: the speedup is not known to 5%");
-  }
-}
 
-// First, and on a bench of its own, so that a row that fails any check still leaves its tensors.
-void save_tensors(Device& device, BenchSpec spec, const Announce& announce, Row& row) {
-  spec.settings.check_only = true;
-  try {
-    Bench(device, spec, announce).dump(row.spec);
-  } catch (const UsageError& error) {
-    row.warnings.push_back(concat("no dump: ", error.what()));
-  }
-}
+  // Leaves in `entrants` the plans that ran.
+  Measured check_and_time(const Problem& problem, Row& row) {
+    const size_t free_before = device.free_bytes();
+    Bench bench(device, spec, entrants, announce);
+    entrants.front().plan = bench.kernel().plan();
+    entrants.back().plan = bench.baseline().plan();
+    for (const DirectCheck& check : kChecksBeforeTiming) check.run(bench, row);
+    describe_sides(bench, row);
 
-// Returns the plans that ran.
-Plans fill_row(Device& device, const BenchSpec& spec, const Announce& announce, Row& row) {
-  if (!spec.settings.dump_folder.empty()) save_tensors(device, spec, announce, row);
-  if (spec.settings.profile) {
-    Bench bench(device, spec, announce);
-    row.error = bench.profile();
-    return bench.plans();
+    const TimedPath path = record_timed_path(bench);
+    if (path.timer != spec.timer) {
+      row.default_timer = std::exchange(row.spec.timer, path.timer);
+      row.warnings.push_back(
+          concat("both sides moved to the ", name_of(path.timer), " timer: ", path.why_timer_moved));
+    }
+    Measured measured;
+    if (!spec.settings.check_only) {
+      measured = time_bench(bench, path, problem, row);
+      const size_t taken = free_before - std::min(free_before, device.free_bytes());
+      if (device.info().is_gpu) row.details.set("device_bytes", static_cast<int64_t>(taken));
+    }
+    for (const TimedPathCheck& check : kChecksOfTheTimedPath) check.run(bench, path, row);
+    // A shape with extra checks is too slow or too forgiving for these, so they run on those.
+    if (!problem.extra_checks.empty()) return measured;
+    for (const DirectCheck& check : kChecksAfterTiming) check.run(bench, row);
+    return measured;
   }
-  const Problem problem = spec.family->describe(spec.dims, "");
-  for (const Part& check : problem.extra_checks) run_extra_check(device, spec, check, announce);
-  const auto [plans, calls] = check_and_time(device, spec, announce, row);
-  if (!row.timing) return plans;
-  Timing& timing = *row.timing;
-  for (const Part& part : problem.parts) time_part(device, spec, part, announce, row);
-  if (problem.steps > 0) {
-    row.details.set("step_us", timing.kernel_us() / static_cast<double>(problem.steps));
-    row.details.set("baseline_step_us", timing.baseline_us() / static_cast<double>(problem.steps));
+
+  void time_part(const Variant& part, Row& row) const {
+    CaseRun alone = on(part.dims);
+    Row own;
+    alone.check_and_time(spec.family->describe(part.dims, ""), own);
+    row.details.set(part.name + "_us", own.timing->kernel_us());
+    row.details.set(concat("baseline_", part.name, "_us"), own.timing->baseline_us());
   }
-  announce("measuring the floor");
-  const Floor floor = measure_floor(device, problem, {spec.timer, spec.cache, calls});
-  timing.floor_us = floor.us;
-  timing.bound = floor.bound;
-  timing.bytes = static_cast<double>(problem.bytes_read() + problem.bytes_written());
-  timing.flops = problem.flops;
-  warn_about(timing, row.warnings);
-  return plans;
+
+  // Last: tracing slows every later launch of the process.
+  void add_breakdown(Row& row) const {
+    try {
+      Bench bench(device, spec, entrants, announce);
+      for (Side& side : bench.sides()) {
+        report_of(row, bench, side).breakdown =
+            side.doing("tracing", [&] { return device.trace(side.launches().front()); });
+      }
+    } catch (const Unsupported& reason) {
+      row.warnings.push_back(concat("no breakdown: ", reason.what()));
+    }
+  }
+
+  void measure(Row& row) {
+    const Problem problem = spec.family->describe(spec.dims, entrants.front().implementation->precision);
+    for (const Variant& check : problem.extra_checks) run_extra_check(check, row);
+    const Measured measured = check_and_time(problem, row);
+    if (!row.timing) return;
+    for (const Variant& part : problem.parts) time_part(part, row);
+    announce("measuring the floor");
+    add_work(problem, measure_floor(device, problem, measured.region, spec.cache, measured.flops_per_us),
+             row);
+  }
+};
+
+void fill_row(Device& device, const Family& family, const Settings& settings, const Announce& announce,
+              Row& row) {
+  const Case& spec = row.spec;
+  const Implementation& kernel = family.implementation(spec.impl);
+  CaseRun run{
+      device,
+      announce,
+      {&family, spec.dims, spec.timer, spec.timer_is_default, spec.avoids_capture, spec.cache, settings},
+      {{&kernel}}};
+  if (!settings.dump_folder.empty()) run.save_tensors(row);
+  row.kernel_side.precision = kernel.precision;
+  if (settings.profile || !settings.sanitize.empty()) return run.call_under_tool(row);
+
+  const bool races =
+      spec.baseline == kBestBaseline && !contains(names_of(family.implementations), kBestBaseline);
+  run.entrants.push_back(races ? find_best_baseline(device, run.spec, kernel, announce, row.details)
+                               : Entrant{&family.implementation(spec.baseline), true});
+  const Implementation& baseline = *run.entrants.back().implementation;
+  if (races) row.best_baseline = baseline.name;
+  row.baseline_kind = name_of(baseline.kind);
+  row.baseline_side.precision = baseline.precision;
+  if (kernel.precision != baseline.precision)
+    row.warnings.push_back(concat("precisions differ: ", kernel.precision, " against ", baseline.precision));
+  run.measure(row);
+  if (settings.breakdown) run.add_breakdown(row);
 }
 
 }  // namespace
@@ -144,17 +187,11 @@ Row run_case(Device& device, const Family& family, const Case& spec, const Setti
     announce(next);
   };
   try {
-    const Implementation& kernel = family.implementation(spec.impl);
-    const Implementation& baseline = family.implementation(spec.baseline);
-    Row row{.spec = spec, .precision = kernel.precision, .baseline_precision = baseline.precision};
-    if (kernel.precision != baseline.precision) {
-      row.warnings.push_back(
-          concat("precisions differ: ", kernel.precision, " against ", baseline.precision));
-    }
-    const BenchSpec bench{&family, spec.dims, {&kernel, &baseline}, spec.timer, spec.cache, settings};
-    const Plans plans = fill_row(device, bench, track, row);
-    if (settings.breakdown) add_breakdown(device, bench, plans, track, row);
+    Row row{spec};
+    fill_row(device, family, settings, track, row);
     return row;
+  } catch (const StrayWrite& failure) {
+    return {.spec = spec, .status = Status::wrong, .message = failure.what(), .wrote_astray = true};
   } catch (const CheckFailure& failure) {
     return {spec, Status::wrong, failure.what()};
   } catch (const Unsupported& reason) {

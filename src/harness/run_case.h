@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/row.h"
 #include "harness/bench.h"
+#include "results/row.h"
 
 namespace kbench {
 

@@ -1,71 +1,137 @@
 #include "harness/side.h"
 
+#include "harness/race.h"
 #include "harness/rounds.h"
 
 namespace kbench {
+namespace {
 
-MemoryNeeds memory_needs(const Implementation& implementation, const Dims& dims, const DeviceInfo& device) {
-  return implementation.memory ? implementation.memory(dims, device) : MemoryNeeds{};
+GuardedBuffer::Layout layout_of(size_t bytes, int64_t copies, const Settings& settings) {
+  return {bytes, static_cast<size_t>(settings.guard_bytes), copies};
 }
 
-Side::Side(Device& device, const Implementation& implementation, const Dims& dims, const Rotation& rotation,
-           const Settings& settings)
-    : device_(&device),
+}  // namespace
+
+Side::Side(const Stage& stage, const Implementation& implementation, std::string label,
+           const MemoryNeeds& needs, const std::optional<Plan>& plan)
+    : stage_(stage),
       implementation_(&implementation),
-      dims_(dims),
-      rotation_(&rotation),
-      needs_(memory_needs(implementation, dims, device.info())),
-      workspace_(device, "its workspace", {needs_.workspace, settings.guard_bytes, 1}, kWrittenGuardByte),
-      prepared_(device, "its prepared memory", {needs_.prepared, settings.guard_bytes, rotation.length()},
-                kWrittenGuardByte) {}
+      label_(std::move(label)),
+      workspace_(stage.device, "its workspace", layout_of(needs.workspace, 1, stage.settings)),
+      prepared_(stage.device, "its prepared memory",
+                layout_of(needs.prepared, stage.rotation.length(), stage.settings)) {
+  if (stage.settings.sanitize != "initcheck") {
+    workspace_.fill(1, kNanPoison, kWrittenGuard);
+    prepared_.fill(stage.rotation.length(), kNanPoison, kWrittenGuard);
+  }
+  stage.device.synchronize();
+  doing("preparing", [&] {
+    plan_ = plan ? *plan : choose();
+    launches_ = bind_copies(plan_.bind, stage.rotation.length());
+    stage.device.synchronize();
+  });
+}
 
 size_t Side::bytes_needed(const MemoryNeeds& needs, int64_t copies, const Settings& settings) {
-  return GuardedBuffer::Layout{needs.workspace, settings.guard_bytes, 1}.total_bytes() +
-         GuardedBuffer::Layout{needs.prepared, settings.guard_bytes, copies}.total_bytes();
+  return layout_of(needs.workspace, 1, settings).total_bytes() +
+         layout_of(needs.prepared, copies, settings).total_bytes();
 }
 
-Plan Side::choose(Cache cache, const Settings& settings) const {
-  const bool choice_matters = !settings.check_only || settings.profile;
-  const auto time = [&](const Prepare& candidate) {
-    return choice_matters ? time_candidate(candidate, cache) : 0;
-  };
-  return implementation_->plan({dims_, device_->info(), settings.require_fused, time});
-}
-
-void Side::prepare(Plan plan) {
-  plan_ = std::move(plan);
-  launches_ = prepare_copies(plan_.prepare, rotation_->length());
-  device_->synchronize();
+void Side::reset(int64_t count, uint8_t poison) {
+  stage_.rotation.reset(count, poison);
+  if (stage_.settings.sanitize != "initcheck") workspace_.fill(1, poison, kWrittenGuard);
+  if (plan_.returned) plan_.returned->poison(poison);
+  stage_.device.poison_shared_memory(poison);
+  stage_.device.synchronize();
 }
 
 bool Side::zero_workspace() {
-  device_->fill(workspace_.data(0), 0, needs_.workspace);
-  return needs_.workspace > 0;
+  stage_.device.fill(workspace_.data(0), 0, workspace_.bytes());
+  stage_.device.synchronize();
+  return workspace_.bytes() > 0;
+}
+
+bool Side::is_workspace_untouched(uint8_t poison) const {
+  return stage_.device.holds_only(workspace_.data(0), poison, workspace_.bytes());
 }
 
 void Side::check_guards() const {
-  workspace_.check_guards();
-  prepared_.check_guards();
+  workspace_.check_guards(1);
+  prepared_.check_guards(stage_.rotation.length());
 }
 
-std::vector<Launch> Side::prepare_copies(const Prepare& prepare, int64_t count) const {
+void Side::call_once(const std::function<void(const Launch&)>& through) {
+  expect_results(ReturnedResults::kNoCalls);
+  through(launches_.front());
+  stage_.device.synchronize();
+  if (plan_.returned) plan_.returned->collect();
+}
+
+Side::Recording Side::record(const RegionShape& shape) {
+  expect_results(ReturnedResults::kNoCalls);
+  Recording recording{shape, std::min(shape.calls, stage_.rotation.length()),
+                      stage_.device.record(shape, launches_)};
+  if (plan_.returned) recording.mark = plan_.returned->mark();
+  return recording;
+}
+
+void Side::replay(const Recording& recording, int64_t times) {
+  expect_results(recording.mark);
+  for (int64_t i = 0; i < times; ++i) recording.region->run();
+  if (plan_.returned) plan_.returned->collect();
+}
+
+double Side::time(const Recording& recording, Cache cache) {
+  stage_.rotation.restore_state(recording.copies);
+  if (cache == Cache::cold) stage_.device.empty_cache();
+  return recording.region->run();
+}
+
+void Side::expect_results(ReturnedResults::Mark mark) const {
+  if (plan_.returned) plan_.returned->expect(mark);
+}
+
+Arguments Side::arguments() const {
+  Arguments arguments = arguments_on(stage_.device.info(), stage_.dims, stage_.device.stream());
+  arguments.precision = implementation_->precision;
+  arguments.require_fused = stage_.settings.require_fused;
+  return arguments;
+}
+
+Plan Side::choose() {
+  const bool choice_matters = !stage_.settings.check_only || stage_.settings.profile;
+  Arguments row = arguments();
+  row.tensors = stage_.rotation.tensors_of(0);
+  for (Tensor& tensor : row.tensors) tensor.data = nullptr;
+  row.fastest = [&](const std::vector<Bind>& candidates) -> size_t {
+    if (!choice_matters) return 0;
+    return race(candidates.size(), [&](size_t index) { return time_candidate(candidates[index]); });
+  };
+  return implementation_->plan(Call(row));
+}
+
+std::vector<Launch> Side::bind_copies(const Bind& bind, int64_t count) const {
   std::vector<Launch> launches;
   for (int64_t copy = 0; copy < count; ++copy) {
-    Call call = rotation_->call(dims_, copy);
-    if (needs_.workspace > 0) call.workspace = workspace_.data(0);
-    if (needs_.prepared > 0) call.prepared = prepared_.data(copy);
-    launches.push_back(prepare(call));
+    Arguments one = arguments();
+    one.tensors = stage_.rotation.tensors_of(copy);
+    if (workspace_.bytes() > 0) one.workspace = workspace_.data(0);
+    if (prepared_.bytes() > 0) one.prepared = prepared_.data(copy);
+    launches.push_back(bind(Call(std::move(one))));
   }
   return launches;
 }
 
-double Side::time_candidate(const Prepare& candidate, Cache cache) const {
+double Side::time_candidate(const Bind& candidate) const {
   constexpr int64_t kMostCalls = 32;
   constexpr double kRegionUs = 1000;
-  const std::vector<Launch> launches = prepare_copies(candidate, std::min(rotation_->length(), kMostCalls));
+  Device& device = stage_.device;
+  const std::vector<Launch> launches = bind_copies(candidate, std::min(stage_.rotation.length(), kMostCalls));
   launches.front()();
-  const int64_t calls = calls_to_fill(kRegionUs, estimate_call_us(*device_, launches.front()), kMostCalls);
-  return typical_us(*device_, *device_->record(Timer::graph, launches, calls), cache, 3);
+  const int64_t calls = calls_to_fill(kRegionUs, estimate_call_us(device, launches.front()), kMostCalls);
+  const bool capturable = !stage_.avoids_capture && device.try_capture(launches.front()) == Capture::recorded;
+  const RegionShape shape{capturable ? Timer::graph : Timer::wall, calls, capturable};
+  return typical_us(device, *device.record(shape, launches), stage_.cache, 3);
 }
 
 }  // namespace kbench

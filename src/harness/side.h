@@ -4,42 +4,87 @@
 
 namespace kbench {
 
+// Told what is about to run, so that a fault or a hang can be laid at the right door.
+using Announce = std::function<void(const std::string& activity)>;
+
+// A worker that dies while it does this may have met a kernel that exits on any CUDA error.
+constexpr std::string_view kCapturing = "capturing";
+
+// What all the sides of a bench share.
+struct Stage {
+  Device& device;
+  Rotation& rotation;
+  const Dims& dims;
+  const Settings& settings;
+  Cache cache;
+  bool avoids_capture;
+  const Announce& announce;
+};
+
 // One implementation bound to a rotation: its own memory, and a launch for each copy.
 class Side {
  public:
-  Side(Device& device, const Implementation& implementation, const Dims& dims, const Rotation& rotation,
-       const Settings& settings);
+  // Chooses a plan, unless one is given, and binds every copy.
+  Side(const Stage& stage, const Implementation& implementation, std::string label, const MemoryNeeds& needs,
+       const std::optional<Plan>& plan);
   static size_t bytes_needed(const MemoryNeeds& needs, int64_t copies, const Settings& settings);
 
-  // Lets the implementation choose its plan, timing candidates under `cache`.
-  Plan choose(Cache cache, const Settings& settings) const;
-  // Prepares every copy.
-  void prepare(Plan plan);
-
   const Implementation& implementation() const { return *implementation_; }
-  const std::vector<Launch>& launches() const { return launches_; }
   const Plan& plan() const { return plan_; }
+  const std::vector<Launch>& launches() const { return launches_; }
 
-  void poison_workspace() { workspace_.poison(); }
+  // Runs `work`, and puts this side's name on whatever goes wrong.
+  template <class Work>
+  auto doing(std::string_view activity, const Work& work) const {
+    stage_.announce(concat(activity, " ", label_));
+    try {
+      return work();
+    } catch (const StrayWrite& failure) {
+      throw StrayWrite(label_, ": ", failure.what());
+    } catch (const CheckFailure& failure) {
+      throw CheckFailure(label_, ": ", failure.what());
+    } catch (const Unsupported& reason) {
+      throw Unsupported(label_, ": ", reason.what());
+    }
+  }
+
+  // Poisons all that a call must not rely on, and resets the first `count` copies.
+  void reset(int64_t count, uint8_t poison);
   // False if there is no workspace.
   bool zero_workspace();
+  bool is_workspace_untouched(uint8_t poison) const;
   void check_guards() const;
 
- private:
-  std::vector<Launch> prepare_copies(const Prepare& prepare, int64_t count) const;
-  double time_candidate(const Prepare& candidate, Cache cache) const;
+  // One direct call on the first copy. `through` makes the call.
+  void call_once(const std::function<void(const Launch&)>& through = [](const Launch& launch) { launch(); });
 
-  Device* device_;
+  // Calls that can be run again and again.
+  struct Recording {
+    RegionShape shape;
+    int64_t copies = 1;  // that it calls
+    std::unique_ptr<Region> region;
+    ReturnedResults::Mark mark = ReturnedResults::kNoCalls;
+  };
+  Recording record(const RegionShape& shape);
+  // Leaves the results in the rotation, to be checked.
+  void replay(const Recording& recording, int64_t times = 1);
+  // Microseconds a call, from restored state and under the cache policy.
+  double time(const Recording& recording, Cache cache);
+
+ private:
+  Arguments arguments() const;
+  Plan choose();
+  std::vector<Launch> bind_copies(const Bind& bind, int64_t count) const;
+  double time_candidate(const Bind& candidate) const;
+  void expect_results(ReturnedResults::Mark mark) const;
+
+  Stage stage_;
   const Implementation* implementation_;
-  Dims dims_;
-  const Rotation* rotation_;
-  MemoryNeeds needs_;
+  std::string label_;
   GuardedBuffer workspace_;
   GuardedBuffer prepared_;
   Plan plan_;
   std::vector<Launch> launches_;
 };
-
-MemoryNeeds memory_needs(const Implementation& implementation, const Dims& dims, const DeviceInfo& device);
 
 }  // namespace kbench

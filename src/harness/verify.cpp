@@ -1,105 +1,173 @@
 #include "harness/verify.h"
 
 #include <algorithm>
+#include <list>
+#include <set>
 
 namespace kbench {
 namespace {
 
-struct Element {
-  double value;
-  bool is_poison;
+// One element, brought to the host.
+class Element {
+ public:
+  Element(Device& device, Input tensor, int64_t index)
+      : dtype_(tensor.dtype), place_(is_packed(dtype_) ? index % 2 : 0) {
+    const auto* data = static_cast<const std::byte*>(tensor.data);
+    device.copy(bytes_.data(), data + bytes_of(dtype_, index - place_), size_of(dtype_));
+  }
+
+  double value() const { return view()[place_]; }
+  bool holds(uint8_t poison) const {
+    return std::all_of(bytes_.begin(), bytes_.begin() + size_of(dtype_),
+                       [&](uint8_t byte) { return byte == poison; });
+  }
+  std::string text() const {
+    if (is_integer(dtype_)) return concat(view().integer(place_));
+    return std::isnan(value()) ? "NaN" : significant(value(), 8);
+  }
+
+ private:
+  Input view() const { return {bytes_.data(), dtype_}; }
+
+  DType dtype_;
+  int64_t place_;
+  alignas(double) std::array<uint8_t, sizeof(double)> bytes_{};
 };
 
-Element fetch(Device& device, Input tensor, int64_t index) {
-  const int64_t size = size_of(tensor.dtype);
-  alignas(double) std::array<uint8_t, sizeof(double)> bytes{};
-  device.copy(bytes.data(), static_cast<const std::byte*>(tensor.data) + index * size, size);
-  return {Input{bytes.data(), tensor.dtype}[0], std::count(bytes.begin(), bytes.end(), kPoisonByte) == size};
+// Copies with the same bits as one that passed need no second look.
+template <class Visit>
+void for_each_distinct(Device& device, const GuardedBuffer& buffer, int64_t count, const Visit& visit) {
+  for (int64_t copy = 0;;) {
+    visit(copy);
+    if (copy + 1 == count) return;
+    const auto other =
+        device.find_difference(buffer.copies(copy + 1, count - copy - 1), buffer.data(copy), buffer.bytes());
+    if (!other) return;
+    copy += 1 + other->copy;
+  }
 }
 
-void verify_unchanged(Device& device, const Rotation::Tensor& tensor) {
-  const TensorSpec& spec = tensor.spec;
-  const auto difference = device.find_difference(tensor.copies.all(), tensor.original.get(), spec.bytes());
+void verify_unchanged(Device& device, const TensorSpec& spec, std::byte* held, const std::byte* original) {
+  const auto difference = device.find_difference({held, 0, 1}, original, spec.bytes());
   if (!difference) return;
-  const auto index = static_cast<int64_t>(difference->offset) / size_of(spec.dtype);
-  throw CheckFailure("changed its input: ", spec.element_name(index), " is ",
-                     fetch(device, {tensor.copies.data(difference->copy), spec.dtype}, index).value, ", was ",
-                     fetch(device, {tensor.original.get(), spec.dtype}, index).value);
+  const auto index = static_cast<int64_t>(difference->offset) * 8 / format_of(spec.dtype).bits;
+  throw CheckFailure("changed its input: ", element_name(spec, index), " is ",
+                     Element(device, {held, spec.dtype}, index).text(), ", was ",
+                     Element(device, {original, spec.dtype}, index).text());
 }
 
-[[noreturn]] void report_element(Device& device, const TensorSpec& spec, const Comparison& comparison,
-                                 const ErrorSums& sums) {
+[[noreturn]] void report_element(const Verifier& verifier, const TensorSpec& spec,
+                                 const Comparison& comparison, const ErrorSums& sums) {
   const int64_t index = sums.first_violation;
-  const Element actual = fetch(device, comparison.actual, index);
-  const double expected = fetch(device, comparison.expected, index).value;
-  const std::string found = actual.is_poison           ? "was never written (it still holds the NaN poison)"
-                            : std::isnan(actual.value) ? "is NaN"
-                                                       : concat("is ", significant(actual.value, 8));
-  throw CheckFailure(spec.element_name(index), " ", found, ", expected ", significant(expected, 8),
-                     " within ", significant(comparison.limit_at(expected), 2), "; ", sums.violations, " of ",
+  const Element actual(verifier.device, comparison.actual, index);
+  const Element expected(verifier.device, comparison.expected, index);
+  // A small integer may equal the poison by chance.
+  const bool is_plainly_unwritten = !is_integer(spec.dtype) || size_of(spec.dtype) > 1;
+  const std::string found = !actual.holds(verifier.poison) || spec.is_read() ? "is " + actual.text()
+                            : is_plainly_unwritten
+                                ? concat("was never written (it still holds the poison, ", actual.text(), ")")
+                                : concat("is ", actual.text(), " or was never written");
+  const double limit = std::isfinite(expected.value()) ? comparison.limit_at(expected.value()) : 0;
+  throw CheckFailure(element_name(spec, index), " ", found, ", expected ", expected.text(),
+                     limit > 0 ? " within " + significant(limit, 2) : "", "; ", sums.violations, " of ",
                      spec.count(), " elements are outside the limit");
 }
 
-ErrorSummary verify_values(Device& device, const TensorSpec& spec, const std::byte* data,
-                           const Expectation::Tensor& expected) {
-  const Tolerance& tolerance = spec.tolerance;
+void verify_values(const Verifier& verifier, const TensorSpec& spec, const std::byte* data,
+                   ErrorSummary& worst) {
+  const auto& measured = verifier.answer.report.limits;
+  const Limit& limit = measured.contains(spec.name) ? measured.at(spec.name) : spec.limit;
+  if (limit.own_comparison) return;
+  const auto& [values, slack, sums] = verifier.answer.tensors.at(spec.name);
+  const double floor = limit.rms_fraction * sums.expected_rms();
+  const double leniency = verifier.leniency;
   const Comparison comparison{
       .actual = {data, spec.dtype},
-      .expected = {expected.values.get(), DType::f64},
-      .slack = reinterpret_cast<const float*>(expected.slack.get()),
+      .expected = {values.get(), wide_dtype(spec.dtype)},
+      .slack = reinterpret_cast<const float*>(slack.get()),
       .count = spec.count(),
-      .ulps = tolerance.ulps,
-      .relative = tolerance.relative,
-      .floor = std::isfinite(expected.rms)
-                   ? std::min(tolerance.rms_fraction * expected.rms, tolerance.floor_cap)
-                   : 0};
-  const ErrorTally tally = device.compare(comparison);
-  if (tally.sums.violations > 0) report_element(device, spec, comparison, tally.sums);
+      .ulps = leniency * limit.ulps,
+      .relative = leniency * limit.relative,
+      .floor = leniency * (limit.floor_cap > 0 ? std::min(floor, limit.floor_cap) : floor)};
+  const ErrorTally tally = verifier.device.compare(comparison);
+  if (tally.sums.violations > 0) report_element(verifier, spec, comparison, tally.sums);
+
   const ErrorSummary summary = summarise(tally, spec.count());
-  if (!(summary.rel_l2 <= tolerance.rel_l2)) {
+  if (limit.rel_l2 > 0 && !(summary.rel_l2 <= leniency * limit.rel_l2)) {
     throw CheckFailure(spec.name, " has a relative L2 error of ", significant(summary.rel_l2, 3),
-                       ", over the limit of ", tolerance.rel_l2, ": is its precision lower than declared?");
+                       ", over the limit of ", significant(leniency * limit.rel_l2, 3),
+                       ": is its precision lower than declared?");
   }
-  return summary;
+  worst = worst_of(worst, summary);
 }
 
-// Copies with the same bits as one that passed need no second look.
-ErrorSummary verify_copies(Device& device, const TensorSpec& spec, Strided copies,
-                           const Expectation::Tensor& expected) {
-  ErrorSummary worst;
-  while (true) {
-    worst = worst_of(worst, verify_values(device, spec, copies.base, expected));
-    const auto other = device.find_difference(copies, copies.base, spec.bytes());
-    if (!other) return worst;
-    copies.base += other->copy * copies.stride;
-    copies.count -= other->copy;
+// The family's function is plain host code, so everything is copied there.
+void compare_by_family(const Verifier& verifier, int64_t copy) {
+  if (!verifier.family.compare)
+    throw DeviceFault("a limit says own_comparison, but the family has no `compare`");
+  std::list<std::vector<uint64_t>> memory;
+  Arguments arguments{.dims = verifier.originals.arguments().dims};
+  arguments.allocate = [&](size_t bytes) -> void* {
+    return memory.emplace_back(ceil_div(bytes, sizeof(uint64_t))).data();
+  };
+  const auto add = [&](const TensorSpec& spec, Part part, DType dtype, const std::byte* data) {
+    void* on_host = arguments.allocate(bytes_of(dtype, spec.count()));
+    verifier.device.copy(on_host, data, bytes_of(dtype, spec.count()));
+    arguments.tensors.push_back(row_major(spec, part, {on_host, dtype}));
+  };
+  for (const Rotation::Copies& tensor : verifier.rotation.tensors()) {
+    const TensorSpec& spec = tensor.spec;
+    if (spec.is_read()) add(spec, Part::given, spec.dtype, verifier.originals.data(spec));
+    if (!spec.is_written()) continue;
+    add(spec, Part::result, spec.dtype, verifier.rotation.elements(tensor, copy).get());
+    add(spec, Part::expected, wide_dtype(spec.dtype), verifier.answer.tensors.at(spec.name).values.get());
   }
+  verifier.family.compare(Call(arguments));
 }
 
 }  // namespace
 
-ErrorSummary verify(Device& device, const Problem& problem, const Rotation& rotation,
-                    Expectation& expectation, int64_t calls) {
-  for (const Rotation::Tensor& tensor : rotation.tensors()) {
-    tensor.copies.check_guards();
-    if (!tensor.spec.is_written()) verify_unchanged(device, tensor);
+void verify_nothing_else_changed(Device& device, const Originals& originals, const Rotation& rotation,
+                                 int64_t count) {
+  for (const Rotation::Copies& tensor : rotation.tensors()) {
+    tensor.buffer.check_guards(count);
+    if (tensor.spec.is_written()) continue;
+    for_each_distinct(device, tensor.buffer, count, [&](int64_t copy) {
+      verify_unchanged(device, tensor.spec, rotation.elements(tensor, copy).get(),
+                       originals.data(tensor.spec));
+    });
   }
-  ErrorSummary worst;
-  const auto verify_range = [&](int64_t first, int64_t count, int64_t calls_each) {
-    if (count == 0 || calls_each == 0) return;
-    expectation.advance_to(calls_each);
-    for (size_t i = 0; i < problem.tensors.size(); ++i) {
-      const TensorSpec& spec = problem.tensors[i];
-      if (!spec.is_written()) continue;
-      const Strided copies = rotation.tensors()[i].copies.copies(first, count);
-      worst = worst_of(worst, verify_copies(device, spec, copies, expectation.tensor(spec.name)));
-    }
-  };
-  const int64_t laps = calls / rotation.length();
-  const int64_t in_last_lap = calls % rotation.length();
-  verify_range(in_last_lap, rotation.length() - in_last_lap, laps);
-  verify_range(0, in_last_lap, laps + 1);
-  return worst;
+}
+
+uint64_t checksum_of_results(Device& device, const Rotation& rotation) {
+  uint64_t checksum = 0;
+  for (const Rotation::Copies& tensor : rotation.tensors()) {
+    if (!tensor.spec.is_written()) continue;
+    const Buffer held = rotation.elements(tensor, 0);
+    checksum =
+        mix_bits(checksum) + device.measure({held.get(), tensor.spec.dtype}, tensor.spec.count()).checksum;
+  }
+  return checksum;
+}
+
+Verified Verifier::verify(int64_t count) const {
+  verify_nothing_else_changed(device, originals, rotation, count);
+  Verified verified{.error = {}, .checksum = checksum_of_results(device, rotation)};
+  std::set<int64_t> distinct;
+  for (size_t i = 0; i < limits.tensors.size(); ++i) {
+    const Rotation::Copies& tensor = rotation.tensors()[i];
+    if (!tensor.spec.is_written()) continue;
+    for_each_distinct(device, tensor.buffer, count, [&](int64_t copy) {
+      distinct.insert(copy);
+      verify_values(*this, limits.tensors[i], rotation.elements(tensor, copy).get(), verified.error);
+    });
+  }
+  verified.copies_agree = distinct.size() == 1;
+  const auto is_left_to_family = [](const TensorSpec& spec) { return spec.limit.own_comparison; };
+  if (family.compare || std::ranges::any_of(limits.tensors, is_left_to_family)) {
+    for (const int64_t copy : distinct) compare_by_family(*this, copy);
+  }
+  return verified;
 }
 
 }  // namespace kbench

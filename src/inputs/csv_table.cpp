@@ -1,4 +1,4 @@
-#include "shapes/csv_table.h"
+#include "inputs/csv_table.h"
 
 #include <algorithm>
 

@@ -1,10 +1,10 @@
-#include "shapes/encoding.h"
+#include "inputs/encoding.h"
 
 #include <iconv.h>
 
 #include <optional>
 
-#include "core/errors.h"
+#include "base/errors.h"
 
 namespace kbench {
 namespace {

@@ -1,7 +1,7 @@
-#include "shapes/grid.h"
+#include "inputs/grid.h"
 
-#include "core/dimension.h"
-#include "core/errors.h"
+#include "base/errors.h"
+#include "model/dimension.h"
 
 namespace kbench {
 namespace {
@@ -31,7 +31,8 @@ void expand_range(const std::string& range, size_t most, Names& values) {
 Names expand_values(std::string_view list, size_t most) {
   Names values;
   for (const std::string& item : split(list, ",")) {
-    if (item.find(':') == std::string::npos) {
+    // Two colons together are C++, as in kb::bf16.
+    if (item.find(':') == std::string::npos || item.find("::") != std::string::npos) {
       values.push_back(item);
     } else {
       expand_range(item, most, values);

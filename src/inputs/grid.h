@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/fields.h"
-#include "core/text.h"
+#include "base/fields.h"
+#include "base/text.h"
 
 namespace kbench {
 

@@ -1,6 +1,6 @@
-#include "shapes/json_table.h"
+#include "inputs/json_table.h"
 
-#include "core/json.h"
+#include "base/json.h"
 
 namespace kbench {
 namespace {

@@ -1,4 +1,4 @@
-#include "tensors/safetensors.h"
+#include "inputs/safetensors.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -6,7 +6,8 @@
 
 #include <algorithm>
 
-#include "core/json.h"
+#include "base/errors.h"
+#include "base/json.h"
 
 namespace kbench {
 namespace {
@@ -15,12 +16,9 @@ constexpr uint64_t kMostHeaderBytes = 100'000'000;  // the format's own limit
 constexpr size_t kLengthBytes = sizeof(uint64_t);
 
 // Zero for a dtype that is not known here. Such a tensor cannot be used, but need not spoil its file.
-uint64_t element_bytes(const std::string& dtype) {
-  static const std::map<std::string, uint64_t> kSizes{
-      {"BOOL", 1}, {"U8", 1},  {"I8", 1},  {"F8_E4M3", 1}, {"F8_E5M2", 1}, {"U16", 2}, {"I16", 2}, {"F16", 2},
-      {"BF16", 2}, {"U32", 4}, {"I32", 4}, {"F32", 4},     {"U64", 8},     {"I64", 8}, {"F64", 8}};
-  const auto found = kSizes.find(dtype);
-  return found == kSizes.end() ? 0 : found->second;
+uint64_t element_bits(const std::string& name) {
+  const auto dtype = dtype_stored_as(name);
+  return dtype ? format_of(*dtype).bits : 0;
 }
 
 Extents whole_numbers(const Json& entry, const char* key) {
@@ -46,11 +44,12 @@ StoredTensor parse_entry(const Json& entry, std::string_view data) {
                      ": is the file truncated?");
   }
   tensor.bytes = data.substr(offsets[0], offsets[1] - offsets[0]);
-  uint64_t needed = element_bytes(tensor.dtype);
+  uint64_t needed = element_bits(tensor.dtype);
   if (needed == 0) return tensor;
   for (const int64_t extent : tensor.extents) {
     if (__builtin_mul_overflow(needed, extent, &needed)) throw UsageError("its shape overflows");
   }
+  needed /= 8;
   if (needed != tensor.bytes.size()) {
     throw UsageError("its data_offsets span ", tensor.bytes.size(), " bytes, but its shape and dtype need ",
                      needed);
@@ -75,9 +74,11 @@ void refuse_overlaps(const StoredTensors& tensors) {
 
 }  // namespace
 
-std::string stored_name(DType dtype) {
-  constexpr std::array kNames{"F32", "BF16", "F16", "F8_E4M3", "F64"};
-  return kNames.at(static_cast<size_t>(dtype));
+TensorSpec as_stored(TensorSpec spec) {
+  if (!stored_name(spec.dtype).empty()) return spec;
+  spec.dtype = DType::u8;
+  spec.extents.back() /= 2;
+  return spec;
 }
 
 StoredTensors parse_safetensors(std::string_view file) {
@@ -108,7 +109,8 @@ std::string safetensors_header(const std::vector<TensorSpec>& tensors,
                                const std::map<std::string, std::string>& metadata) {
   Json header = {{"__metadata__", metadata}};
   size_t offset = 0;
-  for (const TensorSpec& tensor : tensors) {
+  for (const TensorSpec& declared : tensors) {
+    const TensorSpec tensor = as_stored(declared);
     header[tensor.name] = {{"dtype", stored_name(tensor.dtype)},
                            {"shape", tensor.extents},
                            {"data_offsets", {offset, offset + tensor.bytes()}}};

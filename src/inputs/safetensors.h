@@ -4,8 +4,8 @@
 #include <map>
 #include <memory>
 
-#include "core/files.h"
-#include "core/tensor.h"
+#include "base/files.h"
+#include "model/tensor.h"
 
 namespace kbench {
 
@@ -17,7 +17,8 @@ struct StoredTensor {
 
 using StoredTensors = std::map<std::string, StoredTensor>;
 
-std::string stored_name(DType dtype);
+// safetensors has no packed integers, so those are stored as bytes, two to each.
+TensorSpec as_stored(TensorSpec spec);
 // The tensors point into `file`. Throws UsageError, naming the tensor where one is at fault.
 StoredTensors parse_safetensors(std::string_view file);
 // The length and the header for these tensors, whose bytes must then follow in the same order.

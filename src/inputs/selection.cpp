@@ -1,13 +1,11 @@
-#include "shapes/selection.h"
-
-#include <fnmatch.h>
+#include "inputs/selection.h"
 
 #include <algorithm>
 #include <set>
 
-#include "core/files.h"
-#include "shapes/grid.h"
-#include "shapes/table.h"
+#include "base/files.h"
+#include "inputs/grid.h"
+#include "inputs/table.h"
 
 namespace kbench {
 namespace {
@@ -48,9 +46,8 @@ Shapes matching(const Shapes& shapes, const std::string& pattern) {
   std::ranges::copy_if(shapes, std::back_inserter(found),
                        [&](const Shape& shape) { return shape.name == pattern; });
   if (!found.empty()) return found;
-  std::ranges::copy_if(shapes, std::back_inserter(found), [&](const Shape& shape) {
-    return fnmatch(pattern.c_str(), shape.name.c_str(), FNM_CASEFOLD) == 0;
-  });
+  std::ranges::copy_if(shapes, std::back_inserter(found),
+                       [&](const Shape& shape) { return matches_glob(pattern, shape.name); });
   return found;
 }
 

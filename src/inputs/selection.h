@@ -1,6 +1,6 @@
 #pragma once
 
-#include "shapes/shape.h"
+#include "inputs/shape.h"
 
 namespace kbench {
 

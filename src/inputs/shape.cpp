@@ -1,4 +1,4 @@
-#include "shapes/shape.h"
+#include "inputs/shape.h"
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/family.h"
+#include "model/family.h"
 
 namespace kbench {
 

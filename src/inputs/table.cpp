@@ -1,10 +1,10 @@
-#include "shapes/table.h"
+#include "inputs/table.h"
 
 #include <set>
 
-#include "shapes/csv_table.h"
-#include "shapes/encoding.h"
-#include "shapes/json_table.h"
+#include "inputs/csv_table.h"
+#include "inputs/encoding.h"
+#include "inputs/json_table.h"
 
 namespace kbench {
 namespace {

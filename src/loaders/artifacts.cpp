@@ -1,4 +1,4 @@
-#include "plugin/artifacts.h"
+#include "loaders/artifacts.h"
 
 #include <unistd.h>
 
@@ -6,9 +6,10 @@
 #include <atomic>
 #include <future>
 #include <iostream>
+#include <thread>
 
-#include "plugin/compile_cache.h"
-#include "shapes/grid.h"
+#include "inputs/grid.h"
+#include "loaders/compile_cache.h"
 
 namespace kbench {
 namespace {
@@ -16,64 +17,149 @@ namespace {
 struct Job {
   Artifact artifact;
   Names flags;
-  std::string messages{};
+  Compilation compiled{};
 };
-
-bool is_source(const ArtifactOptions& options, const Path& path) {
-  if (!options.backend.empty()) return lower(options.backend) == "source";
-  if (path.extension() == ".cu" || path.extension() == ".so") return path.extension() == ".cu";
-  throw UsageError(path.string(),
-                   " ends in neither .cu nor .so: say what it is with --backend source or installed");
-}
 
 std::vector<Fields> variants_of(const ArtifactOptions& options) {
   return with_context("--define", [&] { return expand_grid(options.defines, kMostVariants); });
 }
 
-// The file's stem, or more of its path where that would be ambiguous.
-std::string name_for(const Path& path, const Names& all, const Names& taken) {
-  const auto alike = [&](auto part) {
-    return std::ranges::count_if(all, [&](const Path& other) { return part(other) == part(path); }) > 1;
-  };
-  if (alike([](const Path& p) { return p.filename(); })) return path.parent_path() / path.stem();
-  return alike([](const Path& p) { return p.stem(); }) || contains(taken, path.stem().string())
-             ? path.filename()
-             : path.stem();
+// The macros that have more than one value.
+Names swept_macros(const std::vector<Fields>& variants) {
+  Names swept;
+  for (const Field& define : variants.front()) {
+    const auto differs = [&](const Fields& other) { return *other.find(define.name) != define.value; };
+    if (std::ranges::any_of(variants, differs)) swept.push_back(define.name);
+  }
+  return swept;
 }
 
-void add_jobs(const ArtifactOptions& options, const Artifact& plain, bool is_baseline,
-              std::vector<Job>& jobs) {
-  const std::vector<Fields> variants = variants_of(options);
-  for (const Fields& defines : variants) {
-    Job& job = jobs.emplace_back(Job{plain, options.nvcc_flags});
-    for (const Field& define : defines) {
-      const std::string word = concat(define.name, '=', to_text(define.value));
-      job.flags.push_back("-D" + word);
-      const bool varies = std::ranges::any_of(
-          variants, [&](const Fields& other) { return *other.find(define.name) != define.value; });
-      if (varies && !is_baseline) job.artifact.variant += '+' + word;
-    }
-    if (!defines.empty()) job.artifact.details.set("defines", join(assignments(defines), " "));
-    if (is_baseline) return;
+bool has_identifier(std::string_view text, std::string_view name) {
+  const auto continues = [&](size_t at) {
+    return at < text.size() && (std::isalnum(static_cast<unsigned char>(text[at])) != 0 || text[at] == '_');
+  };
+  for (size_t at = text.find(name); at != std::string_view::npos; at = text.find(name, at + 1)) {
+    if (!continues(at - 1) && !continues(at + name.size())) return true;
   }
+  return false;
+}
+
+Names macros_used_in(const Names& files, Names macros) {
+  std::erase_if(macros, [&](const std::string& macro) {
+    return std::ranges::none_of(
+        files, [&](const Path& file) { return has_identifier(read_file(file, kMostArtifactBytes), macro); });
+  });
+  return macros;
+}
+
+// The file's stem, or more of its path where that would be ambiguous.
+std::string name_for(const ArtifactPath& own, const std::vector<ArtifactPath>& all, const Names& taken) {
+  if (own.kind == ArtifactKind::python_module) return concat(own.file, '.', own.function);
+  const Path path = own.file;
+  const auto alike = [&](auto part) {
+    return std::ranges::any_of(all, [&](const ArtifactPath& other) {
+      return other.file != own.file && part(Path(other.file)) == part(path);
+    });
+  };
+  const Path name = alike([](const Path& p) { return p.filename(); }) ? path.parent_path() / path.stem()
+                    : alike([](const Path& p) { return p.stem(); }) || contains(taken, path.stem().string())
+                        ? path.filename()
+                        : path.stem();
+  return own.function.empty() ? name.string() : concat(name.string(), '.', own.function);
+}
+
+// `macros` are those that name the variant.
+Job job_for(const ArtifactOptions& options, const Artifact& plain, const Fields& defines,
+            const Names& macros) {
+  Job job{plain, options.nvcc_flags};
+  for (const Field& define : defines) {
+    const std::string word = concat(define.name, '=', to_text(define.value));
+    job.flags.push_back("-D" + word);
+    if (contains(macros, define.name)) job.artifact.variant += '+' + word;
+  }
+  if (!defines.empty()) job.artifact.details.set("defines", join(assignments(defines), " "));
+  return job;
 }
 
 void compile_all(std::vector<Job>& jobs, int capability) {
   std::atomic<size_t> next = 0;
   const auto work = [&] {
-    for (size_t i = next++; i < jobs.size(); i = next++) {
-      Artifact& artifact = jobs[i].artifact;
-      if (!artifact.library.empty()) continue;
-      const Compilation compiled = compile_cached(artifact.source, jobs[i].flags, capability);
-      artifact.library = compiled.library;
-      artifact.details.merge(compiled.details);
-      jobs[i].messages = compiled.messages;
-    }
+    for (size_t i = next++; i < jobs.size(); i = next++)
+      jobs[i].compiled = compile_cached(jobs[i].artifact.source, jobs[i].flags, capability);
   };
   std::vector<std::future<void>> threads(
-      std::clamp<size_t>(std::thread::hardware_concurrency(), 1, jobs.size()));
+      std::min<size_t>(std::max(std::thread::hardware_concurrency(), 1U), jobs.size()));
   for (auto& thread : threads) thread = std::async(std::launch::async, work);
   for (auto& thread : threads) thread.get();
+}
+
+// The swept macros that each source uses. Where its own text does not have them all, it takes a compilation
+// to learn what it includes.
+std::map<std::string, Names> find_used_macros(const ArtifactOptions& options,
+                                              const std::vector<Artifact>& sources, int capability,
+                                              Names& messages) {
+  const std::vector<Fields> variants = variants_of(options);
+  const Names swept = swept_macros(variants);
+  std::map<std::string, Names> used;
+  std::vector<Job> probes;
+  for (const Artifact& source : sources) {
+    used[source.source] = swept;
+    if (macros_used_in({source.source}, swept) != swept)
+      probes.push_back(job_for(options, source, variants.front(), {}));
+  }
+  compile_all(probes, capability);
+  for (const auto& [artifact, flags, compiled] : probes) {
+    add_unique(messages, compiled.messages);
+    if (!compiled.library.empty()) used[artifact.source] = macros_used_in(compiled.own_files, swept);
+  }
+  for (const std::string& macro : swept) {
+    if (std::ranges::none_of(used, [&](const auto& entry) { return contains(entry.second, macro); }))
+      messages.push_back(concat("warning: --define ", macro, " has several values, but no source uses it\n"));
+  }
+  return used;
+}
+
+std::vector<Job> compile_sources(const ArtifactOptions& options, const std::vector<Artifact>& sources,
+                                 const Names& baselines, int capability) {
+  Names messages;
+  const auto used = find_used_macros(options, sources, capability, messages);
+  std::vector<Job> jobs;
+  for (const Artifact& source : sources) {
+    Names made;
+    for (const Fields& defines : variants_of(options)) {
+      Job job = job_for(options, source, defines,
+                        find_name(baselines, source.name) ? Names{} : used.at(source.source));
+      if (contains(made, job.artifact.variant)) continue;
+      made.push_back(job.artifact.variant);
+      jobs.push_back(std::move(job));
+    }
+  }
+  compile_all(jobs, capability);
+  for (const Job& job : jobs) add_unique(messages, job.compiled.messages);
+  std::cerr << join(messages, "");
+  return jobs;
+}
+
+Artifact with_library(Artifact artifact, const Path& library) {
+  const std::string bytes = read_file(library, kMostArtifactBytes);
+  artifact.original = std::filesystem::absolute(library);
+  artifact.copy = keep_private_copy(bytes);
+  artifact.digest = digest(bytes);
+  return artifact;
+}
+
+std::vector<Artifact> variants_built_from(const std::string& source, const std::vector<Job>& jobs) {
+  std::vector<Artifact> variants;
+  for (const auto& [artifact, flags, compiled] : jobs) {
+    if (artifact.source != source) continue;
+    Artifact& variant =
+        variants.emplace_back(compiled.library.empty() ? artifact : with_library(artifact, compiled.library));
+    variant.details.merge(compiled.details);
+    // nvcc does not build the same bytes twice.
+    variant.digest = digest(compiled.digest + join(flags, "\n"));
+  }
+  if (std::ranges::none_of(variants, &Artifact::is_built)) throw UsageError(source, " did not compile");
+  return variants;
 }
 
 }  // namespace
@@ -87,49 +173,61 @@ Names ArtifactOptions::flags() const {
   return words;
 }
 
+ArtifactPath parse_artifact_path(const ArtifactOptions& options, const std::string& text) {
+  const std::string backend = lower(options.backend);
+  std::error_code ignored;
+  const size_t colon = std::filesystem::exists(text, ignored) ? std::string::npos : text.rfind(':');
+  const std::string file = text.substr(0, colon);
+  const std::string function = colon == std::string::npos ? "" : text.substr(colon + 1);
+  const Path suffix = Path(file).extension();
+  if (suffix == ".py") return {ArtifactKind::python_file, file, function};
+  if (suffix == ".json") return {ArtifactKind::solution, text, ""};
+  if (backend == "installed" && !function.empty()) return {ArtifactKind::python_module, file, function};
+  if (backend == "source" || (backend.empty() && suffix == ".cu"))
+    return {ArtifactKind::cuda_source, text, ""};
+  if (backend == "installed" || suffix == ".so") return {ArtifactKind::library, text, ""};
+  throw UsageError(
+      text, " ends in none of .cu, .so, .py and .json: say what it is with --backend source or installed");
+}
+
 void check_artifact_options(const ArtifactOptions& options) {
   const Names backends{"source", "installed"};
-  if (!options.backend.empty() && !find_name(backends, options.backend)) {
+  if (!options.backend.empty() && !find_name(backends, options.backend))
     throw UsageError(unknown_name("backend", options.backend, backends));
-  }
   bool compiles = false;
-  for (const std::string& path : options.paths) {
-    if (access(path.c_str(), R_OK) != 0) throw UsageError("cannot read ", path, ": ", errno_text());
-    if (std::ranges::count(options.paths, path) > 1) throw UsageError("--artifact ", path, " is given twice");
-    compiles |= is_source(options, path);
+  for (const std::string& text : options.paths) {
+    const ArtifactPath path = parse_artifact_path(options, text);
+    if (path.kind != ArtifactKind::python_module && access(path.file.c_str(), R_OK) != 0)
+      throw UsageError("cannot read ", path.file, ": ", errno_text());
+    if (std::ranges::count(options.paths, text) > 1) throw UsageError("--artifact ", text, " is given twice");
+    compiles |= path.kind == ArtifactKind::cuda_source;
   }
-  if (!compiles && (!options.defines.empty() || !options.nvcc_flags.empty())) {
+  if (!compiles && (!options.defines.empty() || !options.nvcc_flags.empty()))
     throw UsageError("--define and --nvcc-flag need an --artifact to compile");
-  }
   variants_of(options);
 }
 
 std::vector<Artifact> build_artifacts(const ArtifactOptions& options, const Names& baselines,
                                       const Names& taken, int capability) {
-  std::vector<Job> jobs;
-  for (const std::string& path : options.paths) {
-    Artifact plain{path, name_for(path, options.paths, taken), "", "", {}};
-    if (is_source(options, path)) {
-      add_jobs(options, plain, find_name(baselines, plain.name).has_value(), jobs);
-    } else {
-      plain.library = std::filesystem::absolute(path);
-      plain.details.set("library_digest", digest(read_file(path, size_t{1} << 31)));
-      jobs.push_back({plain, {}});
-    }
+  std::vector<ArtifactPath> paths;
+  for (const std::string& text : options.paths) paths.push_back(parse_artifact_path(options, text));
+  const auto plain = [&](size_t i) { return Artifact{options.paths[i], name_for(paths[i], paths, taken)}; };
+  std::vector<Artifact> sources;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    if (paths[i].kind == ArtifactKind::cuda_source) sources.push_back(plain(i));
   }
-  if (!jobs.empty()) compile_all(jobs, capability);
+  const std::vector<Job> jobs = compile_sources(options, sources, baselines, capability);
 
   std::vector<Artifact> artifacts;
-  Names printed;
-  for (const Job& job : jobs) {
-    if (!contains(printed, job.messages)) std::cerr << printed.emplace_back(job.messages);
-    artifacts.push_back(job.artifact);
-  }
-  for (const std::string& path : options.paths) {
-    const auto is_built = [&](const Artifact& artifact) {
-      return artifact.source == path && !artifact.library.empty();
-    };
-    if (std::ranges::none_of(artifacts, is_built)) throw UsageError(path, " did not compile");
+  for (size_t i = 0; i < paths.size(); ++i) {
+    if (paths[i].kind == ArtifactKind::cuda_source) {
+      std::ranges::move(variants_built_from(options.paths[i], jobs), std::back_inserter(artifacts));
+    } else if (paths[i].kind == ArtifactKind::library) {
+      Artifact& library = artifacts.emplace_back(with_library(plain(i), paths[i].file));
+      library.details.set("library_digest", library.digest);
+    } else {
+      artifacts.push_back(plain(i));
+    }
   }
   return artifacts;
 }

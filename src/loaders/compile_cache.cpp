@@ -1,120 +1,94 @@
 // An entry is a folder named by everything that is known before compiling. Its manifest lists the files that
-// the last compilation read, with their hashes. Libraries are never overwritten, as a run may be using one.
-#include "plugin/compile_cache.h"
+// the last compilation read, with their hashes, and the paths that must stay absent. Libraries are never
+// overwritten, as a run may be about to copy one.
+#include "loaders/compile_cache.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
 
-#include <algorithm>
-#include <regex>
-
-#include "core/embedded.h"
-#include "core/errors.h"
-#include "core/json.h"
-#include "core/process.h"
-#include "core/toolkit.h"
+#include "base/embedded.h"
+#include "base/errors.h"
+#include "base/json.h"
+#include "base/process.h"
+#include "loaders/nvcc.h"
+#include "loaders/toolkit.h"
 
 namespace kbench {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kMostFileBytes = size_t{1} << 30;
-
-std::string_view public_header() { return embedded_file("src/plugin/include/kbench/plugin.h"); }
-
-Names base_command(int capability) {
-  // The "a" targets unlock wgmma and the like, and the library only ever runs on this card.
-  const std::string target = concat(capability, capability >= 90 ? "a" : "");
-  return {find_nvcc(),
-          "-std=c++20",
-          "-O3",
-          "-lineinfo",
-          "--extended-lambda",
-          "--expt-relaxed-constexpr",
-          concat("-gencode=arch=compute_", target, ",code=sm_", target),
-          "-shared",
-          "-Xptxas=-v",
-          "-Xcompiler=-fPIC,-fvisibility=hidden",
-          "-Xlinker=--as-needed"};
-}
+constexpr std::string_view kPublicHeaders = "src/include/";
 
 std::string entry_key(const Names& command, const Path& source, const Names& flags) {
   Names parts = command;
   parts.insert(parts.end(), flags.begin(), flags.end());
-  parts.insert(parts.end(), {source, nvcc_release(command.front()), std::string(public_header())});
+  parts.insert(parts.end(), {source, nvcc_release(command.front())});
+  for (const std::string& header : embedded_paths(kPublicHeaders)) parts.emplace_back(embedded_file(header));
   if (!flags.empty()) parts.push_back(fs::current_path());  // a flag may hold a relative path
-  for (const char* variable :
-       {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH"}) {
+  for (const char* variable : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH",
+                               "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH", "LIBRARY_PATH"}) {
     parts.push_back(environment_variable(variable));
   }
   return digest(join(parts, std::string(1, '\0')));
 }
 
+Compilation from_manifest(const Path& entry, const Json& manifest) {
+  Compilation compilation{entry / manifest.at("library").get<std::string>(), "",
+                          fields_from_json(manifest.at("details")), manifest.at("own_files").get<Names>()};
+  Names hashes;
+  for (const std::string& file : compilation.own_files) hashes.push_back(manifest.at("files").at(file));
+  compilation.digest = digest(join(hashes, ""));
+  return compilation;
+}
+
 std::optional<Compilation> look_up(const Path& entry) {
   try {
-    const Json manifest = Json::parse(read_file(entry / "manifest.json", kMostFileBytes));
+    const Json manifest = Json::parse(read_file(entry / "manifest.json", kMostArtifactBytes));
     for (const auto& [path, hash] : manifest.at("files").items()) {
-      if (digest(read_file(path, kMostFileBytes)) != hash.get<std::string>()) return std::nullopt;
+      if (digest(read_file(path, kMostArtifactBytes)) != hash.get<std::string>()) return std::nullopt;
     }
-    const Path library = entry / manifest.at("library").get<std::string>();
-    if (!fs::exists(library)) return std::nullopt;
-    return Compilation{library, "", fields_from_json(manifest.at("details"))};
+    std::error_code ignored;
+    for (const Json& path : manifest.at("absent")) {
+      if (fs::exists(path.get<std::string>(), ignored)) return std::nullopt;
+    }
+    const Compilation compilation = from_manifest(entry, manifest);
+    if (!fs::exists(compilation.library)) return std::nullopt;
+    return compilation;
   } catch (const std::exception&) {
     return std::nullopt;  // a missing or damaged entry is simply built again
   }
 }
 
-// Takes ptxas's resource report out of the compiler's output: the most of any kernel.
-Compilation split_output(const std::string& output) {
-  static const std::regex kRegisters(R"(Used (\d+) registers)");
-  static const std::regex kSpills(R"((\d+) bytes spill stores)");
-  Compilation result{{}, {}, {{"registers", int64_t{0}}, {"spill_bytes", int64_t{0}}}};
-  std::istringstream lines(output);
-  for (std::string line; std::getline(lines, line);) {
-    if (!line.starts_with("ptxas info") && line.find("bytes stack frame") == std::string::npos) {
-      result.messages.append(line).append("\n");
-      continue;
-    }
-    for (const auto& [name, pattern] : {std::pair{"registers", &kRegisters}, {"spill_bytes", &kSpills}}) {
-      std::smatch match;
-      if (!std::regex_search(line, match, *pattern)) continue;
-      result.details.set(name, std::max<int64_t>(result.details.size(name), std::stoll(match[1])));
-    }
-  }
-  return result;
-}
+Compilation compile(const Names& command, const Path& source, const Names& flags, const Path& entry) {
+  const Path headers = entry / "include";
+  for (const std::string& header : embedded_paths(kPublicHeaders))
+    write_output(headers / header.substr(kPublicHeaders.size()), embedded_file(header));
+  // By the file system's own clock.
+  const auto now = [&] {
+    write_output(entry / "clock", "");
+    return fs::last_write_time(entry / "clock");
+  };
+  const auto started = now();
+  const NvccResult built = run_nvcc({command, headers, source, flags});
+  if (built.library.empty()) return {{}, built.messages};
 
-Compilation compile(Names command, const Path& source, const Names& flags, const Path& entry) {
-  const Path built = entry / "building.so";
-  const Path rule = entry / "building.d";
-  const Path header = entry / "include/kbench/plugin.h";
-  write_output(header, public_header());
-  const auto started = fs::last_write_time(header);  // by the file system's own clock
-  command.insert(command.end(),
-                 {concat("-I", (entry / "include").string()), "-MD", "-MF", rule, "-o", built, source});
-  command.insert(command.end(), flags.begin(), flags.end());
-  command.emplace_back("-lcublasLt");
-  const CommandResult run = run_command(command);
-  Compilation result = split_output(run.output);
-  if (!run.succeeded) return result;
-
-  Names read = parse_dependencies(read_file(rule, kMostFileBytes));
-  std::error_code ignored;
-  std::ranges::copy_if(flags, std::back_inserter(read),
-                       [&](const auto& flag) { return fs::is_regular_file(flag, ignored); });
   Json files = Json::object();
-  for (const std::string& path : read) {
-    // A file that changed while nvcc ran is recorded as unknown, so that the next run compiles again.
-    const bool changed = fs::last_write_time(path, ignored) > started &&
-                         fs::last_write_time(path, ignored) <= fs::last_write_time(built);
-    files[fs::absolute(path)] = changed ? "" : digest(read_file(path, kMostFileBytes));
+  for (const std::string& path : built.files_read) files[path] = digest(read_file(path, kMostArtifactBytes));
+  const auto ended = now();
+  // A file that changed while nvcc ran is recorded as unknown, so that the next run compiles again.
+  for (const std::string& path : built.own_files) {
+    if (fs::last_write_time(path) > started && fs::last_write_time(path) <= ended) files[path] = "";
   }
-  result.library = entry / (digest(dump_json(files)) + ".so");
-  fs::rename(built, result.library);
-  write_output(entry / "manifest.json", dump_json({{"library", result.library.filename()},
-                                                   {"details", fields_to_json(result.details)},
-                                                   {"files", files}}));
+  const Json manifest{{"library", digest(built.library) + ".so"},
+                      {"details", fields_to_json(built.details)},
+                      {"files", files},
+                      {"own_files", built.own_files},
+                      {"absent", built.would_shadow}};
+  Compilation result = from_manifest(entry, manifest);
+  result.messages = built.messages;
+  write_output(result.library, built.library);
+  write_output(entry / "manifest.json", dump_json(manifest));
   return result;
 }
 
@@ -128,17 +102,9 @@ Path cache_folder() {
   throw UsageError("there is nowhere to keep compiled artifacts: set KBENCH_CACHE or HOME");
 }
 
-Names parse_dependencies(std::string_view rule) {
-  rule.remove_prefix(std::min(rule.find(": "), rule.size() - 2) + 2);
-  const std::string joined = replace_all(replace_all(rule, "\\\n", " "), "\\ ", "\x01");
-  Names paths = split(joined, " \n");
-  for (std::string& path : paths) path = replace_all(path, "\x01", " ");
-  return paths;
-}
-
 Compilation compile_cached(const Path& source, const Names& flags, int capability) {
   const Path absolute = fs::absolute(source).lexically_normal();
-  const Names command = base_command(capability);
+  const Names command = base_nvcc_command(capability);
   const Path entry = cache_folder() / entry_key(command, absolute, flags);
   if (const auto cached = look_up(entry)) return *cached;
 

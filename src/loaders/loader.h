@@ -1,30 +1,40 @@
+// Adds what artifacts declare to the families.
 #pragma once
 
-#include "core/family.h"
-#include "core/json.h"
+#include "base/json.h"
+#include "loaders/declared.h"
 
 namespace kbench {
 
-// One built library, as the parent names it to its workers.
+// One built library or Python file, as the parent names it to its workers.
 struct Artifact {
-  std::string source;   // as the user wrote it
-  std::string name;     // after the file
-  std::string variant;  // "+TILE=64" in a --define sweep
-  std::string library;  // empty for a variant that did not compile
-  Details details;
+  std::string source;      // as the user wrote it
+  std::string name;        // after the file
+  std::string variant{};   // "+TILE=64" in a --define sweep
+  std::string original{};  // the library; empty for a variant that did not compile
+  std::string copy{};      // of that, private to this run
+  std::string digest{};    // equal for the same code on any machine
+  Details details{};
+  Json python{};  // what the parent found out about a Python artifact; null for others
+
+  bool is_built() const { return !original.empty() || !python.is_null(); }
 };
 
 Json to_json(const std::vector<Artifact>& artifacts);
 std::vector<Artifact> artifacts_from_json(const Json& json);
+
+// With its implementations, of which the first is the baseline.
+Family assemble(DeclaredFamily declared);
 
 struct Additions {
   std::string kernel;
   Names impls;  // those to measure by default
 };
 
-// Loads the artifacts, and adds their families and implementations to `families`. `kernels` is --kernel,
-// for an artifact that does not name its family. Throws UsageError.
-std::vector<Additions> load_artifacts(const std::vector<Artifact>& artifacts, const Names& kernels,
-                                      Families& families);
+using OpenArtifact = std::function<Exports(const Artifact&)>;
+
+// `kernels` is --kernel, for an artifact that does not name its family. Throws UsageError.
+std::vector<Additions> load_artifacts(const std::vector<Artifact>& artifacts, const OpenArtifact& open,
+                                      const Names& kernels, Families& families);
 
 }  // namespace kbench

@@ -1,6 +1,7 @@
-#include "core/comparison.h"
+#include "model/comparison.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace kbench {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 // The upper edge of the bin that holds the 99th percentile.
 double percentile_99(const std::array<uint64_t, kErrorBins>& bins, int64_t count) {
   const auto wanted = static_cast<uint64_t>(count - count / 100);
-  uint64_t seen = bins[0];
+  uint64_t seen = count - std::accumulate(bins.begin() + 1, bins.end(), uint64_t{0});
   uint32_t bin = 0;
   while (seen < wanted && bin + 1 < kErrorBins) seen += bins[++bin];
   return bin == 0 ? 0 : detail::bits_as<float>((bin + 1) << kErrorBinShift);

@@ -3,7 +3,9 @@
 
 #include <array>
 
-#include "core/views.h"
+#include "kbench/values.h"
+#include "kbench/views.h"
+#include "model/tensor.h"
 
 namespace kbench {
 
@@ -22,16 +24,21 @@ struct Comparison {
 };
 
 // Errors are binned by a float's exponent and top four mantissa bits, so percentiles are good to 6%.
+// Bin 0 is not counted: it has whatever the others lack.
 constexpr int kErrorBinShift = 19;
 constexpr int kErrorBins = 1 << (31 - kErrorBinShift);
 constexpr int64_t kNoIndex = INT64_MAX;
 
 struct ErrorBins {
-  int absolute;
-  int relative;
+  int absolute = 0;
+  int relative = 0;
 };
 
+// The poison that an oracle's results start as. No arithmetic gives this NaN.
+KB_HD inline bool is_unwritten(double value) { return detail::bits_as<uint64_t>(value) == ~uint64_t{0}; }
+
 struct ErrorSums {
+  // Over the elements whose expected value is finite.
   double abs_error = 0;
   double squared_error = 0;
   double squared_expected = 0;
@@ -39,19 +46,31 @@ struct ErrorSums {
   double dot = 0;
   double max_abs = 0;
   double max_rel = 0;
+  double least_expected = HUGE_VAL;
+  double most_expected = -HUGE_VAL;
+  int64_t finite = 0;
+  // Over all.
   int64_t violations = 0;
   int64_t first_violation = kNoIndex;
+  uint64_t checksum = 0;  // of the actual bits
 
   KB_HD ErrorBins add(const Comparison& comparison, int64_t index) {
     const double actual = comparison.actual[index];
     const double expected = comparison.expected[index];
-    double error = fabs(actual - expected);
-    if (comparison.slack != nullptr && !std::isnan(error)) error = fmax(0.0, error - comparison.slack[index]);
-    const bool passes = std::isfinite(error) && error <= comparison.limit_at(expected);
-    if (!passes) {
-      ++violations;
-      if (index < first_violation) first_violation = index;
+    checksum += random_bits(comparison.actual.bits(index), index);
+    if (!std::isfinite(expected)) {
+      if (std::isnan(expected) ? !std::isnan(actual) || is_unwritten(expected) : actual != expected)
+        fail(index);
+      return {};
     }
+    if (std::isinf(actual) && round_to(comparison.actual.dtype, expected) == actual) return {};
+
+    double error = fabs(actual - expected);
+    if (error == 0 && comparison.actual.dtype == DType::i64 && comparison.expected.dtype == DType::i64)
+      error = comparison.actual.integer(index) == comparison.expected.integer(index) ? 0 : 1;
+    if (comparison.slack != nullptr && !std::isnan(error)) error = fmax(0.0, error - comparison.slack[index]);
+    if (!std::isfinite(error) || error > comparison.limit_at(expected)) fail(index);
+
     const double relative = error / fmax(fabs(expected), 1.0);
     abs_error += error;
     squared_error += error * error;
@@ -60,6 +79,9 @@ struct ErrorSums {
     dot += actual * expected;
     max_abs = fmax(max_abs, error);
     max_rel = fmax(max_rel, relative);
+    least_expected = fmin(least_expected, expected);
+    most_expected = fmax(most_expected, expected);
+    ++finite;
     return {bin_of(error), bin_of(relative)};
   }
 
@@ -71,8 +93,21 @@ struct ErrorSums {
     dot += other.dot;
     max_abs = fmax(max_abs, other.max_abs);
     max_rel = fmax(max_rel, other.max_rel);
+    least_expected = fmin(least_expected, other.least_expected);
+    most_expected = fmax(most_expected, other.most_expected);
+    finite += other.finite;
     violations += other.violations;
     if (other.first_violation < first_violation) first_violation = other.first_violation;
+    checksum += other.checksum;
+  }
+
+  double expected_rms() const {
+    return finite == 0 ? 0 : std::sqrt(squared_expected / static_cast<double>(finite));
+  }
+
+  KB_HD void fail(int64_t index) {
+    ++violations;
+    if (index < first_violation) first_violation = index;
   }
 
   KB_HD static int bin_of(double error) {

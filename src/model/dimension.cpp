@@ -1,9 +1,10 @@
-#include "core/dimension.h"
+#include "model/dimension.h"
 
 #include <charconv>
 #include <cmath>
 
-#include "core/errors.h"
+#include "base/errors.h"
+#include "model/tensor.h"
 
 namespace kbench {
 namespace {
@@ -40,7 +41,39 @@ bool parse_flag(const DimSpec& spec, const std::string& text) {
   throw UsageError(spec.name, "=", printable(text), " is neither true nor false");
 }
 
+DimSpec parse_unbounded_dim(const std::string& word) {
+  const size_t equals = word.find('=');
+  const std::string name = word.substr(0, equals);
+  if (equals == std::string::npos) return size_dim(name);
+  const std::string fallback = word.substr(equals + 1);
+  if (name.empty() || split(fallback, "|").empty()) throw UsageError("cannot read '", word, "' in its dims");
+  if (fallback == "true" || fallback == "false") return flag_dim(name, fallback == "true");
+  const auto number = parse_number(fallback);
+  if (!number) return choice_dim(name, split(fallback, "|"));
+  if (fallback.find_first_of(".eE") != std::string::npos) return real_dim(name, *number);
+  return size_dim(name, static_cast<int64_t>(*number), *number < 1 ? 0 : 1);
+}
+
+DimSpec parse_dim(const std::string& word) {
+  const size_t opening = word.find('(');
+  if (opening == std::string::npos || word.find("..", opening) == std::string::npos)
+    return parse_unbounded_dim(word);
+  DimSpec spec = parse_unbounded_dim(word.substr(0, opening));
+  const Names bounds = split(word.substr(opening), "(.)");
+  if (spec.kind != DimSpec::Kind::size || bounds.size() != 2)
+    throw UsageError("cannot read '", word, "' in its dims: a size's bounds are written as in K=4(2..8)");
+  spec.least = parse_size(size_dim(spec.name, {}, -kMaxSize), bounds[0]);
+  spec.most = parse_size(size_dim(spec.name, {}, spec.least), bounds[1]);
+  return spec;
+}
+
 }  // namespace
+
+std::vector<DimSpec> parse_dim_specs(std::string_view text) {
+  std::vector<DimSpec> specs;
+  for (const std::string& word : split(text, " ,\n")) specs.push_back(parse_dim(word));
+  return specs;
+}
 
 std::optional<double> parse_number(std::string_view text) {
   if (text.starts_with('+')) text.remove_prefix(1);
@@ -62,6 +95,9 @@ Value DimSpec::parse(std::string_view text) const {
       throw UsageError(name, "=", printable(trimmed), " is not a finite number");
     default:
       if (const auto index = find_name(choices, trimmed)) return choices[*index];
+      for (const std::string& choice : choices) {
+        if (find_dtype(choice) && find_dtype(choice) == find_dtype(trimmed)) return choice;
+      }
       throw UsageError(unknown_name(name, trimmed, choices));
   }
 }

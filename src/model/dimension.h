@@ -2,13 +2,10 @@
 
 #include <optional>
 
-#include "core/fields.h"
-#include "core/text.h"
+#include "base/fields.h"
+#include "kbench/portable.h"
 
 namespace kbench {
-
-// Every size fits an int, so kernels need 64 bits only for products.
-constexpr int64_t kMaxSize = (int64_t{1} << 31) - 1;
 
 // One parameter of a family's shapes. Without a default it is required.
 struct DimSpec {
@@ -33,6 +30,9 @@ DimSpec real_dim(std::string name, double fallback);
 DimSpec flag_dim(std::string name, bool fallback);
 // The first choice is the default.
 DimSpec choice_dim(std::string name, Names choices);
+
+// From a family's `dims`, as in "R D=4096 K=4(2..4) eps=1e-5 causal=true dtype=bf16|f32". Throws UsageError.
+std::vector<DimSpec> parse_dim_specs(std::string_view text);
 
 // The whole of `text` as a finite number.
 std::optional<double> parse_number(std::string_view text);

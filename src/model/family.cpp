@@ -1,4 +1,4 @@
-#include "core/family.h"
+#include "model/family.h"
 
 namespace kbench {
 namespace {
@@ -11,28 +11,6 @@ const Item& find_or_suggest(const std::vector<Item>& items, std::string_view nam
 }
 
 }  // namespace
-
-size_t Problem::bytes_read() const {
-  size_t total = 0;
-  for (const TensorSpec& tensor : tensors) total += tensor.is_read() ? tensor.bytes() : 0;
-  return total;
-}
-
-size_t Problem::bytes_written() const {
-  size_t total = 0;
-  for (const TensorSpec& tensor : tensors) total += tensor.is_written() ? tensor.bytes() : 0;
-  return total;
-}
-
-Input Evaluation::in(std::string_view name) const {
-  const auto found = inputs.find(name);
-  return found == inputs.end() ? Input{} : found->second;
-}
-
-Output Evaluation::out(std::string_view name) const {
-  const auto found = outputs.find(name);
-  return found == outputs.end() ? Output{} : found->second;
-}
 
 const DimSpec& Family::dim(std::string_view dim_name) const {
   return find_or_suggest(dims, dim_name, name + " dimension");
@@ -59,8 +37,16 @@ Dims Family::resolve(const Fields& given) const {
       throw UsageError(name, " needs a value for dimension ", spec.name);
     }
   }
-  for (const TensorSpec& tensor : describe(complete, "").tensors) tensor.count();
+  if (describe) describe(complete, "");
   return complete;
+}
+
+Names Family::at_default(const Dims& shape) const {
+  Names names;
+  for (const auto& [dim_name, value] : shape) {
+    if (dim(dim_name).fallback == value) names.push_back(dim_name);
+  }
+  return names;
 }
 
 const Family& find_family(const Families& families, std::string_view name) {

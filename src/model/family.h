@@ -1,77 +1,51 @@
-// A Family says what an operation is. It holds no timing, allocation or printing code.
+// A family as the harness holds it, wherever it came from.
 #pragma once
 
-#include <optional>
+#include <map>
 
-#include "core/dimension.h"
-#include "core/implementation.h"
-#include "core/tensor.h"
-#include "core/views.h"
+#include "model/dimension.h"
+#include "model/implementation.h"
+#include "model/tensor.h"
 
 namespace kbench {
 
-struct Part {
-  std::string name;
-  Dims dims;
+// What an oracle has to say beside its values.
+struct OracleReport {
+  std::map<std::string, Limit> limits{};  // measured on these values, in place of the declared ones
+  Details details{};
+  Names warnings{};
 };
 
-// What one shape of a family asks for.
-struct Problem {
-  std::vector<TensorSpec> tensors;
-  double flops = 0;
-  std::optional<DType>
-      matrix_dtype{};                // set when tensor cores could do the flops, which then bound the floor
-  int64_t steps = 0;                 // set for loops, to report the time of one step
-  std::vector<Part> parts{};         // also timed alone, as details.<name>_us
-  std::vector<Part> extra_checks{};  // also checked, where this shape would forgive a mistake
-
-  // The compulsory traffic: each tensor once.
-  size_t bytes_read() const;
-  size_t bytes_written() const;
-};
-
-// The arguments of an oracle. A state tensor is in both maps, at different addresses.
-struct Evaluation {
-  Dims dims;
-  DeviceInfo device{};
-  Stream stream = nullptr;
-  std::function<void*(size_t bytes)> allocate{};  // lasts until the oracle's work is done
-  std::function<void(Output, Input, int64_t count)> convert{};
-  std::map<std::string, Input, std::less<>> inputs{};
-  std::map<std::string, Output, std::less<>> outputs{};
-
-  // Empty views for tensors that this shape does not have.
-  Input in(std::string_view name) const;
-  Output out(std::string_view name) const;
-
-  template <class T>
-  T* scratch(int64_t count) const {
-    return static_cast<T*>(allocate(count * sizeof(T)));
-  }
-};
-
-using Oracle = std::function<void(const Evaluation&)>;
+using Oracle = std::function<OracleReport(const Call&)>;
 
 struct Family {
   std::string name;
   std::string summary;
   std::vector<DimSpec> dims;
-  // Throws UsageError for dimensions that contradict each other. Only tolerances may depend on `precision`.
+  // Gives a settled problem, or throws UsageError. Only limits and the unit may depend on `precision`.
+  // Empty where only a worker can tell.
   std::function<Problem(const Dims&, std::string_view precision)> describe;
   Oracle oracle;
-  Oracle oracle_fp32;  // the same code in fp32, for --device cpu
+  Oracle oracle_fp32;  // the same code in fp32, for --device cpu; may be empty
   std::vector<Implementation> implementations;
   Names default_impls{"tuned"};
   std::string default_baseline = "reference";
   std::string shape_table{};  // JSON, as users write it
-  // Figures about an implementation's results, which it finds among the inputs.
-  std::function<Details(const Evaluation&)> inspect{};
+  // Figures about an implementation's results.
+  std::function<Details(const Call&)> inspect{};
+  // Judges, in host memory, the tensors whose limit leaves that to it. Throws CheckFailure.
+  std::function<void(const Call&)> compare{};
+  // Fills all of a call's `result` tensors at once, in place of their own values.
+  std::function<void(const Call&)> draw_inputs{};
 
   // These throw UsageError with the nearest name.
   const DimSpec& dim(std::string_view dim_name) const;
   const Implementation& implementation(std::string_view impl_name) const;
+
   // Parses `given`, adds defaults, and checks that the result is a valid shape.
   Dims resolve(const Fields& given) const;
+  // Those of `shape` that have their default value.
+  Names at_default(const Dims& shape) const;
 };
 
 using Families = std::vector<Family>;

@@ -1,80 +1,71 @@
-// Baselines, built-in kernels and users' kernels are all an Implementation.
+// Baselines, built-in kernels and users' kernels, in CUDA or Python, are all an Implementation.
 #pragma once
 
-#include <functional>
-#include <map>
+#include <memory>
 
-#include "core/device_info.h"
-#include "core/fields.h"
-#include "core/portable.h"
+#include "base/named_enum.h"
+#include "kbench/call.h"
+#include "model/device_info.h"
 
 namespace kbench {
 
-// The arguments of one call. A row has one Call for each rotated copy of its tensors.
-struct Call {
-  Dims dims;
-  DeviceInfo device;
-  Stream stream = nullptr;
-  std::map<std::string, void*, std::less<>> tensors{};
-  void* workspace = nullptr;
-  void* prepared = nullptr;
+// How hard an implementation is to beat.
+enum class ImplementationKind { plain, library, framework, tuned };
 
-  // Null for a tensor that this shape does not have.
-  template <class T = void>
-  T* tensor(std::string_view name) const {
-    const auto found = tensors.find(name);
-    return found == tensors.end() ? nullptr : static_cast<T*>(found->second);
-  }
+template <>
+struct EnumNames<ImplementationKind> {
+  static constexpr auto kWhat = "kind";
+  static constexpr std::array kNames{"plain", "library", "framework", "tuned"};
 };
 
-// Enqueues one call on its stream, and does nothing else. This is all that is timed.
-using Launch = std::function<void()>;
-// Untimed work for one copy of the tensors: tensor maps, transformed weights.
-using Prepare = std::function<Launch(const Call&)>;
+// For calls that leave their results in memory of their own. None of this is timed.
+class ReturnedResults {
+ public:
+  using Mark = int64_t;
+  static constexpr Mark kNoCalls = -1;
 
-// What an implementation may consult, once a row, to choose how it will run.
-struct Tuning {
-  Dims dims;
-  DeviceInfo device;
-  bool require_fused = false;
-  // Microseconds a call of some candidate, on the row's own tensors and under its cache policy.
-  std::function<double(const Prepare&)> time{};
+  virtual ~ReturnedResults() = default;
+
+  // Notes where the calls that were just captured will leave their results.
+  virtual Mark mark() = 0;
+  // Forgets all calls but those of `mark`, which are about to be replayed.
+  virtual void expect(Mark mark) = 0;
+  // Fills all the memory that a result could be given.
+  virtual void poison(uint8_t byte) = 0;
+  // Copies the latest results of each copy into its tensors. Throws CheckFailure for what does not fit them.
+  virtual void collect() = 0;
 };
-
-size_t fastest_index(const Tuning& tuning, const std::vector<Prepare>& candidates);
-
-// The one of `choices` for which prepare_for(choice) times best.
-template <class Choice, class PrepareFor>
-Choice fastest(const Tuning& tuning, const std::vector<Choice>& choices, const PrepareFor& prepare_for) {
-  std::vector<Prepare> candidates;
-  for (const Choice& choice : choices) candidates.push_back(prepare_for(choice));
-  return choices[fastest_index(tuning, candidates)];
-}
 
 struct Plan {
-  Prepare prepare;
+  Bind bind;
   Details details{};
+  std::shared_ptr<ReturnedResults> returned{};
 };
 
 struct MemoryNeeds {
   size_t workspace = 0;  // scratch, shared by all calls; holds garbage when a call starts
-  size_t prepared = 0;   // for each copy; keeps what `prepare` wrote
+  size_t prepared = 0;   // for each copy; keeps what `bind` wrote
 };
 
 struct Implementation {
   std::string name;
   std::string summary;
-  std::function<Plan(const Tuning&)> plan;
-  // Why this shape cannot run on this device, or "" when it can.
-  std::function<std::string(const Dims&, const DeviceInfo&)> why_unsupported{};
-  std::function<MemoryNeeds(const Dims&, const DeviceInfo&)> memory{};
+  std::function<Plan(const Call&)> plan;
+  // Throws Unsupported where this shape cannot run on this device.
+  std::function<MemoryNeeds(const Call&)> needs = [](const Call&) { return MemoryNeeds{}; };
   std::string precision{};         // for families whose limits depend on it
   std::string default_baseline{};  // when not the family's
+  ImplementationKind kind = ImplementationKind::plain;
+  bool runs_on_cpu = false;
 };
 
-// The `plan` of an implementation with nothing to choose.
-inline std::function<Plan(const Tuning&)> fixed_plan(Prepare prepare) {
-  return [prepare = std::move(prepare)](const Tuning&) { return Plan{prepare}; };
+// What every Call on `device` starts from.
+inline Arguments arguments_on(const DeviceInfo& device, Dims dims, Stream stream = nullptr) {
+  return {.dims = std::move(dims),
+          .capability = 10 * device.major + device.minor,
+          .multiprocessors = device.multiprocessors,
+          .l2_bytes = device.l2_bytes,
+          .stream = stream};
 }
 
 }  // namespace kbench

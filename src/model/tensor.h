@@ -1,57 +1,62 @@
+// What the harness works out from a tensor's declaration.
 #pragma once
 
-#include <limits>
-#include <string>
-#include <vector>
+#include <optional>
 
-#include "core/dtype.h"
-#include "core/seeded.h"
+#include "base/text.h"
+#include "kbench/call.h"
 
 namespace kbench {
 
-enum class Role {
-  input,
-  weight,  // an input that keeps its values for a whole row, so `prepare` may transform it
-  output,
-  state,  // read, then updated in place
-};
+constexpr size_t kMostAxes = 8;
 
-// An element passes when |actual - expected| <= ulps * ulp(expected) + relative * |expected| + floor,
-// where floor = min(rms_fraction * RMS(expected), floor_cap). All zero means exact.
-struct Tolerance {
-  double ulps = 0;
-  double relative = 0;
-  double rms_fraction = 0;
-  double floor_cap = std::numeric_limits<double>::infinity();
-  double rel_l2 = 0;
-  bool has_open_elements = false;  // the oracle calls Output::leave_open
-};
+// A dtype by its own name or any of its usual others: "fp16", "float32", "torch.bfloat16".
+std::optional<DType> find_dtype(std::string_view name);
+// As safetensors spells it. Empty where it has no such dtype.
+std::string stored_name(DType dtype);
+std::optional<DType> dtype_stored_as(std::string_view name);
+std::string torch_name(DType dtype);
+// What an oracle's results are kept in.
+inline DType wide_dtype(DType dtype) { return is_integer(dtype) ? DType::i64 : DType::f64; }
 
-using Extents = std::vector<int64_t>;
+// Checks a family's declarations, and fills in what they leave out. Throws UsageError.
+Problem settle(Problem problem);
 
-struct TensorSpec {
-  std::string name;
-  DType dtype = DType::f32;
-  Extents extents;
-  Role role = Role::input;
-  Distribution distribution{};
-  Tolerance tolerance{};
+Extents row_major_strides(const Extents& extents);
+Extents strides_of(const TensorSpec& spec);
+bool is_row_major(const TensorSpec& spec);
+// From the first element to the end of the last, gaps included.
+size_t span_bytes(const TensorSpec& spec);
 
-  // Throws UsageError past kMaxElements.
-  int64_t count() const;
-  size_t bytes() const { return count() * size_of(dtype); }
-  bool is_read() const { return role != Role::output; }
-  bool is_written() const { return role == Role::output || role == Role::state; }
-  // "out[2,17]" for a flat index.
-  std::string element_name(int64_t index) const;
-};
+// The compulsory traffic of a call.
+size_t touched_bytes(const TensorSpec& spec);
+size_t bytes_read(const Problem& problem);
+size_t bytes_written(const Problem& problem);
 
-// Far past any card, and small enough that sums of byte counts cannot overflow.
-constexpr int64_t kMaxElements = int64_t{1} << 48;
+// As an implementation sees it.
+Tensor laid_out(const TensorSpec& spec, void* data);
+// As an oracle does.
+Tensor row_major(const TensorSpec& spec, Part part, Output view);
 
-TensorSpec input(std::string name, DType dtype, Extents extents, Distribution distribution = {});
-TensorSpec weight(std::string name, DType dtype, Extents extents, Distribution distribution = {});
-TensorSpec output(std::string name, DType dtype, Extents extents, Tolerance tolerance = {});
+// "out[2,17]" for a flat index.
+std::string element_name(const TensorSpec& spec, int64_t index);
 std::string extents_text(const Extents& extents);
+
+// Where the elements of a row-major array lie among strided ones. Packed elements move in whole bytes.
+struct StridedLayout {
+  explicit StridedLayout(const TensorSpec& spec);
+
+  KB_HD int64_t offset_of(int64_t index) const {
+    int64_t offset = 0;
+    for (int axis = axes; axis-- > 0; index /= extents[axis]) offset += index % extents[axis] * strides[axis];
+    return offset;
+  }
+
+  int axes = 0;
+  int64_t element_bytes = 0;
+  int64_t count = 0;
+  int64_t extents[kMostAxes] = {};
+  int64_t strides[kMostAxes] = {};
+};
 
 }  // namespace kbench

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "report/result_json.h"
 #include "report/text_table.h"
+#include "results/result_json.h"
 
 namespace kbench {
 namespace {

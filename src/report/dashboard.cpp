@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/embedded.h"
-#include "report/result_json.h"
+#include "base/embedded.h"
+#include "results/result_json.h"
 
 namespace kbench {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/json.h"
+#include "base/json.h"
 #include "report/text_table.h"
 
 namespace kbench {
@@ -31,7 +31,7 @@ std::string to_csv(const Result& result) {
     Names cells = row.spec.identity();
     cells.insert(cells.end(), {join(assignments(row.spec.dims), " "), row.card.name, name_of(row.status)});
     if (const auto& timing = row.timing) {
-      const auto interval = timing->interval();
+      const auto interval = timing->interval;
       cells.insert(cells.end(),
                    {shortest(timing->kernel_us()), shortest(timing->baseline_us()),
                     shortest(timing->speedup()), interval ? shortest(interval->low) : "",
@@ -40,7 +40,8 @@ std::string to_csv(const Result& result) {
     } else {
       cells.resize(cells.size() + kTimingColumns);
     }
-    cells.insert(cells.end(), {row.error ? shortest(row.error->rel_l2) : "", row.message});
+    cells.insert(cells.end(),
+                 {row.kernel_side.error ? shortest(row.kernel_side.error->rel_l2) : "", row.message});
     std::ranges::transform(cells, cells.begin(), csv_text);
     text.append(join(cells, ",")).append("\n");
   }
@@ -95,10 +96,10 @@ void add_github_action(const Row& row, const Timing& timing, Json& json) {
 }
 
 void add_bencher(const Row& row, const Timing& timing, Json& json) {
-  const double nanoseconds = 1e3 * timing.kernel_us();
-  const double factor = std::exp(log_median_margin(timing.kernel).value_or(0));
+  const double us = timing.kernel_us();
+  const Interval interval = level_interval(timing.kernel).value_or(Interval{us, us});
   json[full_name(row)]["latency"] = {
-      {"value", nanoseconds}, {"lower_value", nanoseconds / factor}, {"upper_value", nanoseconds * factor}};
+      {"value", 1e3 * us}, {"lower_value", 1e3 * interval.low}, {"upper_value", 1e3 * interval.high}};
 }
 
 std::string timed_rows(const Result& result, Json json, void (*add)(const Row&, const Timing&, Json&)) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/row.h"
+#include "results/row.h"
 
 namespace kbench {
 

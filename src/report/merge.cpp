@@ -16,8 +16,9 @@ void require_one_sweep(const std::vector<NamedResult>& parts) {
   };
   for (const auto& [path, result] : parts) {
     if (sweep_of(result) == sweep_of(parts.front().result)) continue;
-    throw UsageError(parts.front().path, " and ", path,
-                     " are not shards of one sweep: their flags, shard counts or builds differ");
+    throw UsageError(
+        parts.front().path, " and ", path,
+        " are not shards of one sweep: their flags, artifacts, inputs, shard counts or builds differ");
   }
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/stopwatch.h"
-#include "core/text.h"
+#include "base/stopwatch.h"
+#include "base/text.h"
 
 namespace kbench {
 

@@ -76,7 +76,7 @@ class FamilyTable {
     }
     if (row.timing) {
       const Timing& timing = *row.timing;
-      const auto interval = timing.interval();
+      const auto interval = timing.interval;
       cells.insert(
           cells.end(),
           {{time_text(timing.kernel_us())},
@@ -86,11 +86,12 @@ class FamilyTable {
            {fixed(100 * timing.floor_us / timing.kernel_us(), 0) + "%"},
            {name_of(timing.bound)}});
     }
-    const double error = row.error.value_or(ErrorSummary{}).rel_l2;
+    const double error = row.kernel_side.error.value_or(ErrorSummary{}).rel_l2;
     cells.push_back({error == 0 ? "exact" : concat(std::scientific, std::setprecision(1), error)});
     const Value* winner = row.details.find("winner");
     Names marks;
     if (winner != nullptr && *winner == Value(true)) marks.emplace_back("winner");
+    if (!row.best_baseline.empty()) marks.push_back("best: " + row.best_baseline);
     if (!row.warnings.empty()) marks.emplace_back("!");
     table_.add_row(cells, {join(marks, " "), row.warnings.empty() ? Colour::green : Colour::yellow});
   }
@@ -118,13 +119,13 @@ class FamilyTable {
 
 std::string breakdown_table(const Row& row, bool colour) {
   constexpr size_t kMostNameBytes = 100;
-  if (row.breakdown.empty()) return {};
+  if (row.kernel_side.breakdown.empty()) return {};
   TextTable table;
   table.add_column("impl");
   for (const char* heading : {"launches", "total us", "each us"}) table.add_column(heading, Align::right);
   table.add_column("kernel");
-  for (const auto& [impl, kernels] :
-       {std::tie(row.spec.impl, row.breakdown), std::tie(row.spec.baseline, row.baseline_breakdown)}) {
+  for (const auto& [impl, kernels] : {std::tie(row.spec.impl, row.kernel_side.breakdown),
+                                      std::tie(row.spec.baseline, row.baseline_side.breakdown)}) {
     for (const auto& [name, count, total_us] : kernels) {
       table.add_row({{impl},
                      {concat(count)},
@@ -161,6 +162,16 @@ std::string result_table(const Result& result, bool colour) {
     text.append(FamilyTable(rows[kernel], !result.settings.check_only).render(colour)).append("\n");
     for (const Row* row : rows[kernel]) text += breakdown_table(*row, colour);
   }
+  const auto has_plain_baseline = [](const Row& row) {
+    return row.timing && row.baseline_kind == "plain" && row.best_baseline.empty();
+  };
+  Names plain;
+  for (const Row& row : result.rows) {
+    if (result.device.is_gpu && has_plain_baseline(row)) add_unique(plain, row.spec.kernel);
+  }
+  if (!plain.empty())
+    text += concat("The baseline of ", join(plain, ", "),
+                   " is plain code: --baseline best finds the one to beat.\n");
   return text + closing_count(result);
 }
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/process.h"
+#include "base/process.h"
 
 namespace kbench {
 namespace {

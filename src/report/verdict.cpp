@@ -1,17 +1,28 @@
 #include "report/verdict.h"
 
-#include "core/seeded.h"
+#include <algorithm>
 
 namespace kbench {
 namespace {
 
-Estimate estimate(const Samples& samples) {
-  return {median(samples), log_median_margin(samples).value_or(HUGE_VAL)};
+Estimate estimate(double value, const std::optional<Interval>& interval) {
+  if (!interval) return {value, std::log(value), HUGE_VAL};
+  return {value, std::log(interval->high * interval->low) / 2, std::log(interval->high / interval->low) / 2};
+}
+
+Estimate estimate(const Samples& samples) { return estimate(median(samples), level_interval(samples)); }
+
+// A dimension that only one of them has is no change while it has its default.
+bool is_covered(const Reading& reading, const Reading& by) {
+  return std::ranges::all_of(reading.dims, [&](const Reading::Dimension& dim) {
+    const auto other = std::ranges::find(by.dims, dim.name, &Reading::Dimension::name);
+    return other == by.dims.end() ? dim.is_default != 0 : other->value == dim.value;
+  });
 }
 
 // Of a time: a verdict needs the whole interval of the change on one side of the threshold.
 Verdict classify(const Estimate& before, const Estimate& after, double threshold) {
-  const double change = std::log(after.value / before.value);
+  const double change = after.log_centre - before.log_centre;
   const double margin = std::hypot(before.margin, after.margin);
   const double limit = std::log1p(threshold);
   if (std::fabs(change) - margin > limit) return change > 0 ? Verdict::slower : Verdict::faster;
@@ -38,15 +49,16 @@ Judgement judge_times(const Reading& before, const Reading& after, double thresh
 
 }  // namespace
 
-Reading::Reading(const Row& row)
-    : status(row.status), dims_hash(0), has_control(row.spec.impl != row.spec.baseline) {
-  for (const std::string& dim : assignments(row.spec.dims)) dims_hash += hash_text(dim);
+Reading::Reading(const Row& row) : status(row.status), has_control(row.spec.impl != row.spec.baseline) {
+  for (const auto& [name, value] : row.spec.dims) {
+    dims.push_back({static_cast<uint32_t>(hash_text(name)),
+                    static_cast<uint32_t>(hash_text(to_text(value)) >> 33),
+                    contains(row.spec.default_dims, name)});
+  }
   if (!row.timing) return;
   kernel = estimate(row.timing->kernel);
   baseline = estimate(row.timing->baseline);
-  const auto interval = row.timing->interval();
-  speedup = {baseline.value / kernel.value,
-             interval ? std::log(interval->high / interval->low) / 2 : HUGE_VAL};
+  speedup = estimate(baseline.value / kernel.value, row.timing->interval);
 }
 
 Judgement judge(const Reading& before, const Reading& after, double threshold) {
@@ -54,7 +66,8 @@ Judgement judge(const Reading& before, const Reading& after, double threshold) {
   if (after.status != Status::ok) return {was_ok ? Verdict::failed : Verdict::untimed, name_of(after.status)};
   if (!was_ok) return {Verdict::fixed, "was " + name_of(before.status)};
   if (!before.is_timed() || !after.is_timed()) return {Verdict::untimed, "checked only"};
-  if (before.dims_hash != after.dims_hash) return {Verdict::inconclusive, "the shape's dimensions changed"};
+  if (!is_covered(before, after) || !is_covered(after, before))
+    return {Verdict::inconclusive, "the shape's dimensions changed"};
   return judge_times(before, after, threshold);
 }
 

@@ -1,7 +1,7 @@
 // Whether one row changed between two runs.
 #pragma once
 
-#include "core/row.h"
+#include "results/row.h"
 
 namespace kbench {
 
@@ -16,9 +16,10 @@ struct EnumNames<Verdict> {
 
 constexpr bool is_regression(Verdict verdict) { return verdict <= Verdict::slower; }
 
-// A median, and half the width of the 95% interval of its logarithm.
+// A figure, and the middle and half the width of the 95% interval of its logarithm.
 struct Estimate {
   double value = 0;
+  double log_centre = 0;
   double margin = 0;
 };
 
@@ -29,7 +30,13 @@ struct Reading {
   bool is_timed() const { return kernel.value > 0; }
 
   Status status;
-  uint64_t dims_hash;
+  // Of each dimension, the hashes of its name and value.
+  struct Dimension {
+    uint32_t name;
+    uint32_t value : 31;
+    uint32_t is_default : 1;
+  };
+  std::vector<Dimension> dims;
   bool has_control;  // false when the baseline is the kernel itself
   Estimate kernel;
   Estimate baseline;

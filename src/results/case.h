@@ -4,8 +4,9 @@
 #include <array>
 #include <optional>
 
-#include "core/fields.h"
-#include "core/named_enum.h"
+#include "base/fields.h"
+#include "base/named_enum.h"
+#include "results/settings.h"
 
 namespace kbench {
 
@@ -24,6 +25,9 @@ struct EnumNames<Cache> {
   static constexpr std::array kNames{"cold", "warm"};
 };
 
+// In place of a baseline's name: the fastest of the others.
+constexpr const char* kBestBaseline = "best";
+
 struct Case {
   std::string kernel;
   std::string shape;
@@ -33,6 +37,9 @@ struct Case {
   Timer timer = Timer::graph;
   Cache cache = Cache::cold;
   std::string repro{};
+  Names default_dims{};           // those of `dims` that have the family's default
+  bool timer_is_default = false;  // so it may move to one that sees all of a side's work
+  bool avoids_capture = false;    // since a capture ended an earlier worker
 
   // Equal for the same row of any two runs.
   Names identity() const { return {kernel, shape, impl, baseline, name_of(timer), name_of(cache)}; }
@@ -40,23 +47,6 @@ struct Case {
     return concat(kernel, " ", shape, " ", impl, " vs ", baseline, " (", name_of(timer), ", ", name_of(cache),
                   ")");
   }
-};
-
-// The same for every row of a run. A count that is left out adapts to the row.
-struct Settings {
-  std::optional<int64_t> warmup{};
-  std::optional<int64_t> iters{};
-  std::optional<int64_t> rounds{};
-  double max_time_s = 2;
-  uint64_t seed = 0;
-  size_t guard_bytes = 4096;
-  bool check_only = false;
-  bool require_fused = false;
-  bool breakdown = false;
-  bool profile = false;
-  Names input_files{};
-  Names input_mappings{};
-  std::string dump_folder{};
 };
 
 }  // namespace kbench

@@ -1,6 +1,6 @@
-#include "report/journal_format.h"
+#include "results/journal_format.h"
 
-#include "report/result_json.h"
+#include "results/result_json.h"
 
 namespace kbench {
 namespace {

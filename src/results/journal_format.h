@@ -1,8 +1,8 @@
 // A journal's text: a header line, then a line of JSON for each row.
 #pragma once
 
-#include "core/json.h"
-#include "core/row.h"
+#include "base/json.h"
+#include "results/row.h"
 
 namespace kbench {
 

@@ -1,9 +1,9 @@
-#include "report/result_file.h"
+#include "results/result_file.h"
 
 #include <set>
 
-#include "report/journal_format.h"
-#include "report/result_json.h"
+#include "results/journal_format.h"
+#include "results/result_json.h"
 
 namespace kbench {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/files.h"
-#include "core/row.h"
+#include "base/files.h"
+#include "results/row.h"
 
 namespace kbench {
 

@@ -1,40 +1,86 @@
-#include "report/result_json.h"
+#include "results/result_json.h"
 
 #include <algorithm>
 
 namespace kbench {
 namespace {
 
-constexpr std::array<std::pair<const char*, double ErrorSummary::*>, 7> kErrorFields{
-    {{"max_abs", &ErrorSummary::max_abs},
-     {"mean_abs", &ErrorSummary::mean_abs},
-     {"p99_abs", &ErrorSummary::p99_abs},
-     {"max_rel", &ErrorSummary::max_rel},
-     {"p99_rel", &ErrorSummary::p99_rel},
-     {"rel_l2", &ErrorSummary::rel_l2},
-     {"cosine", &ErrorSummary::cosine}}};
+// Each visit_fields lists a struct's JSON fields once, for both directions.
+template <class Visit>
+void visit_fields(ErrorSummary& error, const Visit& visit) {
+  visit("max_abs", error.max_abs);
+  visit("mean_abs", error.mean_abs);
+  visit("p99_abs", error.p99_abs);
+  visit("max_rel", error.max_rel);
+  visit("p99_rel", error.p99_rel);
+  visit("rel_l2", error.rel_l2);
+  visit("cosine", error.cosine);
+}
 
-constexpr std::array<std::pair<const char*, std::optional<int64_t> Settings::*>, 3> kCountFields{
-    {{"warmup", &Settings::warmup}, {"iters", &Settings::iters}, {"rounds", &Settings::rounds}}};
+template <class Visit>
+void visit_fields(KernelTime& kernel, const Visit& visit) {
+  visit("name", kernel.name);
+  visit("count", kernel.count);
+  visit("total_us", kernel.total_us);
+}
 
-constexpr std::array<std::pair<const char*, Names Settings::*>, 2> kListFields{
-    {{"inputs", &Settings::input_files}, {"map", &Settings::input_mappings}}};
+template <class Visit>
+void visit_fields(Card& card, const Visit& visit) {
+  visit("name", card.name);
+  visit("uuid", card.uuid);
+  visit("host", card.host);
+}
 
-Json error_json(const ErrorSummary& error) {
+// A row's fields that are left out when empty.
+template <class Visit>
+void visit_fields(Row& row, const Visit& visit) {
+  visit("default_timer", row.default_timer);
+  visit("baseline_kind", row.baseline_kind);
+  visit("best_baseline", row.best_baseline);
+  for (const auto& [prefix, side] : {std::pair{"", &row.kernel_side}, {"baseline_", &row.baseline_side}}) {
+    const std::string start = prefix;
+    visit(start + "precision", side->precision);
+    visit(start + "error", side->error);
+    visit(start + "bits_repeat", side->bits_repeat);
+    visit(start + "breakdown", side->breakdown);
+  }
+  visit("card", row.card);
+}
+
+template <class T>
+concept HasFields = requires(T& value) { visit_fields(value, [](const std::string&, auto&) {}); };
+
+template <class T>
+Json encode_value(T& value) {
   Json json;
-  for (const auto& [name, field] : kErrorFields) json[name] = error.*field;
+  if constexpr (HasFields<T>) {
+    visit_fields(value, [&](const std::string& key, auto& field) { json[key] = encode_value(field); });
+  } else if constexpr (std::is_enum_v<T>) {
+    json = name_of(value);
+  } else if constexpr (requires { value.has_value(); }) {
+    if (value) json = encode_value(*value);
+  } else if constexpr (requires { value.emplace_back(); }) {
+    for (auto& item : value) json.push_back(encode_value(item));
+  } else {
+    json = value;
+  }
   return json;
 }
 
-std::optional<ErrorSummary> error_from_json(const Json& row, const char* key) {
-  if (!row.contains(key)) return std::nullopt;
-  ErrorSummary error;
-  for (const auto& [name, field] : kErrorFields) error.*field = row.at(key).at(name);
-  return error;
+template <class T>
+void decode_value(const Json& json, T& value) {
+  if constexpr (HasFields<T>) {
+    visit_fields(value, [&](const std::string& key, auto& field) { decode_value(json.at(key), field); });
+  } else if constexpr (std::is_enum_v<T>) {
+    value = parse_enum<T>(json.get<std::string>());
+  } else if constexpr (requires { value.has_value(); }) {
+    decode_value(json, value.emplace());
+  } else if constexpr (requires { value.emplace_back(); }) {
+    for (const Json& item : json) decode_value(item, value.emplace_back());
+  } else {
+    json.get_to(value);
+  }
 }
-
-constexpr std::array<std::pair<const char*, std::vector<KernelTime> Row::*>, 2> kBreakdownFields{
-    {{"breakdown", &Row::breakdown}, {"baseline_breakdown", &Row::baseline_breakdown}}};
 
 Json stats_json(const Samples& samples) {
   const auto [least, most] = std::ranges::minmax(samples);
@@ -45,7 +91,7 @@ void add_timing(const Timing& timing, Json& json) {
   json["kernel_us"] = timing.kernel_us();
   json["baseline_us"] = timing.baseline_us();
   json["speedup"] = timing.speedup();
-  if (const auto interval = timing.interval()) json["speedup_ci"] = {interval->low, interval->high};
+  if (const auto& interval = timing.interval) json["speedup_ci"] = {interval->low, interval->high};
   json["floor_us"] = timing.floor_us;
   json["bound"] = name_of(timing.bound);
   json["gbps"] = timing.gbps();
@@ -59,6 +105,7 @@ void add_timing(const Timing& timing, Json& json) {
 Timing timing_from_json(const Json& json) {
   Timing timing{json.at("kernel_stats").at("samples").get<Samples>(),
                 json.at("baseline_stats").at("samples").get<Samples>(),
+                {},
                 json.at("floor_us"),
                 parse_enum<Bound>(json.at("bound").get<std::string>()),
                 json.at("bytes"),
@@ -67,20 +114,26 @@ Timing timing_from_json(const Json& json) {
       std::ranges::min(timing.kernel) <= 0 || std::ranges::min(timing.baseline) <= 0) {
     throw UsageError("a row's samples must be positive, and as many for the kernel as for the baseline");
   }
+  if (json.contains("speedup_ci"))
+    timing.interval = Interval{json["speedup_ci"].at(0), json["speedup_ci"].at(1)};
+  if (timing.interval && !(timing.interval->low > 0 && timing.interval->low <= timing.interval->high))
+    throw UsageError("a row's speedup_ci must be positive and in order");
   return timing;
 }
 
 }  // namespace
 
 Json to_json(const Case& spec) {
-  return {{"kernel", spec.kernel},
-          {"shape", spec.shape},
-          {"dims", fields_to_json(spec.dims)},
-          {"impl", spec.impl},
-          {"baseline", spec.baseline},
-          {"timer", name_of(spec.timer)},
-          {"cache", name_of(spec.cache)},
-          {"repro", spec.repro}};
+  Json json = {{"kernel", spec.kernel},
+               {"shape", spec.shape},
+               {"dims", fields_to_json(spec.dims)},
+               {"impl", spec.impl},
+               {"baseline", spec.baseline},
+               {"timer", name_of(spec.timer)},
+               {"cache", name_of(spec.cache)},
+               {"repro", spec.repro}};
+  if (!spec.default_dims.empty()) json["default_dims"] = spec.default_dims;
+  return json;
 }
 
 Case case_from_json(const Json& json) {
@@ -91,25 +144,20 @@ Case case_from_json(const Json& json) {
           json.at("baseline"),
           parse_enum<Timer>(json.at("timer").get<std::string>()),
           parse_enum<Cache>(json.at("cache").get<std::string>()),
-          json.value("repro", "")};
+          json.value("repro", ""),
+          json.value("default_dims", Names{})};
 }
 
-Json to_json(const Row& row) {
+Json to_json(Row row) {
   Json json = to_json(row.spec);
   json.erase("repro");
   json["status"] = name_of(row.status);
   if (row.status != Status::ok) json["message"] = row.message;
-  if (!row.precision.empty()) json["precision"] = row.precision;
-  if (!row.baseline_precision.empty()) json["baseline_precision"] = row.baseline_precision;
   if (row.timing) add_timing(*row.timing, json);
-  if (row.error) json["error"] = error_json(*row.error);
-  if (row.baseline_error) json["baseline_error"] = error_json(*row.baseline_error);
-  for (const auto& [key, field] : kBreakdownFields) {
-    for (const auto& [name, count, total_us] : row.*field) {
-      json[key].push_back({{"name", name}, {"count", count}, {"total_us", total_us}});
-    }
-  }
-  json["card"] = {{"name", row.card.name}, {"uuid", row.card.uuid}, {"host", row.card.host}};
+  visit_fields(row, [&](const std::string& key, auto& field) {
+    Json value = encode_value(field);
+    if (!value.is_null() && value != "") json[key] = std::move(value);
+  });
   json["warnings"] = row.warnings;
   json["details"] = fields_to_json(row.details);
   json["repro"] = row.spec.repro;
@@ -120,56 +168,13 @@ Row row_from_json(const Json& json) {
   Row row{.spec = case_from_json(json),
           .status = parse_enum<Status>(json.at("status").get<std::string>()),
           .message = json.value("message", ""),
-          .precision = json.value("precision", ""),
-          .baseline_precision = json.value("baseline_precision", ""),
-          .error = error_from_json(json, "error"),
-          .baseline_error = error_from_json(json, "baseline_error"),
           .warnings = json.value("warnings", Names{}),
           .details = fields_from_json(json.value("details", Json::object()))};
   if (row.status == Status::ok && json.contains("kernel_us")) row.timing = timing_from_json(json);
-  if (json.contains("card"))
-    row.card = {json["card"].at("name"), json["card"].at("uuid"), json["card"].at("host")};
-  for (const auto& [key, field] : kBreakdownFields) {
-    for (const Json& kernel : json.value(key, Json::array())) {
-      (row.*field).push_back({kernel.at("name"), kernel.at("count"), kernel.at("total_us")});
-    }
-  }
+  visit_fields(row, [&](const std::string& key, auto& field) {
+    if (const auto found = json.find(key); found != json.end()) decode_value(*found, field);
+  });
   return row;
-}
-
-Json to_json(const Settings& settings) {
-  Json json = {{"max_time", settings.max_time_s},
-               {"seed", settings.seed},
-               {"guard_bytes", settings.guard_bytes},
-               {"check_only", settings.check_only},
-               {"require_fused", settings.require_fused},
-               {"breakdown", settings.breakdown},
-               {"profile", settings.profile}};
-  for (const auto& [name, field] : kCountFields) {
-    if (const auto count = settings.*field) json[name] = *count;
-  }
-  for (const auto& [name, field] : kListFields) {
-    if (!(settings.*field).empty()) json[name] = settings.*field;
-  }
-  if (!settings.dump_folder.empty()) json["dump"] = settings.dump_folder;
-  return json;
-}
-
-Settings settings_from_json(const Json& json) {
-  Settings settings;
-  settings.max_time_s = json.value("max_time", settings.max_time_s);
-  settings.seed = json.value("seed", settings.seed);
-  settings.guard_bytes = json.value("guard_bytes", settings.guard_bytes);
-  settings.check_only = json.value("check_only", false);
-  settings.require_fused = json.value("require_fused", false);
-  settings.breakdown = json.value("breakdown", false);
-  settings.profile = json.value("profile", false);
-  settings.dump_folder = json.value("dump", "");
-  for (const auto& [name, field] : kListFields) settings.*field = json.value(name, Names{});
-  for (const auto& [name, field] : kCountFields) {
-    if (json.contains(name)) settings.*field = json.at(name).get<int64_t>();
-  }
-  return settings;
 }
 
 Json to_json(const DeviceInfo& device) {

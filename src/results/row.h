@@ -1,10 +1,10 @@
 // What came of a Case, and of a whole run.
 #pragma once
 
-#include "core/case.h"
-#include "core/comparison.h"
-#include "core/device_info.h"
-#include "core/statistics.h"
+#include "model/comparison.h"
+#include "model/device_info.h"
+#include "results/case.h"
+#include "results/statistics.h"
 
 namespace kbench {
 
@@ -27,6 +27,7 @@ struct EnumNames<Bound> {
 struct Timing {
   Samples kernel;
   Samples baseline;
+  std::optional<Interval> interval{};  // of the speedup
   double floor_us = 0;
   Bound bound = Bound::launch;
   double bytes = 0;
@@ -37,7 +38,6 @@ struct Timing {
   double speedup() const { return baseline_us() / kernel_us(); }
   double gbps() const { return bytes / kernel_us() / 1e3; }
   double tflops() const { return flops / kernel_us() / 1e6; }
-  std::optional<Interval> interval() const { return speedup_interval(kernel, baseline); }
 };
 
 // All the launches of one kernel in one call.
@@ -54,22 +54,38 @@ struct Card {
   std::string host{};
 };
 
+// What a row says of its kernel, and again of its baseline.
+struct SideReport {
+  std::string precision{};
+  std::optional<ErrorSummary> error{};
+  std::optional<bool> bits_repeat{};
+  std::vector<KernelTime> breakdown{};
+};
+
+// A new field is a member here and a line of visit_fields in result_json.cpp.
 struct Row {
   Case spec;
   Status status = Status::ok;
   std::string message{};
-  std::string precision{};
-  std::string baseline_precision{};
+  std::optional<Timer> default_timer{};  // where the row moved from it
+  std::string baseline_kind{};
+  std::string best_baseline{};
   std::optional<Timing> timing{};
-  std::optional<ErrorSummary> error{};
-  std::optional<ErrorSummary> baseline_error{};
+  SideReport kernel_side{};
+  SideReport baseline_side{};
   Names warnings{};
   Details details{};
-  std::vector<KernelTime> breakdown{};
-  std::vector<KernelTime> baseline_breakdown{};
   Card card{};
+  bool wrote_astray = false;  // known only to its worker
 
   bool failed() const { return status != Status::ok && status != Status::unsupported; }
+
+  // The identity of the case that was planned.
+  Names planned_identity() const {
+    Case planned = spec;
+    planned.timer = default_timer.value_or(spec.timer);
+    return planned.identity();
+  }
 };
 
 struct Environment {

@@ -1,12 +1,12 @@
 // The link between the parent and a worker: one JSON object a line.
 //   parent: the setup, then cases, the first with the "catalogue" of artifacts
-//   worker: {"ready"} or {"refusal"}, then for each case any {"activity"} and one {"row"}
+//   worker: {"ready"} or {"refusal"}, then for each case any {"activity"} and one {"row", "can_go_on"}
 #pragma once
 
 #include <optional>
 
-#include "core/files.h"
-#include "core/json.h"
+#include "base/files.h"
+#include "base/json.h"
 
 namespace kbench {
 

@@ -4,8 +4,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "report/journal_format.h"
-#include "report/result_json.h"
+#include "results/journal_format.h"
+#include "results/result_json.h"
 
 namespace kbench {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/files.h"
-#include "core/json.h"
-#include "core/row.h"
+#include "base/files.h"
+#include "base/json.h"
+#include "results/row.h"
 
 namespace kbench {
 

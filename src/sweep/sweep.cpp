@@ -7,7 +7,7 @@
 namespace kbench {
 
 const Worker& Sweep::add_worker(const Json& setup) {
-  auto worker = std::make_unique<Worker>(setup);
+  auto worker = std::make_unique<Worker>(setup, settings_.sanitize);
   Lane& lane = lanes_.emplace_back();
   lane.setup = setup;
   lane.worker = std::move(worker);
@@ -21,18 +21,27 @@ void Sweep::run(const std::vector<Case>& cases, const Json& catalogue, const Lis
       std::optional<Row> row = lane.is_busy() ? lane.worker->poll_row(timeout_s_) : std::nullopt;
       // The signal may have reached the worker too, and then its death is no fault of the kernel.
       if (interrupted() && (!row || row->status == Status::crashed)) return;
-      if (row) {
+      if (row && lane.worker->died_capturing() && !lane.running.avoids_capture) {
+        lane.running.avoids_capture = true;
+        lane.worker.reset();
+        start(lane, lane.running, catalogue);
+      } else if (row) {
         row->card = {lane.worker->device().name, lane.worker->device().uuid, host_name()};
         listener.finished(*row);
-        // A fault is sticky for the process, and a wrong kernel may have written anywhere.
-        if (row->failed() || one_row_per_worker_) lane.worker.reset();
+        // Tracing slows every later launch of the process.
+        if (!lane.worker->can_go_on() || settings_.breakdown) lane.worker.reset();
       }
       if (lane.is_busy() || next == cases.size()) continue;
-      if (!lane.worker) lane.worker = std::make_unique<Worker>(lane.setup);
-      lane.worker->start(cases[next], catalogue);
+      start(lane, cases[next], catalogue);
       listener.started(cases[next++]);
     }
   } while (wait_for_news());
+}
+
+void Sweep::start(Lane& lane, Case spec, const Json& catalogue) const {
+  if (!lane.worker) lane.worker = std::make_unique<Worker>(lane.setup, settings_.sanitize);
+  lane.running = std::move(spec);
+  lane.worker->start(lane.running, catalogue);
 }
 
 bool Sweep::wait_for_news() const {

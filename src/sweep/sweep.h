@@ -14,8 +14,7 @@ class Sweep {
     std::function<void(const Case& spec)> started;
   };
 
-  Sweep(double timeout_s, bool one_row_per_worker)
-      : timeout_s_(timeout_s), one_row_per_worker_(one_row_per_worker) {}
+  Sweep(double timeout_s, Settings settings) : timeout_s_(timeout_s), settings_(std::move(settings)) {}
 
   // Starts a worker with this setup. Throws NoDevice.
   const Worker& add_worker(const Json& setup);
@@ -26,15 +25,17 @@ class Sweep {
   struct Lane {
     Json setup;
     std::unique_ptr<Worker> worker;
+    Case running;
 
     bool is_busy() const { return worker && worker->is_busy(); }
   };
 
+  void start(Lane& lane, Case spec, const Json& catalogue) const;
   // False when no worker is busy.
   bool wait_for_news() const;
 
   double timeout_s_;
-  bool one_row_per_worker_;
+  Settings settings_;
   std::vector<Lane> lanes_;
 };
 

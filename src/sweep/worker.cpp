@@ -4,7 +4,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "report/result_json.h"
+#include "harness/side.h"
+#include "results/result_json.h"
 #include "sweep/interrupt.h"
 
 namespace kbench {
@@ -16,7 +17,14 @@ constexpr double kExitTimeoutS = 30;
 
 }  // namespace
 
-Worker::Worker(const Json& setup) {
+Worker::Worker(const Json& setup, const std::string& sanitize) {
+  std::string program = "/proc/self/exe";
+  Names command{"kbench", kWorkerArgument};
+  if (!sanitize.empty()) {
+    command = sanitizer_.emplace(sanitize).command();
+    command.insert(command.end(), {std::filesystem::canonical(program), kWorkerArgument});
+    program = command.front();
+  }
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw NoDevice("cannot start a worker: ", errno_text());
@@ -24,7 +32,7 @@ Worker::Worker(const Json& setup) {
   channel_.emplace(FileDescriptor(ends[0]));
   {
     const FileDescriptor far_end(ends[1]);
-    process_.emplace("/proc/self/exe", Names{"kbench", kWorkerArgument},
+    process_.emplace(program, command,
                      std::vector<Redirect>{{ends[1], kWorkerFd}, {STDERR_FILENO, STDOUT_FILENO}});
   }
   channel_->send(setup);
@@ -50,17 +58,31 @@ void Worker::start(const Case& spec, const Json& catalogue) {
   activity_ = "setting up";
   since_start_ = {};
   Json message = to_json(spec);
+  message["timer_is_default"] = spec.timer_is_default;
+  message["avoids_capture"] = spec.avoids_capture;
   if (!std::exchange(has_catalogue_, true)) message["catalogue"] = catalogue;
   channel_->send(message);
 }
 
 std::optional<Row> Worker::poll_row(double timeout_s) {
+  std::optional<Row> row = next_row(timeout_s);
+  if (!row || !sanitizer_) return row;
+  // Its log is whole only once it has ended.
+  can_go_on_ = false;
+  channel_.reset();
+  process_->wait_at_most(kExitTimeoutS);
+  sanitizer_->judge(*row);
+  return row;
+}
+
+std::optional<Row> Worker::next_row(double timeout_s) {
   while (is_readable(0)) {
     if (!channel_->fill())
       return abandon(Status::crashed, "the worker " + describe_exit(process_->wait_at_most(1)));
     while (const auto message = channel_->take()) {
       if (message->contains("row")) {
         Row row = row_from_json(message->at("row"));
+        can_go_on_ = message->at("can_go_on");
         running_.reset();
         return row;
       }
@@ -78,6 +100,8 @@ bool Worker::is_readable(int milliseconds) const {
 
 Row Worker::abandon(Status status, const std::string& cause) {
   process_->wait_at_most(0);
+  can_go_on_ = false;
+  died_capturing_ = status == Status::crashed && activity_.starts_with(kCapturing);
   return {*std::exchange(running_, std::nullopt), status, concat("while ", activity_, ": ", cause)};
 }
 

@@ -1,9 +1,10 @@
 #pragma once
 
-#include "core/process.h"
-#include "core/row.h"
-#include "core/stopwatch.h"
+#include "base/process.h"
+#include "base/stopwatch.h"
+#include "results/row.h"
 #include "sweep/channel.h"
+#include "sweep/sanitizer.h"
 
 namespace kbench {
 
@@ -11,7 +12,8 @@ namespace kbench {
 class Worker {
  public:
   // Returns once the worker has opened its device. Throws NoDevice.
-  explicit Worker(const Json& setup);
+  // `sanitize` names a tool of compute-sanitizer to run it under, for one case, or is empty.
+  Worker(const Json& setup, const std::string& sanitize);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   ~Worker();
@@ -19,6 +21,10 @@ class Worker {
   const DeviceInfo& device() const { return device_; }
   int devices_present() const { return devices_present_; }
   int fd() const { return channel_->fd(); }
+  // False once a case has left it unfit for another.
+  bool can_go_on() const { return can_go_on_; }
+  // Whether its last case ended it in the middle of capturing a graph.
+  bool died_capturing() const { return died_capturing_; }
   bool is_busy() const { return running_.has_value(); }
 
   void start(const Case& spec, const Json& catalogue);
@@ -27,13 +33,17 @@ class Worker {
 
  private:
   bool is_readable(int milliseconds) const;
+  std::optional<Row> next_row(double timeout_s);
   Row abandon(Status status, const std::string& cause);
 
+  std::optional<Sanitizer> sanitizer_;
   std::optional<Channel> channel_;
   std::optional<Process> process_;
   DeviceInfo device_;
   int devices_present_ = 0;
   bool has_catalogue_ = false;
+  bool can_go_on_ = true;
+  bool died_capturing_ = false;
   std::optional<Case> running_;
   std::string activity_;
   Stopwatch since_start_;

@@ -1,21 +1,40 @@
 #include "sweep/worker_main.h"
 
+#include <fcntl.h>
 #include <sys/prctl.h>
 
 #include <csignal>
 #include <cstdio>
 
 #include "harness/run_case.h"
-#include "report/result_json.h"
+#include "results/result_json.h"
 #include "sweep/channel.h"
 
 namespace kbench {
+namespace {
+
+// A fault is sticky for the process, and a wrong kernel may have written anywhere. A worker that is dear is
+// kept unless there is a sign of either.
+bool can_go_on(const WorkerContext& context, const Row& row) {
+  if (!row.failed()) return true;
+  if (row.wrote_astray || !context.is_dear_to_replace()) return false;
+  try {
+    context.device->synchronize();
+    return true;
+  } catch (const DeviceFault&) {
+    return false;
+  }
+}
+
+}  // namespace
 
 int serve_cases(const std::function<WorkerContext(const Json& setup)>& open) {
   // Ctrl-C is the parent's to handle, and a hung kernel must not outlive it.
   std::signal(SIGINT, SIG_IGN);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   prctl(PR_SET_NAME, "kbench-worker");
+  // A child that kept this open would hide the worker's death.
+  fcntl(kWorkerFd, F_SETFD, FD_CLOEXEC);
   Channel parent{FileDescriptor(kWorkerFd)};
   const auto setup = parent.receive();
   if (!setup) return kExitUsage;
@@ -33,11 +52,15 @@ int serve_cases(const std::function<WorkerContext(const Json& setup)>& open) {
   Families families;
   while (const auto message = parent.receive()) {
     if (message->contains("catalogue")) families = context.load_families(message->at("catalogue"));
-    const Case spec = case_from_json(*message);
+    Case spec = case_from_json(*message);
+    spec.timer_is_default = message->at("timer_is_default");
+    spec.avoids_capture = message->at("avoids_capture");
     const Row row =
         run_case(*context.device, find_family(families, spec.kernel), spec, context.settings, announce);
+    const bool goes_on = can_go_on(context, row);
+    if (goes_on) context.after_row();
     std::fflush(stdout);
-    parent.send({{"row", to_json(row)}});
+    parent.send({{"row", to_json(row)}, {"can_go_on", goes_on}});
   }
   return kExitOk;
 }

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/family.h"
-#include "core/json.h"
+#include "base/json.h"
 #include "harness/device.h"
+#include "model/family.h"
 
 namespace kbench {
 
@@ -12,6 +12,9 @@ struct WorkerContext {
   std::function<Families(const Json& catalogue)> load_families;
   Settings settings;
   int devices_present = 1;
+  // Whether a new worker would be slow to get where this one is.
+  std::function<bool()> is_dear_to_replace = [] { return false; };
+  std::function<void()> after_row = [] {};
 };
 
 // The life of a worker process: opens what the parent's setup asks for, then runs case after case.

@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,41 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("KBENCH_BUILD", ROOT / "build"))
 FAMILIES = sorted(path.stem for path in (ROOT / "shapes").iterdir())
 FIXTURE = ROOT / "tests/fixtures/result_v1.json"
+CASES = ROOT / "tests/artifacts/cases"
+EXAMPLES = ["embedding", "topk", "residual_norm", "int4_gemv"]
+RELEASED_SOURCES = sorted((ROOT / "tests/fixtures/abi1").glob("*.cu"))
+TOY_SOURCE = """
+#include <kbench/plugin.h>
+#include "factor.h"
+static_assert(FACTOR != 4, "four is too many");
+static const char* launch(const void*, const kbench_call* raw) {
+  const kb::Call call(*raw);
+  for (int64_t i = 0; i < call.size("N"); ++i) {
+    call.tensor<float>("out")[i] = FACTOR * call.tensor<float>("x")[i];
+    call.tensor<float>("total")[i] += call.tensor<float>("x")[i];
+  }
+  return nullptr;
+}
+uint32_t kbench_abi_version() { return KBENCH_ABI_VERSION; }
+const kbench_implementation* kbench_get_implementation() {
+  static const kbench_implementation own{.kernel = "toy", .launch = launch};
+  return &own;
+}
+"""
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "timed: needs the card to itself")
+
+
+def build_c_plugin(path, *flags):
+    """With the released header of ABI 1."""
+    command = ["gcc", "-shared", "-fPIC", f"-I{ROOT}/tests/fixtures/abi1", *flags, ROOT / "tests/artifacts/toy.c"]
+    subprocess.run([*command, "-o", path], check=True)
+
+
+def failures(rows):
+    return [(row["kernel"], row["shape"], row["impl"], row["message"]) for row in rows if row["status"] != "ok"]
 
 
 def check_schema(result):
@@ -26,14 +62,16 @@ def check_schema(result):
 class Program:
     """A kbench binary, run in a test's own folder."""
 
-    def __init__(self, path, folder):
+    def __init__(self, path, folder, flags=()):
         self.path = path
         self.folder = folder
-        self.env = dict(os.environ)
+        self.flags = flags
+        # kbench finds the Python that runs the tests.
+        self.env = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
     def start(self, *arguments, env=None, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
-        command = [self.path, *map(str, arguments)]
+        command = [self.path, *map(str, arguments), *self.flags]
         env = {**self.env, **(env or {})}
         return subprocess.Popen(command, cwd=self.folder, env=env, text=True, errors="replace", **options)
 
@@ -50,6 +88,11 @@ class Program:
 
     def rows(self, *arguments, **options):
         return self.result(*arguments, **options)["rows"]
+
+    def read(self, name):
+        result = json.loads((self.folder / name).read_text())
+        check_schema(result)
+        return result
 
     def refusal(self, *arguments, **options):
         return self(*arguments, status=2, **options).stderr
@@ -81,3 +124,8 @@ def gpu(doctor, kbench):
     if doctor.returncode != 0:
         pytest.skip("needs a GPU")
     return kbench
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def anywhere(request, kbench, tmp_path):
+    return request.getfixturevalue("gpu") if request.param == "gpu" else Program(kbench.path, tmp_path, ("--device", "cpu"))

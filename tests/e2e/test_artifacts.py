@@ -1,36 +1,10 @@
 """Users' kernels and families, as far as that goes without a GPU."""
 
 import subprocess
-import time
 
-from conftest import FAMILIES, ROOT
+from conftest import CASES, EXAMPLES, FAMILIES, RELEASED_SOURCES, ROOT, TOY_SOURCE, build_c_plugin, failures
 
 CHECK = ("--kernel", "toy", "--shape", "small", "--check-only")
-TOY = """
-#include <kbench/plugin.h>
-#include "factor.h"
-static_assert(FACTOR != 4, "four is too many");
-static const char* launch(const void*, const kbench_call* raw) {
-  const kb::Call call(*raw);
-  for (int64_t i = 0; i < call.size("N"); ++i) {
-    call.tensor<float>("out")[i] = FACTOR * call.tensor<float>("x")[i];
-    call.tensor<float>("total")[i] += call.tensor<float>("x")[i];
-  }
-  return nullptr;
-}
-uint32_t kbench_abi_version() { return KBENCH_ABI_VERSION; }
-const kbench_implementation* kbench_get_implementation() {
-  static const kbench_implementation own{.kernel = "toy", .launch = launch};
-  return &own;
-}
-"""
-
-
-def build_c_plugin(path, *defines):
-    source = ROOT / "tests/artifacts/toy.c"
-    subprocess.run(
-        ["gcc", "-shared", "-fPIC", f"-I{ROOT}/src/plugin/include", *defines, source, "-o", path], check=True
-    )
 
 
 def test_every_starter_and_faulty_artifact_compiles_and_loads(kbench):
@@ -79,28 +53,8 @@ def test_what_is_wrong_with_a_library_is_named(fake, tmp_path):
     assert "cannot read gone.cu" in fake.refusal(*CHECK, "--artifact", "gone.cu")
 
 
-def test_the_cache_follows_included_files_and_serves_concurrent_runs(fake, tmp_path):
-    folder = tmp_path / "my kernels"
-    folder.mkdir()
-    (folder / "mine.cu").write_text(TOY)
-    (folder / "factor.h").write_text("#define FACTOR 2")
-    flags = (*CHECK, "--artifact", folder / "mine.cu")
-    runs = [fake.start(*flags) for _ in range(3)]
-    assert [(run.communicate()[1], run.returncode) for run in runs] == [("", 0)] * 3
-
-    started = time.monotonic()
-    (row,) = fake.rows(*flags)
-    assert time.monotonic() - started < 1, "it was compiled again"
-    assert row["details"]["spill_bytes"] == 0
-
-    (folder / "factor.h").write_text("#define FACTOR 3")
-    assert fake.rows(*flags, status=1)[0]["status"] == "wrong"
-    (folder / "factor.h").write_text("#define FACTOR undeclared_name")
-    assert 'identifier "undeclared_name" is undefined' in fake.refusal(*flags)
-
-
 def test_a_sweep_survives_a_variant_that_does_not_compile(fake, tmp_path):
-    (tmp_path / "mine.cu").write_text(TOY)
+    (tmp_path / "mine.cu").write_text(TOY_SOURCE)
     (tmp_path / "factor.h").write_text("")
     rows = fake.rows(*CHECK, "--artifact", "mine.cu", "--define", "FACTOR=2,4", "UNUSED=1")
     assert [(row["impl"], row["status"]) for row in rows] == [
@@ -108,3 +62,51 @@ def test_a_sweep_survives_a_variant_that_does_not_compile(fake, tmp_path):
         ("mine+FACTOR=4", "unsupported"),
     ]
     assert rows[0]["details"]["defines"] == "FACTOR=2 UNUSED=1"
+
+
+def test_a_define_multiplies_only_the_sources_that_use_it(fake, tmp_path):
+    (tmp_path / "factor.h").write_text("#define FACTOR 2\nusing Unused = TYPE;")
+    (tmp_path / "uses.cu").write_text(TOY_SOURCE)
+    (tmp_path / "plain.cu").write_text(TOY_SOURCE.replace('#include "factor.h"', "#define FACTOR 2"))
+    flags = (*CHECK, "--artifact", "uses.cu", "plain.cu", "--define", "TYPE=kb::bf16,float")
+    assert [row["impl"] for row in fake.rows(*flags)] == ["uses+TYPE=kb::bf16", "uses+TYPE=float", "plain"]
+    assert [row["impl"] for row in fake.rows(*flags, "--impl", "*bf16,tun?d")] == ["uses+TYPE=kb::bf16", "tuned"]
+
+
+def test_an_undefined_symbol_gets_the_likely_flag(fake, tmp_path):
+    for symbol, flag in (("cufftPlan1d", "-lcufft"), ("cuLaunchKernel", "-lcuda"), ("my_helper", "OTHER.cu")):
+        (tmp_path / "needs.c").write_text(f"int {symbol}(void); int use(void) {{ return {symbol}(); }}")
+        build_c_plugin(tmp_path / "mine.so", "-DFACTOR=2", tmp_path / "needs.c")
+        message = fake.refusal(*CHECK, "--artifact", "mine.so")
+        assert f"undefined symbol {symbol}" in message
+        assert f"--nvcc-flag={flag}" in message
+
+
+def test_plain_c_can_use_the_current_abi(fake, tmp_path):
+    source = ROOT / "tests/artifacts/toy_abi2.c"
+    subprocess.run(["gcc", "-shared", "-fPIC", f"-I{ROOT}/src/include", source, "-o", tmp_path / "c.so"], check=True)
+    assert failures(fake.rows(*CHECK, "--artifact", "c.so")) == []
+
+
+def test_the_released_starters_compile_and_their_family_runs(kbench):
+    listing = kbench("list", "--artifact", *RELEASED_SOURCES, CASES / "cublas_handle.cu").stdout
+    assert listing.count("from an artifact") == len(RELEASED_SOURCES) + 3
+    family = ROOT / "tests/fixtures/abi1/new_family.cu"
+    assert failures(kbench.rows("--artifact", family, "--device", "cpu", "--mode", "smoke", "--check-only")) == []
+
+
+def test_the_examples_are_short_and_their_oracles_pass_their_own_checks(kbench, tmp_path):
+    for example in EXAMPLES:
+        kbench("new", "--example", example, "-o", f"{example}.cu")
+        assert len((tmp_path / f"{example}.cu").read_text().splitlines()) < 100
+    rows = kbench.rows("--artifact", *(f"{name}.cu" for name in EXAMPLES), "--device", "cpu", "--mode", "smoke", "--check-only")
+    assert [(row["kernel"], row["status"]) for row in rows] == [(name, "ok") for name in EXAMPLES]
+    assert "did you mean 'topk'" in kbench.refusal("new", "--example", "top_k")
+
+
+def test_minus_infinity_is_right_and_an_overflowing_softmax_gets_a_warning(kbench):
+    flags = ("--artifact", CASES / "softmax.cu", "--device", "cpu", "--check-only")
+    plain, masked = kbench.rows(*flags)
+    assert (plain["status"], masked["status"], masked["warnings"]) == ("ok", "ok", [])
+    assert "wrong on large values (x from -" in plain["warnings"][0]
+    assert [row["status"] for row in kbench.rows(*flags, "--strict", status=1)] == ["wrong", "ok"]

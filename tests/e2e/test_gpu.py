@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 import pytest
-from conftest import BUILD
+from conftest import BUILD, failures
 
 # Between them these reach every kernel's edges, and are small enough for racecheck.
 SANITIZED = {
@@ -15,12 +15,6 @@ SANITIZED = {
     "gemm": "--kernel gemm --shape tiny*,odd --baseline tuned",
     "relax": "--kernel relax --shape tiny,tiny_head64 --impl tuned --baseline tuned_bf16",
 }
-
-
-def failures(rows):
-    return [
-        (row["kernel"], row["shape"], row["impl"], row["message"]) for row in rows if row["status"] != "ok"
-    ]
 
 
 @pytest.mark.parametrize("mode", ["smoke", "full", "edge"])

@@ -14,10 +14,8 @@ FAULTS = {
     "writes_past": ("wrong", "past the end of out"),
     "changes_input": ("wrong", "changed its input"),
     "first_call_only": ("wrong", "first call"),
-    "caches_by_pointer": ("wrong", "new values at the same addresses"),
+    "caches_by_pointer": ("wrong", "right on its first call"),
     "needs_zeroed_workspace": ("wrong", "zeroed workspace"),
-    "other_stream": ("wrong", "another stream"),
-    "partly_other_stream": ("wrong", "another stream"),
     "low_precision": ("wrong", "outside the limit"),
     "illegal_address": ("crashed", "illegal memory access"),
     "hangs": ("timeout", "while checking"),
@@ -26,6 +24,7 @@ FAULTS = {
 }
 
 
+@pytest.mark.timed
 def test_no_faulty_kernel_gets_a_speedup_and_the_next_row_runs(gpu):
     rows = gpu.rows(
         *FAULTY, *MILLION, "--define", "FAULT=" + ",".join(FAULTS), "--timeout", 4, "--iters", 8, status=1
@@ -37,19 +36,14 @@ def test_no_faulty_kernel_gets_a_speedup_and_the_next_row_runs(gpu):
     assert found == [(status, True) for status, _ in FAULTS.values()], [row.get("message") for row in rows]
 
 
-def test_the_stream_timer_sees_another_stream_too(gpu):
-    (row,) = gpu.rows(
-        *FAULTY,
-        *MILLION,
-        "--define",
-        "FAULT=partly_other_stream",
-        "--timer",
-        "stream",
-        "--iters",
-        8,
-        status=1,
-    )
-    assert "still busy" in row["message"]
+@pytest.mark.parametrize("fault", ["other_stream", "partly_other_stream"])
+def test_work_on_another_stream_is_timed_whole_or_not_at_all(gpu, fault):
+    flags = (*FAULTY, *MILLION, "--define", f"FAULT={fault}", "--iters", 8, "--rounds", 2)
+    (row,) = gpu.rows(*flags)
+    assert row["timer"] == "wall"
+    assert fault == "other_stream" or row["kernel_us"] > 400
+    rows = gpu.rows(*flags, "--timer", "graph,stream,event", status=3)
+    assert ["another stream" in row["message"] for row in rows] == [True] * 3
 
 
 def test_zeros_fail_where_the_right_values_are_tiny(gpu):
@@ -64,6 +58,7 @@ def test_state_is_an_output(gpu):
     assert "state[0,0,0] is" in row["message"]
 
 
+@pytest.mark.timed
 def test_pinning_l2_is_timed_cold(gpu):
     honest, pinned = gpu.rows(
         *FAULTY, "--dims", "R=2048", "D=1024", "dtype=f32", "--define", "FAULT=none,pins_l2"

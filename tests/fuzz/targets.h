@@ -4,8 +4,8 @@
 
 #include <stdexcept>
 
-#include "shapes/table.h"
-#include "tensors/safetensors.h"
+#include "inputs/safetensors.h"
+#include "inputs/table.h"
 
 namespace kbench::testing {
 
@@ -16,7 +16,7 @@ inline void require(bool holds, const char* property) {
 inline const Families& fuzzed_families() {
   const auto make = [](const char* name, std::vector<DimSpec> dims) {
     const auto describe = [first = dims[0].name, second = dims[1].name](const Dims& given, std::string_view) {
-      return Problem{{output("out", DType::f32, {given.size(first), given.size(second)})}};
+      return settle({{output("out", DType::f32, {given.size(first), given.size(second)})}});
     };
     return Family{name, "", std::move(dims), describe, {}, {}, {}};
   };

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "cuda/cuda_device.h"
+#include "devices/cuda/cuda_device.h"
 #include "support/rows.h"
 
 namespace kbench::testing {
@@ -29,9 +29,12 @@ class GpuTest : public ::testing::Test {
   // Makes every implementation choose among its candidates by lot, which is quick and reaches them all.
   Family with_random_tuning(Family family) {
     for (Implementation& implementation : family.implementations) {
-      implementation.plan = [this, plan = implementation.plan](Tuning tuning) {
-        tuning.time = [this](const Prepare&) { return static_cast<double>(between(1, 1000)); };
-        return plan(tuning);
+      implementation.plan = [this, plan = implementation.plan](const Call& row) {
+        Arguments arguments = row.arguments();
+        arguments.fastest = [this](const std::vector<Bind>& candidates) {
+          return static_cast<size_t>(between(0, std::ssize(candidates) - 1));
+        };
+        return plan(Call(arguments));
       };
     }
     return family;

@@ -58,21 +58,22 @@ TEST_F(MatrixFamilies, RandomPlansOfFp8MlpAreRight) {
 
 TEST_F(MatrixFamilies, RandomPlansOfGemmAreRightWithSeveralTilesABlock) {
   Family family = with_random_tuning(built_in("gemm"));
-  Implementation& tuned = family.implementations.front();
-  tuned.plan = [this, plan = tuned.plan](Tuning tuning) {
-    tuning.device.multiprocessors = static_cast<int>(between(2, 4));
-    return plan(tuning);
+  Implementation& tuned = *std::ranges::find(family.implementations, "tuned", &Implementation::name);
+  tuned.plan = [this, plan = tuned.plan](const Call& row) {
+    Arguments arguments = row.arguments();
+    arguments.multiprocessors = static_cast<int>(between(2, 4));
+    return plan(Call(arguments));
   };
-  int in_turns = 0;
+  int ping_pong = 0;
   for (int trial = 0; trial < 6; ++trial) {
     const Row row = check_unguarded(
         gpu(), family,
         concat("M=", between(300, 600), " N=", 8 * between(40, 80), " K=", 8 * between(1, 60)));
     ASSERT_TRUE(is_ok(row));
     EXPECT_EQ(row.details.real("distance_max_abs"), 0);
-    if (mentions(row.details.choice("tile"), "in turns")) ++in_turns;
+    if (mentions(row.details.choice("tile"), "ping-pong")) ++ping_pong;
   }
-  EXPECT_GT(in_turns, 0);
+  EXPECT_GT(ping_pong, 0);
 }
 
 TEST_F(MatrixFamilies, StagedAgainstFusedSaysWhichEpilogueRan) {
@@ -95,6 +96,18 @@ TEST_F(MatrixFamilies, GemmIsRightOnRaggedSizes) {
                " bias=", between(0, 1));
     expect_right_and_repeatable(family, dims, "tuned");
   }
+}
+
+TEST_F(MatrixFamilies, CublasLtIsRightOnEveryKindOfGemm) {
+  const Family family = built_in("gemm");
+  for (const char* kind : {"dtype=f32", "dtype=tf32", "dtype=bf16", "dtype=f16 bias=1"}) {
+    for (const char* layout : {"tn", "nn", "nt"}) {
+      const std::string dims = concat("M=", between(1, 300), " N=", between(1, 300), " K=", between(1, 900),
+                                      " batch=", between(1, 3), " layout=", layout, " ", kind);
+      EXPECT_TRUE(is_ok(check_case(gpu(), family, dims, "cublaslt")));
+    }
+  }
+  EXPECT_TRUE(is_ok(check_case(gpu(), family, "M=100 N=200 K=512 batch=2 dtype=i8", "cublaslt")));
 }
 
 TEST_F(MatrixFamilies, RelaxIsRightOnRandomDimensions) {

@@ -9,7 +9,7 @@ using StreamingFamilies = GpuTest;
 
 Buffer seeded_bf16(Device& device, int64_t count, uint64_t seed) {
   Buffer buffer = device.allocate(2 * count);
-  device.seed({buffer.get(), DType::bf16}, count, normal(1), seed);
+  device.apply(Seeding{{buffer.get(), DType::bf16}, normal(0, 1), seed}, count);
   return buffer;
 }
 

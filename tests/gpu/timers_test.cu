@@ -1,10 +1,11 @@
 #include <iostream>
 
 #include "common/launch.cuh"
-#include "cuda/capture.h"
-#include "cuda/device_kernels.h"
+#include "devices/cuda/capture.h"
+#include "devices/cuda/device_kernels.h"
 #include "gpu/gpu_test.h"
-#include "shapes/selection.h"
+#include "harness/rounds.h"
+#include "inputs/selection.h"
 
 namespace kbench::testing {
 namespace {
@@ -14,7 +15,7 @@ using Timers = GpuTest;
 double time_spin(Device& device, Timer timer, int microseconds) {
   const Launch spin = [&] { gpu::wait_at_gate(nullptr, 0, microseconds * 1000ULL, device.stream()); };
   spin();
-  return typical_us(device, *device.record(timer, {spin}, timer == Timer::event ? 1 : 200), Cache::cold, 9);
+  return typical_us(device, *device.record({timer, timer == Timer::event ? 1 : 200}, {spin}), Cache::cold, 9);
 }
 
 __global__ void let_the_next_start_early() {
@@ -47,14 +48,15 @@ TEST_F(Timers, OneCallNeverOverlapsTheNext) {
   if (gpu().info().major < 9) GTEST_SKIP() << "needs dependent launch";
   const auto call = [](bool early) -> Launch {
     return [early] {
-      launch_kernel(let_the_next_start_early, {.grid = 1, .block = 1, .early_start = early}, gpu().stream());
+      launch_kernel(let_the_next_start_early, {.grid = 1, .block = 1, .dependent_launch = early},
+                    gpu().stream());
     };
   };
   call(false)();
   EXPECT_TRUE(capture_calls(gpu().stream(), {call(true)}, 2).calls_overlapped);
   for (const Timer timer : {Timer::graph, Timer::stream}) {
     const auto time = [&](bool early) {
-      return typical_us(gpu(), *gpu().record(timer, {call(early)}, 50), Cache::warm, 5);
+      return typical_us(gpu(), *gpu().record({timer, 50}, {call(early)}), Cache::warm, 5);
     };
     EXPECT_GT(time(true), 0.95 * time(false)) << name_of(timer);
   }

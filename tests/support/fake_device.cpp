@@ -29,8 +29,13 @@ Buffer FakeDevice::allocate(size_t bytes) {
   return HostDevice::allocate(bytes);
 }
 
-std::unique_ptr<Region> FakeDevice::record(Timer timer, const std::vector<Launch>& launches, int64_t calls) {
-  return std::make_unique<FakeRegion>(HostDevice::record(timer, launches, calls), calls);
+std::unique_ptr<Region> FakeDevice::record(const RegionShape& shape, const std::vector<Launch>& launches) {
+  return std::make_unique<FakeRegion>(HostDevice::record(shape, launches), shape.calls);
+}
+
+std::optional<PeakLoad> FakeDevice::peak_load(Unit unit) {
+  return PeakLoad{[] { spend_us(1); },
+                  unit.kind == Unit::Kind::cuda_cores ? kCudaCoreFlopsPerUs : kTensorCoreFlopsPerUs};
 }
 
 std::vector<Launch> FakeDevice::streaming_kernels(const Traffic& traffic) {

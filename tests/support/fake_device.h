@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/host_device.h"
+#include "devices/host/host_device.h"
 
 namespace kbench::testing {
 
@@ -13,14 +13,16 @@ class FakeDevice : public HostDevice {
   static constexpr size_t kL2Bytes = 64 << 10;
   static constexpr double kLaunchUs = 1;
   static constexpr double kBytesPerUs = 10'000;
+  static constexpr double kCudaCoreFlopsPerUs = 1e5;
+  static constexpr double kTensorCoreFlopsPerUs = 1e6;
 
   const DeviceInfo& info() const override { return card; }
   size_t free_bytes() override { return card.memory_bytes; }
   Buffer allocate(size_t bytes) override;
-  std::unique_ptr<Region> record(Timer timer, const std::vector<Launch>& launches, int64_t calls) override;
+  std::unique_ptr<Region> record(const RegionShape& shape, const std::vector<Launch>& launches) override;
   void empty_cache() override { ++cache_sweeps; }
   std::vector<Launch> streaming_kernels(const Traffic& traffic) override;
-  std::optional<double> matrix_rate(DType /*dtype*/) override { return 1e6; }
+  std::optional<PeakLoad> peak_load(Unit unit) override;
   Health health() override { return reported_health; }
 
   DeviceInfo card{"Fake GPU", true,       9,      0,     132,     size_t{1} << 30,

@@ -4,14 +4,23 @@
 #include <gtest/gtest.h>
 
 #include "cli/families.h"
-#include "harness/host_device.h"
-#include "harness/host_family.h"
+#include "devices/host/host_device.h"
+#include "devices/host/host_family.h"
 #include "harness/run_case.h"
-#include "shapes/grid.h"
+#include "inputs/grid.h"
+#include "kbench/export.h"
+#include "loaders/abi2.h"
+#include "loaders/loader.h"
 
 namespace kbench::testing {
 
 inline Family built_in(std::string_view name) { return find_family(built_in_families(), name); }
+
+// As a user's library would bring it.
+inline Family through_abi(kb::Family family) {
+  family.shapes = "[]";
+  return assemble(import_family(kb::abi::publish(family)));
+}
 
 // From "B=1 S=8 C=64".
 inline Dims dims_of(const Family& family, const std::string& text) {
@@ -30,9 +39,13 @@ inline Row check_case(Device& device, const Family& family, const std::string& d
 }
 
 // Checks host code as an implementation of `family`, under the limits of `precision`.
-inline Row check_host_kernel(Family family, const std::string& dims, Oracle kernel,
+inline Row check_host_kernel(Family family, const std::string& dims,
+                             const std::function<void(const Call&)>& kernel,
                              const std::string& precision = "") {
-  family.oracle_fp32 = std::move(kernel);
+  family.oracle_fp32 = [&](const Call& call) {
+    kernel(call);
+    return OracleReport{};
+  };
   family = host_family(family);
   family.implementations.front().precision = precision;
   HostDevice device;
@@ -41,10 +54,11 @@ inline Row check_host_kernel(Family family, const std::string& dims, Oracle kern
 
 // Checks the family's own fp32 oracle, with `tamper` applied to its arguments first.
 inline Row check_mutant(const Family& family, const std::string& dims,
-                        const std::function<void(Evaluation&)>& tamper) {
-  return check_host_kernel(family, dims, [&](Evaluation evaluation) {
-    tamper(evaluation);
-    family.oracle_fp32(evaluation);
+                        const std::function<void(Arguments&)>& tamper) {
+  return check_host_kernel(family, dims, [&](const Call& call) {
+    Arguments arguments = call.arguments();
+    tamper(arguments);
+    family.oracle_fp32(Call(arguments));
   });
 }
 

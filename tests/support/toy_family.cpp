@@ -6,13 +6,13 @@
 #include <set>
 #include <thread>
 
-#include "core/process.h"
+#include "base/process.h"
 #include "support/fake_device.h"
 
 namespace kbench::testing {
 namespace {
 
-struct Arguments {
+struct Operands {
   int64_t n;
   float* x;
   float* out;
@@ -20,9 +20,9 @@ struct Arguments {
   float* workspace;
 };
 
-using Body = std::function<void(const Arguments&)>;
+using Body = std::function<void(const Operands&)>;
 
-void compute(const Arguments& a) {
+void compute(const Operands& a) {
   for (int64_t i = 0; i < a.n; ++i) {
     a.out[i] = 2 * a.x[i];
     a.total[i] += a.x[i];
@@ -30,7 +30,7 @@ void compute(const Arguments& a) {
 }
 
 Body compute_then(const Body& after) {
-  return [after](const Arguments& a) {
+  return [after](const Operands& a) {
     compute(a);
     after(a);
   };
@@ -38,23 +38,23 @@ Body compute_then(const Body& after) {
 
 // Each row gets its own copy of `body`, and so of anything that it remembers.
 Implementation toy(const std::string& name, const Body& body, double microseconds = 4) {
-  const auto plan = [=](const Tuning&) -> Plan {
+  const auto plan = [=](const Call&) -> Plan {
     return {[microseconds, shared = std::make_shared<Body>(body)](const Call& call) -> Launch {
-      const Arguments arguments{call.dims.size("N"), call.tensor<float>("x"), call.tensor<float>("out"),
-                                call.tensor<float>("total"), static_cast<float*>(call.workspace)};
+      const Operands arguments{call.size("N"), call.tensor<float>("x"), call.tensor<float>("out"),
+                               call.tensor<float>("total"), call.workspace<float>()};
       return [=] {
         spend_us(microseconds);
         (*shared)(arguments);
       };
     }};
   };
-  return {.name = name, .summary = name, .plan = plan, .memory = [](const Dims&, const DeviceInfo&) {
+  return {.name = name, .summary = name, .plan = plan, .needs = [](const Call&) {
             return MemoryNeeds{.workspace = sizeof(float)};
           }};
 }
 
 std::vector<Implementation> wrong_implementations() {
-  using A = const Arguments&;
+  using A = const Operands&;
   return {toy("does_nothing", [](A) {}),
           toy("skips_tail", [](A a) { compute({a.n - 1, a.x, a.out, a.total, a.workspace}); }),
           toy("writes_zeros", compute_then([](A a) { std::fill_n(a.out, a.n, 0.0F); })),
@@ -81,12 +81,12 @@ std::vector<Implementation> wrong_implementations() {
 }
 
 std::vector<Implementation> unruly_implementations() {
-  using A = const Arguments&;
+  using A = const Operands&;
   const auto sleep = [](int milliseconds) {
     std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds));
   };
   Implementation picky = toy("picky", compute);
-  picky.why_unsupported = [](const Dims&, const DeviceInfo&) { return "N must be prime"; };
+  picky.needs = [](const Call&) -> MemoryNeeds { throw Unsupported("N must be prime"); };
   return {picky,
           toy("too_fast", compute, 0.1),
           toy("prints", compute_then([](A) { std::cout << "noise\n"; })),
@@ -99,24 +99,26 @@ std::vector<Implementation> unruly_implementations() {
 
 Problem describe(const Dims& dims, std::string_view /*precision*/) {
   const Extents extents{dims.size("N")};
-  const Distribution values = normal(dims.real("std"));
-  return {.tensors = {input("x", DType::f32, extents, values),
-                      output("out", DType::f32, extents,
-                             {.relative = 1e-3, .rms_fraction = 1e-3, .rel_l2 = 1e-5}),
-                      {"total", DType::f32, extents, Role::state, values, {.ulps = 1, .rel_l2 = 1e-6}}},
-          .flops = 2.0 * static_cast<double>(extents[0])};
+  const Distribution values = normal(0, dims.real("std"));
+  return settle(
+      {.tensors = {input("x", DType::f32, extents, values),
+                   output("out", DType::f32, extents,
+                          {.relative = 1e-3, .rms_fraction = 1e-3, .rel_l2 = 1e-5}),
+                   {"total", DType::f32, extents, Role::state, values, {.ulps = 1, .rel_l2 = 1e-6}}},
+       .flops = 2.0 * static_cast<double>(extents[0])});
 }
 
-void evaluate(const Evaluation& evaluation) {
-  const Input x = evaluation.in("x");
-  const Input old_total = evaluation.in("total");
-  const Output out = evaluation.out("out");
-  const Output total = evaluation.out("total");
-  const int64_t count = evaluation.dims.size("N");
+OracleReport evaluate(const Call& call) {
+  const Input x = call.in("x");
+  const Input old_total = call.in("total");
+  const Output out = call.out("out");
+  const Output total = call.out("total");
+  const int64_t count = call.dims().size("N");
   for (int64_t i = 0; i < count; ++i) {
     out.set(i, 2 * x[i]);
     total.set(i, old_total[i] + x[i]);
   }
+  return {};
 }
 
 // Lets a test slow a side down between two runs of one binary.

@@ -1,3 +1,4 @@
+#include "fp8_mlp/family.h"
 #include "fp8_mlp/tuned.h"
 #include "support/rows.h"
 
@@ -16,14 +17,14 @@ enum class Flaw {
 };
 
 // The MLP written apart from the oracle, so that each checks the other.
-void run_mlp(const Evaluation& evaluation, Flaw flaw) {
-  const auto [m, k, h, n] = fp8_mlp::sizes_of(evaluation.dims);
-  const auto scalar = [&](const char* name) { return evaluation.in(name)[0]; };
+void run_mlp(const Call& call, Flaw flaw) {
+  const auto [m, k, h, n] = fp8_mlp::sizes_of(call.dims());
+  const auto scalar = [&](const char* name) { return call.in(name)[0]; };
   const double s_x = scalar(flaw == Flaw::swapped_scales ? "s_hidden" : "s_x");
   const double s_hidden = scalar(flaw == Flaw::swapped_scales ? "s_x" : "s_hidden");
-  const Input x = evaluation.in("x");
-  const Input w_up = evaluation.in("w_up");
-  const Input w_down = evaluation.in("w_down");
+  const Input x = call.in("x");
+  const Input w_up = call.in("w_up");
+  const Input w_down = call.in("w_down");
   for (int token = 0; token < m; ++token) {
     Samples hidden;
     for (int unit = 0; unit < h; ++unit) {
@@ -31,7 +32,7 @@ void run_mlp(const Evaluation& evaluation, Flaw flaw) {
       for (int i = flaw == Flaw::lost_k_tile ? 32 : 0; i < k; ++i) v += x[token * k + i] * w_up[unit * k + i];
       v *= s_x * scalar("s_up");
       if (flaw == Flaw::hidden_through_bf16) v = round_to(DType::bf16, v);
-      if (flaw != Flaw::no_up_bias) v += evaluation.in("b_up")[unit];
+      if (flaw != Flaw::no_up_bias) v += call.in("b_up")[unit];
       const double gelu = 0.5 * v * (1 + std::tanh(std::sqrt(2 / M_PI) * (v + 0.044715 * v * v * v)));
       hidden.push_back(round_to(DType::e4m3, (flaw == Flaw::relu ? std::max(v, 0.0) : gelu) / s_hidden));
     }
@@ -39,15 +40,15 @@ void run_mlp(const Evaluation& evaluation, Flaw flaw) {
       double v = 0;
       for (int i = flaw == Flaw::lost_hidden_tile ? 32 : 0; i < h; ++i)
         v += hidden[i] * w_down[column * h + i];
-      const double bias = flaw == Flaw::no_down_bias ? 0 : evaluation.in("b_down")[column];
-      evaluation.out("out").set(token * n + column, v * s_hidden * scalar("s_down") + bias);
+      const double bias = flaw == Flaw::no_down_bias ? 0 : call.in("b_down")[column];
+      call.out("out").set(token * n + column, v * s_hidden * scalar("s_down") + bias);
     }
   }
 }
 
 Row check_flaw(Flaw flaw, const std::string& more_dims = "") {
   return check_host_kernel(built_in("fp8_mlp"), "M=3 K=256 H=4096 N=64 " + more_dims,
-                           [=](const Evaluation& evaluation) { run_mlp(evaluation, flaw); });
+                           [=](const Call& call) { run_mlp(call, flaw); });
 }
 
 TEST(Fp8Mlp, LimitPassesRightKernels) {
@@ -66,7 +67,12 @@ TEST(Fp8Mlp, LimitFailsSubtlyWrongKernels) {
 TEST(Fp8Mlp, SaysWhyASizeOrCardIsUnsupported) {
   const Family family = built_in("fp8_mlp");
   const auto reason = [&](const std::string& dims, int major) {
-    return family.implementation("tuned").why_unsupported(dims_of(family, dims), {"card", true, major});
+    try {
+      family.implementation("tuned").needs(Call({.dims = dims_of(family, dims), .capability = 10 * major}));
+      return std::string();
+    } catch (const Unsupported& why) {
+      return std::string(why.what());
+    }
   };
   EXPECT_EQ(reason("M=512 K=16 H=16 N=16", 9), "");
   EXPECT_TRUE(mentions(reason("M=513 K=16 H=16 N=16", 9), "M=513 is over 512"));

@@ -1,5 +1,7 @@
+#include <bit>
 #include <set>
 
+#include "gemm/family.h"
 #include "gemm/tile_walk.h"
 #include "support/rows.h"
 
@@ -8,18 +10,18 @@ namespace {
 
 // Sums all but the last `lost` terms, rounding the running sum to `accumulator`.
 Row check_product(const std::string& dtype, DType accumulator, int lost) {
-  return check_host_kernel(built_in("gemm"), "M=9 N=13 K=512 bias=1 dtype=" + dtype,
-                           [=](const Evaluation& evaluation) {
-                             const auto [m, n, k, ignored] = gemm::sizes_of(evaluation.dims);
-                             const Input a = evaluation.in("a");
-                             const Input b = evaluation.in("b");
-                             for (int i = 0; i < m * n; ++i) {
-                               double sum = evaluation.in("bias")[i % n];
-                               for (int j = 0; j < k - lost; ++j)
-                                 sum = round_to(accumulator, sum + a[i / n * k + j] * b[i % n * k + j]);
-                               evaluation.out("out").set(i, sum);
-                             }
-                           });
+  return check_host_kernel(built_in("gemm"), "M=9 N=13 K=512 bias=1 dtype=" + dtype, [=](const Call& call) {
+    const gemm::Sizes sizes = gemm::sizes_of(call.dims());
+    const auto [m, n, k] = std::tuple(sizes.m, sizes.n, sizes.k);
+    const Input a = call.in("a");
+    const Input b = call.in("b");
+    for (int i = 0; i < m * n; ++i) {
+      double sum = call.in("bias")[i % n];
+      for (int j = 0; j < k - lost; ++j)
+        sum = round_to(accumulator, sum + a[i / n * k + j] * b[i % n * k + j]);
+      call.out("out").set(i, sum);
+    }
+  });
 }
 
 TEST(Gemm, LimitWantsEveryTermAndFp32Sums) {
@@ -28,6 +30,43 @@ TEST(Gemm, LimitWantsEveryTermAndFp32Sums) {
     EXPECT_TRUE(is_wrong(check_product(dtype, DType::f32, 1), "out"));
     EXPECT_TRUE(is_wrong(check_product(dtype, dtype == "f16" ? DType::f16 : DType::bf16, 0), "out"));
   }
+}
+
+// Indexes each layout as the docs give it. `round` is applied to every operand.
+Row check_kind(const std::string& dims, const std::function<double(double)>& round, int lost = 0) {
+  return check_host_kernel(built_in("gemm"), "M=5 N=7 K=256 " + dims, [&](const Call& call) {
+    const int64_t m = call.size("M"), n = call.size("N"), k = call.size("K");
+    const std::string& layout = call.choice("layout");
+    for (int64_t i = 0; i < call.size("batch") * m * n; ++i) {
+      const int64_t matrix = i / (m * n), row = i / n % m, column = i % n;
+      double sum = 0;
+      for (int64_t j = lost; j < k; ++j) {
+        sum += round(call.in("a")[matrix * m * k + (layout == "nt" ? j * m + row : row * k + j)]) *
+               round(call.in("b")[matrix * n * k + (layout == "tn" ? column * k + j : j * n + column)]);
+      }
+      call.out("out").set(i, sum);
+    }
+  });
+}
+
+double unchanged(double value) { return value; }
+double cut_to_tf32(double value) {
+  return std::bit_cast<float>(std::bit_cast<uint32_t>(static_cast<float>(value)) & ~0x1fffU);
+}
+double rounded_to_bf16(double value) { return round_to(DType::bf16, value); }
+
+TEST(Gemm, OracleFollowsEveryLayoutAndBatch) {
+  for (const char* dims :
+       {"layout=tn batch=3", "layout=nn batch=2", "layout=nt batch=2", "layout=nt dtype=i8"})
+    EXPECT_TRUE(is_ok(check_kind(dims, unchanged)));
+}
+
+TEST(Gemm, EachNewDtypeFailsTheNextLowerPrecision) {
+  EXPECT_TRUE(is_ok(check_kind("dtype=fp32", unchanged)));
+  EXPECT_TRUE(is_wrong(check_kind("dtype=f32", cut_to_tf32), "out"));
+  EXPECT_TRUE(is_ok(check_kind("dtype=tf32", cut_to_tf32)));
+  EXPECT_TRUE(is_wrong(check_kind("dtype=tf32", rounded_to_bf16), "out"));
+  EXPECT_TRUE(is_wrong(check_kind("dtype=int8", unchanged, 1), "out["));
 }
 
 TEST(GemmTiles, EveryCandidateFitsTheCard) {
@@ -52,7 +91,7 @@ TEST(GemmTiles, PrefersATilingThatFillsOneWave) {
 }
 
 TEST(GemmTiles, TakesTurnsWhereStoresWouldHoldUpShortProducts) {
-  EXPECT_TRUE(gemm::rank_tilings({6144, 1536, 512}, 132).front().tile.in_turns);
+  EXPECT_TRUE(gemm::rank_tilings({6144, 1536, 512}, 132).front().tile.ping_pong);
 }
 
 // The tiles inside the result, or nothing if a pair's blocks take unequal numbers and so would hang.

@@ -1,3 +1,4 @@
+#include "harness/rounds.h"
 #include "support/fake_device.h"
 #include "support/rows.h"
 #include "support/toy_family.h"
@@ -49,7 +50,7 @@ TEST_F(Harness, NamesTheFaultOfEveryWrongKernel) {
                                                   {"needs_zeroed_workspace", "needs a zeroed workspace"},
                                                   {"low_precision", "relative L2 error"},
                                                   {"first_call_only", "right on its first call, but not"},
-                                                  {"caches_by_pointer", "new values at the same addresses"}};
+                                                  {"caches_by_pointer", "right on its first call, but not"}};
   for (const Cache each_cache : {Cache::cold, Cache::warm}) {
     cache = each_cache;
     for (const auto& [impl, cause] : causes) EXPECT_TRUE(is_wrong(run(impl), cause));
@@ -69,7 +70,7 @@ TEST_F(Harness, AWrongBaselineGivesNoSpeedupEither) {
 TEST_F(Harness, CheckOnlyStillCatchesACachedResult) {
   settings.check_only = true;
   EXPECT_FALSE(run("tuned").timing);
-  EXPECT_TRUE(is_wrong(run("caches_by_pointer"), "new values"));
+  EXPECT_TRUE(is_wrong(run("caches_by_pointer"), "right on its first call, but not"));
 }
 
 TEST_F(Harness, AFaultSaysWhatWasRunning) {
@@ -95,7 +96,7 @@ TEST_F(Harness, ACopyIsReusedOnlyAfterThreeCacheSizes) {
 }
 
 TEST_F(Harness, WarnsAndKeepsTheSamples) {
-  device.reported_health.warnings = {"the card was throttled: power cap"};
+  device.reported_health.warnings = {"the card was throttled: hardware slowdown"};
   const Row row = run("too_fast");
   ASSERT_TRUE(is_ok(row));
   EXPECT_TRUE(mentions(join(row.warnings, ";"), "throttled"));
@@ -105,8 +106,8 @@ TEST_F(Harness, WarnsAndKeepsTheSamples) {
 TEST_F(Harness, ABreakdownTracesThePlanThatWasTimed) {
   // Each time this implementation chooses, it chooses a slower plan.
   Implementation& tuned = family.implementations.front();
-  tuned.plan = [first = tuned.plan, choices = 0](const Tuning& tuning) mutable -> Plan {
-    return {[prepare = first(tuning).prepare, extra_us = choices++](const Call& call) -> Launch {
+  tuned.plan = [first = tuned.plan, choices = 0](const Call& row) mutable -> Plan {
+    return {[prepare = first(row).bind, extra_us = choices++](const Call& call) -> Launch {
       return [launch = prepare(call), extra_us] {
         spend_us(extra_us);
         launch();
@@ -115,14 +116,14 @@ TEST_F(Harness, ABreakdownTracesThePlanThatWasTimed) {
   };
   struct : FakeDevice {
     std::vector<KernelTime> trace(const Launch& launch) override {
-      return {{"toy", 1, record(Timer::graph, {launch}, 1)->run()}};
+      return {{"toy", 1, record({}, {launch})->run()}};
     }
   } tracing;
   settings.breakdown = true;
   const Row row = run_case(tracing, family, case_of(family, "N=1000", "tuned"), settings);
   ASSERT_TRUE(is_ok(row));
-  ASSERT_EQ(row.breakdown.size(), 1);
-  EXPECT_DOUBLE_EQ(row.breakdown.front().total_us, row.timing->kernel_us());
+  ASSERT_EQ(row.kernel_side.breakdown.size(), 1);
+  EXPECT_DOUBLE_EQ(row.kernel_side.breakdown.front().total_us, row.timing->kernel_us());
 }
 
 TEST(Rounds, AlternateABBA) {
@@ -134,7 +135,7 @@ TEST(Rounds, AlternateABBA) {
 TEST(Rounds, GoOnUntilTheSpeedupIsKnownToOnePercent) {
   const auto rounds_with = [](double noise) {
     int64_t index = 0;
-    const auto noisy = [&] { return seeded_value(normal(noise, 1), 3, index++); };
+    const auto noisy = [&] { return seeded_value(normal(1, noise), 3, index++); };
     const PairedSamples samples = run_rounds({noisy, noisy}, {});
     const Interval interval = speedup_interval(samples.kernel, samples.baseline).value();
     EXPECT_LE(interval.high / interval.low, 1.01 * 1.01);

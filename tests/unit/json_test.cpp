@@ -1,8 +1,8 @@
-#include "core/json.h"
+#include "base/json.h"
 
 #include <gtest/gtest.h>
 
-#include "core/errors.h"
+#include "base/errors.h"
 
 namespace kbench {
 namespace {

@@ -1,8 +1,8 @@
-#include "core/race.h"
+#include "harness/race.h"
 
 #include <gtest/gtest.h>
 
-#include "core/seeded.h"
+#include "kbench/values.h"
 
 namespace kbench::testing {
 namespace {
@@ -32,13 +32,13 @@ TEST(Race, ACardThatWarmsUpDoesNotFavourTheFirstCandidate) {
 
 TEST(Race, FindsALeadOfFivePercentUnderAWanderingPowerCap) {
   for (uint64_t seed = 0; seed < 100; ++seed) {
-    const auto slowness = [&](int timings) { return seeded_value(normal(0.03, 1), seed, timings / 3); };
+    const auto slowness = [&](int timings) { return kb::seeded_value(kb::normal(1, 0.03), seed, timings / 3); };
     EXPECT_EQ(run_race({105, 108, 100, 105, 106, 110, 105, 107}, slowness).winner, 100) << seed;
   }
 }
 
 TEST(Race, EndsAmongEqualsOnANoisyCard) {
-  const auto slowness = [](int timings) { return seeded_value(normal(0.03, 1), 1, timings); };
+  const auto slowness = [](int timings) { return kb::seeded_value(kb::normal(1, 0.03), 1, timings); };
   EXPECT_LE(run_race({100, 100, 100}, slowness).timings, 3 + 24 * 3);
 }
 

@@ -1,7 +1,7 @@
 #include <random>
 
 #include "fuzz/targets.h"
-#include "plugin/compile_cache.h"
+#include "loaders/nvcc.h"
 #include "support/rows.h"
 
 namespace kbench::testing {

@@ -1,4 +1,4 @@
-#include "relax/relax.h"
+#include "relax/family.h"
 
 #include <numeric>
 
@@ -13,17 +13,17 @@ using Rows = std::vector<Samples>;
 
 // The block written apart from the oracle, for one sequence, so that each checks the other.
 struct PlainBlock {
-  const Evaluation& evaluation;
+  const Call& call;
   Flaw flaw;
-  relax::Sizes sizes = relax::sizes_of(evaluation.dims);
+  relax::Sizes sizes = relax::sizes_of(call.dims());
 
   double operand(double value) const {
     return flaw == Flaw::bf16_operands ? round_to(DType::bf16, value) : value;
   }
 
   Samples linear(const Samples& x, const char* weights, size_t outputs, const char* bias = "") const {
-    const Input w = evaluation.in(weights);
-    const Input b = evaluation.in(bias);
+    const Input w = call.in(weights);
+    const Input b = call.in(bias);
     Samples y(outputs);
     for (size_t o = 0; o < outputs; ++o) {
       for (size_t i = 0; i < x.size(); ++i) y[o] += operand(x[i]) * operand(w[o * x.size() + i]);
@@ -41,7 +41,7 @@ struct PlainBlock {
     const double center = mean(x);
     for (double& value : x) value -= center;
     scale_to_unit_rms(x.data(), sizes.width, 1e-5);
-    for (int i = 0; i < sizes.width; ++i) x[i] = x[i] * evaluation.in(gain)[i] + evaluation.in(bias)[i];
+    for (int i = 0; i < sizes.width; ++i) x[i] = x[i] * call.in(gain)[i] + call.in(bias)[i];
     return x;
   }
 
@@ -84,17 +84,17 @@ struct PlainBlock {
   void run() const {
     const int count = sizes.length * sizes.width;
     Rows x_in(sizes.length);
-    for (int i = 0; i < count; ++i) x_in[i / sizes.width].push_back(evaluation.in("x_in")[i]);
+    for (int i = 0; i < count; ++i) x_in[i / sizes.width].push_back(call.in("x_in")[i]);
     Rows z = x_in;
     for (int i = 0; i < (flaw == Flaw::half_the_steps ? sizes.steps / 2 : sizes.steps); ++i) step(z, x_in);
-    for (int i = 0; i < count; ++i) evaluation.out("z").set(i, z[i / sizes.width][i % sizes.width]);
+    for (int i = 0; i < count; ++i) call.out("z").set(i, z[i / sizes.width][i % sizes.width]);
   }
 };
 
 Row check_flaw(Flaw flaw, const std::string& precision,
                const std::string& dims = "B=1 T=6 C=64 heads=2 steps=3") {
   return check_host_kernel(
-      built_in("relax"), dims, [=](const Evaluation& e) { PlainBlock{e, flaw}.run(); }, precision);
+      built_in("relax"), dims, [=](const Call& e) { PlainBlock{e, flaw}.run(); }, precision);
 }
 
 TEST(Relax, LimitsPassRightKernelsOfTheirPrecision) {

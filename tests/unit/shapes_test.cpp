@@ -1,6 +1,6 @@
-#include "core/stopwatch.h"
-#include "shapes/selection.h"
-#include "shapes/table.h"
+#include "base/stopwatch.h"
+#include "inputs/selection.h"
+#include "inputs/table.h"
 #include "support/rows.h"
 
 namespace kbench::testing {

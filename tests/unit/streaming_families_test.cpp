@@ -8,23 +8,32 @@
 namespace kbench::testing {
 namespace {
 
-using Values = std::map<std::string, std::vector<double>>;
+using Arrays = std::map<std::string, std::vector<double>>;
 
-Values run_oracle(const Family& family, const std::string& dims, const Values& inputs) {
+Arrays run_oracle(const Family& family, const std::string& dims, Arrays inputs) {
   HostDevice device;
-  Evaluation evaluation = begin_evaluation(device, dims_of(family, dims));
-  Values outputs;
-  for (const TensorSpec& spec : family.describe(evaluation.dims, "").tensors) {
-    if (spec.is_read()) evaluation.inputs[spec.name] = {inputs.at(spec.name).data()};
+  Arguments arguments = arguments_with_scratch(device, dims_of(family, dims));
+  Arrays outputs;
+  for (const TensorSpec& spec : family.describe(arguments.dims, "").tensors) {
+    if (spec.is_read())
+      arguments.tensors.push_back(row_major(spec, Part::given, {inputs.at(spec.name).data()}));
     if (spec.is_written())
-      evaluation.outputs[spec.name] = {(outputs[spec.name] = Samples(spec.count())).data()};
+      arguments.tensors.push_back(
+          row_major(spec, Part::result, {(outputs[spec.name] = Samples(spec.count())).data()}));
   }
-  family.oracle(evaluation);
+  family.oracle(Call(arguments));
   return outputs;
 }
 
+auto without(const std::string& name, Part part) {
+  return [=](Arguments& arguments) {
+    std::erase_if(arguments.tensors,
+                  [&](const Tensor& tensor) { return tensor.name == name && tensor.part == part; });
+  };
+}
+
 TEST(Conv1d, OracleConvolvesStateThenInput) {
-  const Values out =
+  const Arrays out =
       run_oracle(built_in("conv1d"), "S=2 C=1 K=4 silu=0",
                  {{"x", {4, 5}}, {"w", {1000, 100, 10, 1}}, {"bias", {0.5}}, {"state", {1, 2, 3}}});
   EXPECT_EQ(out.at("out"), (Samples{1234.5, 2345.5}));
@@ -42,11 +51,9 @@ TEST(Conv1d, SplitsTheOutputInFifths) {
 
 TEST(Conv1d, LimitFailsADroppedBiasOrState) {
   const Family family = built_in("conv1d");
-  EXPECT_TRUE(is_ok(check_mutant(family, "S=8 C=64", [](Evaluation&) {})));
-  EXPECT_TRUE(
-      is_wrong(check_mutant(family, "S=8 C=64", [](Evaluation& e) { e.inputs.erase("bias"); }), "out["));
-  EXPECT_TRUE(
-      is_wrong(check_mutant(family, "S=8 C=64", [](Evaluation& e) { e.outputs.erase("state"); }), "state["));
+  EXPECT_TRUE(is_ok(check_mutant(family, "S=8 C=64", [](Arguments&) {})));
+  EXPECT_TRUE(is_wrong(check_mutant(family, "S=8 C=64", without("bias", Part::given)), "out["));
+  EXPECT_TRUE(is_wrong(check_mutant(family, "S=8 C=64", without("state", Part::result)), "state["));
 }
 
 TEST(Geglu, OracleMatchesTheNormalDistribution) {
@@ -60,9 +67,9 @@ TEST(Geglu, OracleMatchesTheNormalDistribution) {
 TEST(Geglu, LimitTellsTheTwoFormsApartInEveryDtype) {
   for (const std::string dtype : {"f32", "bf16", "f16"}) {
     const std::string dims = "R=16 D=512 dtype=" + dtype;
-    EXPECT_TRUE(is_ok(check_mutant(built_in("geglu"), dims, [](Evaluation&) {})));
+    EXPECT_TRUE(is_ok(check_mutant(built_in("geglu"), dims, [](Arguments&) {})));
     EXPECT_TRUE(is_wrong(
-        check_mutant(built_in("geglu"), dims, [](Evaluation& e) { e.dims.set("gelu", "tanh"); }), "out["));
+        check_mutant(built_in("geglu"), dims, [](Arguments& e) { e.dims.set("gelu", "tanh"); }), "out["));
   }
 }
 
@@ -70,7 +77,7 @@ TEST(Fp8Cast, OracleScalesEachGroupAlone) {
   Samples x(130, 0.0);
   x[128] = -7;
   x[129] = 1;
-  const Values out = run_oracle(built_in("fp8_cast"), "kind=roundtrip T=1 H=130", {{"x", x}});
+  const Arrays out = run_oracle(built_in("fp8_cast"), "kind=roundtrip T=1 H=130", {{"x", x}});
   EXPECT_FLOAT_EQ(static_cast<float>(out.at("scales")[0]), 1e-4F / 448);
   EXPECT_EQ(out.at("scales")[1], 1.0 / 64);
   EXPECT_EQ(out.at("q")[128], -448);
@@ -78,12 +85,19 @@ TEST(Fp8Cast, OracleScalesEachGroupAlone) {
   EXPECT_EQ(out.at("out"), x);
 }
 
+TEST(Fp8Cast, TheFloorOfAmaxIsADimension) {
+  const Arrays out = run_oracle(built_in("fp8_cast"), "T=1 H=1 amax_floor=1e-10", {{"x", {0x1p-20}}});
+  EXPECT_EQ(out.at("q")[0], 448);
+  EXPECT_TRUE(
+      mentions(refusal_of([] { dims_of(built_in("fp8_cast"), "T=1 H=1 amax_floor=0"); }), "positive"));
+}
+
 TEST(Fp8Cast, LimitAllowsTiesAndNothingMore) {
   const Family family = built_in("fp8_cast");
   const auto with_one_bit_flipped = [&](const std::string& dims, const std::string& tensor, uint8_t bit) {
-    return check_host_kernel(family, dims, [&](const Evaluation& evaluation) {
-      family.oracle_fp32(evaluation);
-      *static_cast<uint8_t*>(evaluation.out(tensor).data) ^= bit;
+    return check_host_kernel(family, dims, [&](const Call& call) {
+      family.oracle_fp32(call);
+      *static_cast<uint8_t*>(call.out(tensor).data) ^= bit;
     });
   };
   EXPECT_TRUE(is_ok(with_one_bit_flipped("kind=roundtrip T=256 H=1024", "q", 0)));

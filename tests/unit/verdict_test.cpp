@@ -9,9 +9,10 @@ Reading noisy(double kernel_us, double baseline_us, double noise = 0.01, int rou
   static int64_t draws = 0;
   Row row{.spec = {"k", "s", {}, "tuned", "reference"}, .timing = Timing{}};
   for (int round = 0; round < rounds; ++round) {
-    row.timing->kernel.push_back(kernel_us * seeded_value(normal(noise, 1), 1, draws++));
-    row.timing->baseline.push_back(baseline_us * seeded_value(normal(noise, 1), 1, draws++));
+    row.timing->kernel.push_back(kernel_us * seeded_value(normal(1, noise), 1, draws++));
+    row.timing->baseline.push_back(baseline_us * seeded_value(normal(1, noise), 1, draws++));
   }
+  row.timing->interval = speedup_interval(row.timing->kernel, row.timing->baseline);
   return Reading(row);
 }
 
@@ -31,6 +32,26 @@ TEST(Verdict, TheBaselineTellsASlowerMachineFromASlowerKernel) {
   const Judgement library = judge(noisy(10, 20), noisy(10, 12), 0.05);
   EXPECT_EQ(library.verdict, Verdict::same);
   EXPECT_TRUE(mentions(library.note, "the baseline got faster"));
+}
+
+TEST(Verdict, ADimensionAddedAtItsDefaultIsNoChange) {
+  const auto with = [](const Dims& dims, const Names& at_default) {
+    Row row{.spec = {.kernel = "k",
+                     .shape = "s",
+                     .dims = dims,
+                     .impl = "a",
+                     .baseline = "b",
+                     .default_dims = at_default},
+            .timing = Timing{{1, 1}, {2, 2}, Interval{2, 2}}};
+    return Reading(row);
+  };
+  const Dims old{{"M", int64_t{8}}};
+  EXPECT_EQ(judge(with(old, {}), with(old.with("batch", int64_t{1}), {"batch"}), 0.05).verdict,
+            Verdict::same);
+  EXPECT_EQ(judge(with(old, {}), with(old.with("batch", int64_t{2}), {}), 0.05).verdict,
+            Verdict::inconclusive);
+  EXPECT_EQ(judge(with(old, {"M"}), with(old.with("M", int64_t{9}), {"M"}), 0.05).verdict,
+            Verdict::inconclusive);
 }
 
 TEST(Verdict, NoiseOrASingleRoundIsInconclusive) {

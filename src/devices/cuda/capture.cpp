@@ -1,4 +1,4 @@
-#include "cuda/capture.h"
+#include "devices/cuda/capture.h"
 
 #include <set>
 
@@ -41,27 +41,51 @@ bool separate_calls(cudaGraph_t graph, const Nodes& call_ends) {
 CapturedCalls capture_calls(Stream stream, const std::vector<Launch>& launches, int64_t calls) {
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "starting a capture");
   Nodes call_ends;
+  int64_t empty_calls = 0;
   std::string problem;
   try {
     for (int64_t call = 0; call < calls; ++call) {
       launches[call % launches.size()]();
+      const size_t known = call_ends.size();
       add_last_nodes(stream, call_ends);
+      if (call_ends.size() == known) ++empty_calls;
     }
   } catch (const std::exception& error) {
     problem = error.what();
   }
   cudaGraph_t graph = nullptr;
   const cudaError_t status = cudaStreamEndCapture(stream, &graph);
-  CapturedCalls captured{GraphHandle(graph)};
+  CapturedCalls captured{GraphHandle(graph), 0, empty_calls};
   if (status != cudaSuccess || !problem.empty()) {
     cudaGetLastError();
-    throw CheckFailure("cannot be captured in a graph (",
-                       problem.empty() ? cudaGetErrorString(status) : problem,
-                       "): a launch must only enqueue work on the given stream, or else use --timer wall");
+    throw Unsupported("cannot be captured in a graph (",
+                      problem.empty() ? cudaGetErrorString(status) : problem, "): use --timer wall");
   }
   check(cudaGraphGetNodes(graph, nullptr, &captured.nodes), "reading a graph");
   captured.calls_overlapped = separate_calls(graph, call_ends);
   return captured;
+}
+
+Capture try_capturing(Stream stream, const Launch& launch) {
+  try {
+    const size_t nodes = capture_calls(stream, {launch}, 1).nodes;
+    synchronize_device();
+    return nodes == 0 ? Capture::empty : Capture::recorded;
+  } catch (const Unsupported&) {
+    // Each CUDA runtime that the call uses may still hold the capture's error, and reports it on its next
+    // launch.
+    constexpr int kMostRuntimes = 3;
+    for (int tries = 0; tries < kMostRuntimes; ++tries) {
+      try {
+        launch();
+        break;
+      } catch (const DeviceFault&) {
+        cudaGetLastError();
+      }
+    }
+    synchronize_device();
+    return Capture::refused;
+  }
 }
 
 }  // namespace kbench

@@ -1,8 +1,8 @@
 // Kernels that fill, copy and compare tensors for the checks. None of them is ever timed.
 #include <algorithm>
 
-#include "cuda/device_kernels.h"
-#include "cuda/runtime.h"
+#include "devices/cuda/device_kernels.h"
+#include "devices/cuda/runtime.h"
 
 namespace kbench::gpu {
 namespace {
@@ -51,12 +51,19 @@ __global__ void difference_kernel(Strided copies, const Word* original, int64_t 
   if (found != ~0ULL) atomicMin(first, found);
 }
 
-__global__ void seed_kernel(Output tensor, int64_t count, Distribution distribution, uint64_t seed) {
-  for_each_index(count, [&](int64_t i) { tensor.set(i, seeded_value(distribution, seed, i)); });
+template <class Operation>
+__global__ void apply_kernel(const __grid_constant__ Operation operation, int64_t count, int together) {
+  for_each_index(count / together, [&](int64_t group) {
+    for (int i = 0; i < together; ++i) operation(group * together + i);
+  });
 }
 
-__global__ void convert_kernel(Output destination, Input source, int64_t count) {
-  for_each_index(count, [&](int64_t i) { destination.set(i, source[i]); });
+// A block this large has an SM to itself. Each stays a while, so that no SM takes two and leaves another out.
+__global__ void shared_fill_kernel(uint32_t word, int words) {
+  extern __shared__ uint32_t all_shared[];
+  for (unsigned i = threadIdx.x; i < static_cast<unsigned>(words); i += blockDim.x)
+    static_cast<volatile uint32_t*>(all_shared)[i] = word;
+  __nanosleep(10'000);
 }
 
 // Sums are merged in a fixed order, so that the reported errors repeat exactly.
@@ -71,8 +78,8 @@ __global__ void compare_kernel(Comparison comparison, CompareScratch* scratch) {
   ErrorSums sums;
   for_each_index(comparison.count, [&](int64_t i) {
     const ErrorBins bins = sums.add(comparison, i);
-    atomicAdd(&absolute[bins.absolute], 1U);
-    atomicAdd(&relative[bins.relative], 1U);
+    if (bins.absolute > 0) atomicAdd(&absolute[bins.absolute], 1U);
+    if (bins.relative > 0) atomicAdd(&relative[bins.relative], 1U);
   });
   for (unsigned half = kThreads / 2; half > 0; half /= 2) {
     if (threadIdx.x >= half && threadIdx.x < 2 * half) handed_down[threadIdx.x - half] = sums;
@@ -114,14 +121,26 @@ void find_difference(Strided copies, const void* original, size_t bytes, unsigne
   });
 }
 
-void seed(Output tensor, int64_t count, const Distribution& distribution, uint64_t seed, Stream stream) {
-  seed_kernel<<<blocks_for(count), kThreads, 0, stream>>>(tensor, count, distribution, seed);
-  check(cudaGetLastError(), "seeding a tensor");
+template <class Operation>
+void apply(const Operation& operation, int64_t count, int together, Stream stream) {
+  apply_kernel<<<blocks_for(count), kThreads, 0, stream>>>(operation, count, together);
+  check(cudaGetLastError(), "filling a tensor");
 }
 
-void convert(Output destination, Input source, int64_t count, Stream stream) {
-  convert_kernel<<<blocks_for(count), kThreads, 0, stream>>>(destination, source, count);
-  check(cudaGetLastError(), "converting a tensor");
+template void apply(const Seeding&, int64_t, int, Stream);
+template void apply(const Conversion&, int64_t, int, Stream);
+template void apply(const Distortion&, int64_t, int, Stream);
+template void apply(const StridedCopy&, int64_t, int, Stream);
+
+void fill_shared_memory(uint8_t byte, int multiprocessors, Stream stream) {
+  constexpr auto kDoing = "poisoning shared memory";
+  int device = 0;
+  int bytes = 0;
+  check(cudaGetDevice(&device), kDoing);
+  check(cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device), kDoing);
+  check(cudaFuncSetAttribute(shared_fill_kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes), kDoing);
+  shared_fill_kernel<<<multiprocessors, kThreads, bytes, stream>>>(byte * 0x01010101U, bytes / 4);
+  check(cudaGetLastError(), kDoing);
 }
 
 int compare(const Comparison& comparison, CompareScratch* scratch, Stream stream) {

@@ -1,13 +1,14 @@
-#include "cuda/cuda_device.h"
+#include "devices/cuda/cuda_device.h"
 
 #include <iomanip>
 
-#include "cuda/device_kernels.h"
-#include "cuda/matmul.h"
-#include "cuda/matrix_rate.h"
-#include "cuda/nvml.h"
-#include "cuda/timers.h"
-#include "cuda/trace.h"
+#include "common/cublaslt.h"
+#include "devices/cuda/capture.h"
+#include "devices/cuda/device_kernels.h"
+#include "devices/cuda/nvml.h"
+#include "devices/cuda/peak_load.h"
+#include "devices/cuda/timers.h"
+#include "devices/cuda/trace.h"
 
 namespace kbench {
 namespace {
@@ -46,10 +47,11 @@ DeviceInfo select_card(int ordinal) {
           .cublaslt = cublaslt_version()};
 }
 
-// Non-blocking, so that work sent to the default stream by mistake is not silently ordered with it.
+// A blocking stream, so that a call which sends some of its work to the default stream still runs in order,
+// and so that doing so makes a capture fail where it could not be seen.
 StreamHandle make_stream() {
   cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
+  check(cudaStreamCreate(&stream), "creating a stream");
   return StreamHandle(stream);
 }
 
@@ -96,6 +98,7 @@ class CudaDevice final : public Device {
   }
 
   std::optional<Difference> find_difference(Strided copies, const void* original, size_t bytes) override {
+    if (bytes == 0) return std::nullopt;
     auto* first = reinterpret_cast<unsigned long long*>(scratch_.get());
     fill(first, 0xff, sizeof *first);
     gpu::find_difference(copies, original, bytes, first, stream());
@@ -105,12 +108,15 @@ class CudaDevice final : public Device {
     return Difference{static_cast<int64_t>(found / bytes), found % bytes};
   }
 
-  void seed(Output tensor, int64_t count, const Distribution& distribution, uint64_t seed) override {
-    gpu::seed(tensor, count, distribution, seed, stream());
+  void apply(const Seeding& seeding, int64_t count) override { apply_to_tensor(seeding, count); }
+  void apply(const Conversion& conversion, int64_t count) override { apply_to_tensor(conversion, count); }
+  void apply(const Distortion& distortion, int64_t count) override { apply_to_tensor(distortion, count); }
+  void apply(const StridedCopy& strided_copy, int64_t count) override {
+    gpu::apply(strided_copy, count, 1, stream());
   }
 
-  void convert(Output destination, Input source, int64_t count) override {
-    gpu::convert(destination, source, count, stream());
+  void poison_shared_memory(uint8_t byte) override {
+    gpu::fill_shared_memory(byte, info_.multiprocessors, stream());
   }
 
   ErrorTally compare(const Comparison& comparison) override {
@@ -126,9 +132,14 @@ class CudaDevice final : public Device {
     return tally;
   }
 
-  std::unique_ptr<Region> record(Timer timer, const std::vector<Launch>& launches, int64_t calls) override {
-    return record_region(clock_, timer, launches, calls);
+  Capture try_capture(const Launch& launch) override { return try_capturing(stream(), launch); }
+
+  std::unique_ptr<Region> record(const RegionShape& shape, const std::vector<Launch>& launches) override {
+    return record_region(clock_, shape, launches);
   }
+
+  // Where memory lies, and which of two near-equal tiles the tuner took, differ from run to run.
+  double run_to_run_margin() const override { return 0.005; }
 
   // Reading leaves no dirty lines for the timed region to write back.
   void empty_cache() override {
@@ -145,19 +156,18 @@ class CudaDevice final : public Device {
     return kernels;
   }
 
-  std::optional<double> matrix_rate(DType dtype) override {
-    const bool has_fp8 = info_.major > 8 || info_.minor >= 9;
-    // Wider types can be built from 16-bit products, so only that rate is a true bound for them.
-    const DType measured = dtype == DType::e4m3 && has_fp8 ? DType::e4m3 : DType::bf16;
-    if (!matrix_rates_.contains(measured)) matrix_rates_[measured] = measure_matrix_rate(*this, measured);
-    return matrix_rates_[measured];
-  }
+  std::optional<PeakLoad> peak_load(Unit unit) override { return make_peak_load(*this, unit); }
 
   Health health() override { return nvml_.health(); }
   std::vector<KernelTime> trace(const Launch& launch) override { return trace_kernels(launch); }
   void profile(const Launch& launch) override { run_profiled(launch); }
 
  private:
+  template <class Operation>
+  void apply_to_tensor(const Operation& operation, int64_t count) {
+    gpu::apply(operation, count, elements_written_together(operation.tensor.dtype), stream());
+  }
+
   size_t evictor_bytes() const { return kEvictorCacheSizes * info_.l2_bytes; }
 
   // The set-aside belongs to this process's context: it is no setting of the card.
@@ -176,7 +186,6 @@ class CudaDevice final : public Device {
   EventClock clock_{stream_.get()};
   Buffer evictor_ = allocate(evictor_bytes());
   Buffer scratch_ = allocate(sizeof(gpu::CompareScratch));
-  std::map<DType, double> matrix_rates_;
 };
 
 }  // namespace

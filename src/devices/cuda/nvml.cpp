@@ -1,11 +1,12 @@
 // nvml.h is missing from some toolkits, so the few signatures needed are spelled out at each call.
-#include "cuda/nvml.h"
+#include "devices/cuda/nvml.h"
 
 namespace kbench {
 namespace {
 
 constexpr int kSmClock = 1;
 constexpr int kMemoryClock = 2;
+constexpr uint64_t kPowerCap = 0x4;
 
 struct ProcessInfo {
   unsigned pid;
@@ -17,8 +18,7 @@ struct ProcessInfo {
 }  // namespace
 
 Names throttle_causes(uint64_t reasons) {
-  constexpr std::array<std::pair<uint64_t, const char*>, 5> kCauses{{{0x4, "power cap"},
-                                                                     {0x8, "hardware slowdown"},
+  constexpr std::array<std::pair<uint64_t, const char*>, 4> kCauses{{{0x8, "hardware slowdown"},
                                                                      {0x20, "software thermal limit"},
                                                                      {0x40, "hardware thermal limit"},
                                                                      {0x80, "power brake"}}};
@@ -56,6 +56,8 @@ Health Nvml::health() const {
   uint64_t reasons = 0;
   if (library_.call("nvmlDeviceGetCurrentClocksEventReasons", card_, &reasons) ||
       library_.call("nvmlDeviceGetCurrentClocksThrottleReasons", card_, &reasons)) {
+    // Any large matrix product reaches the power cap, so that is nothing to act on.
+    health.readings.set("power_capped", (reasons & kPowerCap) != 0);
     const Names causes = throttle_causes(reasons);
     if (!causes.empty()) health.warnings.push_back("the card was throttled: " + join(causes, ", "));
   }

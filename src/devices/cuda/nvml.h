@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cuda/optional_library.h"
+#include "devices/cuda/optional_library.h"
 #include "harness/device.h"
 
 namespace kbench {
@@ -18,7 +18,7 @@ class Nvml {
   void* card_ = nullptr;
 };
 
-// The throttling causes among NVML's clock event reasons.
+// The throttling causes that a user can act on, among NVML's clock event reasons.
 Names throttle_causes(uint64_t reasons);
 
 }  // namespace kbench

@@ -5,26 +5,11 @@
 
 #include <memory>
 
-#include "core/errors.h"
+#include "base/errors.h"
+#include "common/handle.h"
+#include "kbench/cuda_check.h"
 
 namespace kbench {
-
-inline void check(cudaError_t status, const char* doing) {
-  if (status == cudaSuccess) return;
-  cudaGetLastError();  // or the next launch check would report it again
-  throw DeviceFault(cudaGetErrorString(status), " (", cudaGetErrorName(status), ", ", doing, ")");
-}
-
-template <auto Destroy>
-struct DestroyWith {
-  template <class T>
-  void operator()(T* handle) const {
-    Destroy(handle);
-  }
-};
-
-template <class Pointer, auto Destroy>
-using Handle = std::unique_ptr<std::remove_pointer_t<Pointer>, DestroyWith<Destroy>>;
 
 using StreamHandle = Handle<cudaStream_t, cudaStreamDestroy>;
 using EventHandle = Handle<cudaEvent_t, cudaEventDestroy>;

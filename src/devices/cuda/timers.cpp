@@ -1,10 +1,10 @@
-#include "cuda/timers.h"
+#include "devices/cuda/timers.h"
 
 #include <algorithm>
 
-#include "core/stopwatch.h"
-#include "cuda/capture.h"
-#include "cuda/device_kernels.h"
+#include "base/stopwatch.h"
+#include "devices/cuda/capture.h"
+#include "devices/cuda/device_kernels.h"
 
 namespace kbench {
 namespace {
@@ -37,9 +37,12 @@ class GraphRegion : public Region {
 
  private:
   GraphExecHandle instantiate(const std::vector<Launch>& launches, int64_t calls) const {
+    const CapturedCalls captured = capture_calls(clock_->stream(), launches, calls);
+    if (captured.empty_calls > 0)
+      throw CheckFailure("launches nothing in ", captured.empty_calls, " of the ", calls,
+                         " calls of its graph");
     cudaGraphExec_t executable = nullptr;
-    check(cudaGraphInstantiate(&executable, capture_calls(clock_->stream(), launches, calls).graph.get(), 0),
-          "instantiating a graph");
+    check(cudaGraphInstantiate(&executable, captured.graph.get(), 0), "instantiating a graph");
     return GraphExecHandle(executable);
   }
 
@@ -57,12 +60,13 @@ class GraphRegion : public Region {
 // Direct launches, under the stream, event or wall timer.
 class LoopRegion : public Region {
  public:
-  LoopRegion(EventClock& clock, Timer timer, std::vector<Launch> launches, int64_t calls, bool calls_overlap)
+  LoopRegion(EventClock& clock, const RegionShape& shape, std::vector<Launch> launches, bool calls_overlap)
       : clock_(&clock),
-        timer_(timer),
+        timer_(shape.timer),
         launches_(std::move(launches)),
-        calls_(calls),
-        calls_overlap_(calls_overlap) {}
+        calls_(shape.calls),
+        calls_overlap_(calls_overlap),
+        waits_after_each_(shape.timer == Timer::wall && !shape.capturable) {}
 
   double run() override {
     // Work still queued would give an ungated loop a head start.
@@ -90,8 +94,8 @@ class LoopRegion : public Region {
       unseen_us = rest.microseconds();
       if (unseen_us < kIdleWaitUs + seen_us / 100) return;
     }
-    throw CheckFailure("launches work on another stream: the GPU was still busy ", fixed(unseen_us, 0),
-                       " us after the given stream had finished");
+    throw Unsupported("launches work on another stream: the GPU was still busy ", fixed(unseen_us, 0),
+                      " us after the given stream had finished; use --timer wall");
   }
 
  private:
@@ -100,6 +104,7 @@ class LoopRegion : public Region {
       launches_[call % launches_.size()]();
       // A dependent launch overlaps the kernel before it, even across an event, so that is an empty one.
       if (calls_overlap_) gpu::wait_at_gate(nullptr, 0, 0, clock_->stream());
+      if (waits_after_each_) synchronize_device();
     }
   }
 
@@ -108,6 +113,7 @@ class LoopRegion : public Region {
   std::vector<Launch> launches_;
   int64_t calls_;
   bool calls_overlap_;
+  bool waits_after_each_;
 };
 
 }  // namespace
@@ -131,25 +137,16 @@ double EventClock::microseconds(const std::function<void()>& enqueue, bool gated
   return milliseconds * 1e3;
 }
 
-std::unique_ptr<Region> record_region(EventClock& clock, Timer timer, const std::vector<Launch>& launches,
-                                      int64_t calls) {
+std::unique_ptr<Region> record_region(EventClock& clock, const RegionShape& shape,
+                                      const std::vector<Launch>& launches) {
   constexpr int64_t kProbeCalls = 2;
-  CapturedCalls probe;
-  try {
-    probe = capture_calls(clock.stream(), launches, kProbeCalls);
-  } catch (const CheckFailure&) {
-    if (timer == Timer::graph) throw;
-  }
-  if (probe.graph && probe.nodes == 0) {
-    throw CheckFailure(
-        "its captured graph is empty: it launches on another stream than the one it is given, ",
-        "or only on its first call");
-  }
-  if (timer == Timer::graph) {
-    return std::make_unique<GraphRegion>(clock, launches, calls, ceil_div(probe.nodes, kProbeCalls));
-  }
-  auto region = std::make_unique<LoopRegion>(clock, timer, launches, calls, probe.calls_overlapped);
-  if (timer != Timer::wall) region->require_events_see_all_work();
+  const CapturedCalls probe =
+      shape.capturable ? capture_calls(clock.stream(), launches, kProbeCalls) : CapturedCalls{};
+  if (shape.timer == Timer::graph)
+    return std::make_unique<GraphRegion>(clock, launches, shape.calls,
+                                         std::max<size_t>(ceil_div(probe.nodes, kProbeCalls), 1));
+  auto region = std::make_unique<LoopRegion>(clock, shape, launches, probe.calls_overlapped);
+  if (shape.timer != Timer::wall) region->require_events_see_all_work();
   return region;
 }
 

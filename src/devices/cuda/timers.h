@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cuda/runtime.h"
+#include "devices/cuda/runtime.h"
 #include "harness/device.h"
 
 namespace kbench {
@@ -23,7 +23,7 @@ class EventClock {
 };
 
 // Device::record, for a GPU.
-std::unique_ptr<Region> record_region(EventClock& clock, Timer timer, const std::vector<Launch>& launches,
-                                      int64_t calls);
+std::unique_ptr<Region> record_region(EventClock& clock, const RegionShape& shape,
+                                      const std::vector<Launch>& launches);
 
 }  // namespace kbench

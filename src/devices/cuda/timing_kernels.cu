@@ -1,8 +1,9 @@
-// Kernels that serve the timers: the streaming kernel behind the floor and the cache sweep, and the gate.
+// Kernels that serve the timers: the streaming kernel behind the floor and the cache sweep, the CUDA
+// cores' peak, and the gate.
 #include <algorithm>
 
-#include "cuda/device_kernels.h"
-#include "cuda/runtime.h"
+#include "devices/cuda/device_kernels.h"
+#include "devices/cuda/runtime.h"
 
 namespace kbench::gpu {
 namespace {
@@ -42,6 +43,24 @@ __global__ void __launch_bounds__(kThreads) streaming_kernel(Share source, Share
   if ((mixed.x | mixed.y | mixed.z | mixed.w) == 0) *source.words = mixed;
 }
 
+constexpr int kChains = 8;
+constexpr int kPeakSteps = 1 << 13;
+
+template <class Real>
+__global__ void __launch_bounds__(kThreads) multiply_add_kernel(Real factor, Real* sink) {
+  Real chains[kChains];
+#pragma unroll
+  for (int i = 0; i < kChains; ++i) chains[i] = Real(threadIdx.x + i) / kThreads;
+#pragma unroll 32
+  for (int step = 0; step < kPeakSteps; ++step) {
+#pragma unroll
+    for (Real& value : chains) value = fma(value, value, factor);
+  }
+  Real total = 0;
+  for (const Real value : chains) total += value;
+  if (total == factor) *sink = total;  // all but never true
+}
+
 __device__ uint64_t nanoseconds_now() {
   uint64_t now = 0;
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
@@ -71,6 +90,19 @@ void stream_bytes(const Traffic& traffic, int unroll, Stream stream) {
   kernel<<<static_cast<unsigned>(blocks), kThreads, 0, stream>>>(share(traffic.source, reads),
                                                                  share(traffic.destination, writes));
   check(cudaGetLastError(), "launching the streaming kernel");
+}
+
+double multiply_add_at_peak(DType dtype, int multiprocessors, void* sink, Stream stream) {
+  // The values wander for ever with this factor, so the unit draws the power that real data would.
+  constexpr double kChaotic = -1.9;
+  const int blocks = 8 * multiprocessors;
+  if (dtype == DType::f64) {
+    multiply_add_kernel<<<blocks, kThreads, 0, stream>>>(kChaotic, static_cast<double*>(sink));
+  } else {
+    multiply_add_kernel<<<blocks, kThreads, 0, stream>>>(float{kChaotic}, static_cast<float*>(sink));
+  }
+  check(cudaGetLastError(), "launching the multiply-adds");
+  return 2.0 * blocks * kThreads * kChains * kPeakSteps;
 }
 
 void wait_at_gate(const volatile uint64_t* opened, uint64_t ticket, uint64_t nanoseconds, Stream stream) {

@@ -1,4 +1,4 @@
-#include "cuda/trace.h"
+#include "devices/cuda/trace.h"
 
 #include <cuda_profiler_api.h>
 #include <cupti.h>
@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <mutex>
 
-#include "cuda/optional_library.h"
-#include "cuda/runtime.h"
+#include "devices/cuda/optional_library.h"
+#include "devices/cuda/runtime.h"
 
 namespace kbench {
 namespace {
@@ -28,9 +28,9 @@ const OptionalLibrary& cupti() {
 
 // Without the return type, the parameters, or kbench's own namespaces.
 std::string readable_name(const char* symbol) {
-  const Handle<char*, std::free> demangled(abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr));
+  const Handle<char*, std::free> demangled(::abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr));
   std::string name = demangled ? demangled.get() : symbol;
-  for (const std::string_view noise : {"void ", "(anonymous namespace)::", "kbench::"})
+  for (const std::string_view noise : {"void ", "(anonymous namespace)::", "kbench::", "kb::"})
     name = replace_all(name, noise, "");
   int depth = 0;
   const auto opens_parameters = [&](char c) {

@@ -1,4 +1,4 @@
-#include "harness/host_device.h"
+#include "devices/host/host_device.h"
 
 #include <unistd.h>
 
@@ -7,7 +7,7 @@
 #include <fstream>
 #include <numeric>
 
-#include "core/stopwatch.h"
+#include "base/stopwatch.h"
 
 namespace kbench {
 namespace {
@@ -65,7 +65,9 @@ Buffer HostDevice::allocate(size_t bytes) {
   return {static_cast<std::byte*>(memory), std::free};
 }
 
-void HostDevice::fill(void* destination, uint8_t byte, size_t bytes) { memset(destination, byte, bytes); }
+void HostDevice::fill(void* destination, uint8_t byte, size_t bytes) {
+  std::fill_n(static_cast<uint8_t*>(destination), bytes, byte);
+}
 
 void HostDevice::copy(void* destination, const void* source, size_t bytes) {
   memcpy(destination, source, bytes);
@@ -86,13 +88,8 @@ std::optional<Difference> HostDevice::find_difference(Strided copies, const void
   return std::nullopt;
 }
 
-void HostDevice::seed(Output tensor, int64_t count, const Distribution& distribution, uint64_t seed) {
-  for (int64_t i = 0; i < count; ++i) tensor.set(i, seeded_value(distribution, seed, i));
-}
-
-std::unique_ptr<Region> HostDevice::record(Timer /*timer*/, const std::vector<Launch>& launches,
-                                           int64_t calls) {
-  return std::make_unique<HostRegion>(launches, calls);
+std::unique_ptr<Region> HostDevice::record(const RegionShape& shape, const std::vector<Launch>& launches) {
+  return std::make_unique<HostRegion>(launches, shape.calls);
 }
 
 void HostDevice::empty_cache() { read_words(evictor_.data(), evictor_.size()); }

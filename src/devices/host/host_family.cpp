@@ -1,40 +1,65 @@
-#include "harness/host_family.h"
+#include "devices/host/host_family.h"
 
 #include <list>
+
+#include "model/fill.h"
 
 namespace kbench {
 namespace {
 
+void copy_strided(const TensorSpec& spec, void* strided, void* dense, bool gathers) {
+  const StridedCopy copy{StridedLayout(spec), static_cast<std::byte*>(strided),
+                         static_cast<std::byte*>(dense), gathers};
+  for (int64_t index = 0; index < copy.layout.count; ++index) copy(index);
+}
+
 void evaluate_in_place(const Oracle& oracle, const Problem& problem, const Call& call) {
   std::list<std::vector<double>> scratch;
-  Evaluation evaluation{.dims = call.dims,
-                        .allocate = [&](size_t bytes) -> void* {
-                          return scratch.emplace_back(ceil_div(bytes, sizeof(double))).data();
-                        },
-                        .convert = convert_on_host};
+  Arguments arguments{.dims = call.dims(), .convert = convert_on_host};
+  arguments.allocate = [&](size_t bytes) -> void* {
+    return scratch.emplace_back(ceil_div(bytes, sizeof(double))).data();
+  };
+  std::vector<std::pair<const TensorSpec*, void*>> to_spread;
   for (const TensorSpec& spec : problem.tensors) {
     void* data = call.tensor(spec.name);
-    if (spec.is_written()) evaluation.outputs[spec.name] = {data, spec.dtype};
+    const auto dense_copy = [&] {
+      void* dense = arguments.allocate(spec.bytes());
+      copy_strided(spec, data, dense, true);
+      return dense;
+    };
     // An oracle may read its old state after it has written some of the new.
-    if (spec.role == Role::state) data = memcpy(evaluation.allocate(spec.bytes()), data, spec.bytes());
-    if (spec.is_read()) evaluation.inputs[spec.name] = {data, spec.dtype};
+    const bool reads_a_copy = spec.role == Role::state || !is_row_major(spec);
+    if (spec.is_read())
+      arguments.tensors.push_back(
+          row_major(spec, Part::given, {reads_a_copy ? dense_copy() : data, spec.dtype}));
+    if (!spec.is_written()) continue;
+    void* result = is_row_major(spec) ? data : to_spread.emplace_back(&spec, dense_copy()).second;
+    arguments.tensors.push_back(row_major(spec, Part::result, {result, spec.dtype}));
   }
-  oracle(evaluation);
+  oracle(Call(arguments));
+  for (const auto& [spec, dense] : to_spread) copy_strided(*spec, call.tensor(spec->name), dense, false);
 }
 
 Implementation from_oracle(const Family& family, const Oracle& oracle, const std::string& precision) {
-  const auto prepare = [oracle, describe = family.describe](const Call& call) -> Launch {
-    return [oracle, call, problem = describe(call.dims, "")] { evaluate_in_place(oracle, problem, call); };
+  const Bind bind = [oracle, describe = family.describe](const Call& call) -> Launch {
+    return [oracle, call, problem = describe(call.dims(), "")] { evaluate_in_place(oracle, problem, call); };
   };
-  return {"oracle_" + precision, concat("the oracle in ", precision, ", on the CPU"), fixed_plan(prepare)};
+  return {.name = "oracle_" + precision,
+          .summary = concat("the oracle in ", precision, ", on the CPU"),
+          .plan = [bind](const Call&) { return Plan{bind}; },
+          .runs_on_cpu = true};
 }
 
 }  // namespace
 
 Family host_family(Family family) {
-  family.implementations = {from_oracle(family, family.oracle_fp32, "fp32"),
-                            from_oracle(family, family.oracle, "fp64")};
-  family.default_impls = {"oracle_fp32"};
+  std::erase_if(family.implementations, [](const Implementation& other) { return !other.runs_on_cpu; });
+  for (Implementation& other : family.implementations) other.default_baseline.clear();
+  family.implementations.insert(family.implementations.begin(), from_oracle(family, family.oracle, "fp64"));
+  if (family.oracle_fp32)
+    family.implementations.insert(family.implementations.begin(),
+                                  from_oracle(family, family.oracle_fp32, "fp32"));
+  family.default_impls = {family.implementations.front().name};
   family.default_baseline = "oracle_fp64";
   return family;
 }

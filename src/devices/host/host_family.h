@@ -1,10 +1,11 @@
 #pragma once
 
-#include "core/family.h"
+#include "model/family.h"
 
 namespace kbench {
 
-// `family` as --device cpu runs it: its oracle in fp32 against its oracle in fp64, and nothing else.
+// `family` as --device cpu runs it: its oracle in fp32 against its oracle in fp64, and its Python
+// implementations.
 Family host_family(Family family);
 
 }  // namespace kbench

@@ -1,5 +1,5 @@
-/* How your kernel meets kbench: a versioned C ABI, then a thin C++ layer over it.
- * `kbench new` writes a starter that uses it. */
+/* Version 1 of the ABI and its C++ layer, kept as it is for the sources that were written for it.
+ * New sources include <kbench/kbench.h>. */
 #ifndef KBENCH_PLUGIN_H
 #define KBENCH_PLUGIN_H
 

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+
 // Marks code that runs on both the host and the GPU, without pulling CUDA into host-only targets.
 #ifdef __CUDACC__
 #define KB_HD __host__ __device__
@@ -7,11 +11,24 @@
 #define KB_HD
 #endif
 
+// For what oracles call from many places. Inlined, it would double their compile time.
+#ifdef __CUDA_ARCH__
+#define KB_OUT_OF_LINE __noinline__
+#else
+#define KB_OUT_OF_LINE
+#endif
+
 struct CUstream_st;
 
-namespace kbench {
+namespace kb {
 
 using Stream = CUstream_st*;  // the same type as cudaStream_t
+
+// Enqueues one call on its stream, and does nothing else. This is all that is timed.
+using Launch = std::function<void()>;
+
+// Every dimension fits an int, so kernels need 64 bits only for products.
+constexpr int64_t kMaxSize = (int64_t{1} << 31) - 1;
 
 template <class A, class B>
 KB_HD constexpr A ceil_div(A value, B divisor) {
@@ -23,4 +40,4 @@ KB_HD constexpr A round_up(A value, B multiple) {
   return ceil_div(value, multiple) * static_cast<A>(multiple);
 }
 
-}  // namespace kbench
+}  // namespace kb

@@ -1,12 +1,28 @@
-#include "cuda/tensor_map.h"
+// Tensor maps for TMA. The encoder is found at run time, so nothing has to link libcuda.
+#pragma once
 
-#include "cuda/runtime.h"
+#include <cuda.h>
 
-namespace kbench {
-namespace {
+#include <vector>
 
-// Linking libcuda would stop the binary from starting where there is no driver.
-decltype(&cuTensorMapEncodeTiled) find_encoder() {
+#include "kbench/cuda_check.h"
+#include "kbench/dtype.h"
+
+namespace kb {
+
+// Axes go from the outermost to the innermost, as everywhere in kbench. The driver takes them the other way.
+struct TensorMapSpec {
+  const void* data = nullptr;  // 16-byte aligned
+  DType dtype = DType::bf16;   // not a packed one: describe those as u8
+  std::vector<int64_t> extents{};
+  std::vector<int64_t> strides{};  // in elements; none means row-major
+  std::vector<int> box{};          // the extents of one copy
+  int swizzle_bytes = 0;           // 0, 32, 64 or 128
+};
+
+namespace detail {
+
+inline auto find_tensor_map_encoder() {
   constexpr unsigned kIntroducedIn = 12000;
   void* function = nullptr;
   check(
@@ -16,29 +32,56 @@ decltype(&cuTensorMapEncodeTiled) find_encoder() {
   return reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(function);
 }
 
-}  // namespace
+inline CUtensorMapDataType tensor_map_type(DType dtype) {
+  if (dtype == DType::f32) return CU_TENSOR_MAP_DATA_TYPE_FLOAT32;
+  if (dtype == DType::f16) return CU_TENSOR_MAP_DATA_TYPE_FLOAT16;
+  if (dtype == DType::bf16) return CU_TENSOR_MAP_DATA_TYPE_BFLOAT16;
+  if (dtype == DType::f64) return CU_TENSOR_MAP_DATA_TYPE_FLOAT64;
+  if (dtype == DType::i16) return CU_TENSOR_MAP_DATA_TYPE_UINT16;
+  if (dtype == DType::i32) return CU_TENSOR_MAP_DATA_TYPE_INT32;
+  return dtype == DType::i64 ? CU_TENSOR_MAP_DATA_TYPE_INT64 : CU_TENSOR_MAP_DATA_TYPE_UINT8;
+}
 
-CUtensorMap make_tensor_map(const Matrix& matrix, int tile_rows) {
-  static const auto encode_tiled = find_encoder();
-  const int64_t size = size_of(matrix.dtype);
-  const CUtensorMapDataType type = size == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
-                                   : size == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
-                                               : CU_TENSOR_MAP_DATA_TYPE_FLOAT32;
-  const std::array extents{static_cast<cuuint64_t>(matrix.columns), static_cast<cuuint64_t>(matrix.rows)};
-  const auto pitch_bytes =
-      static_cast<cuuint64_t>((matrix.pitch == 0 ? matrix.columns : matrix.pitch) * size);
-  const std::array tile{static_cast<cuuint32_t>(kTileRowBytes / size), static_cast<cuuint32_t>(tile_rows)};
-  const std::array<cuuint32_t, 2> steps{1, 1};
+inline CUtensorMapSwizzle tensor_map_swizzle(int bytes) {
+  if (bytes == 0) return CU_TENSOR_MAP_SWIZZLE_NONE;
+  if (bytes == 32) return CU_TENSOR_MAP_SWIZZLE_32B;
+  if (bytes == 64) return CU_TENSOR_MAP_SWIZZLE_64B;
+  if (bytes == 128) return CU_TENSOR_MAP_SWIZZLE_128B;
+  throw DeviceFault("a tensor map's swizzle is 0, 32, 64 or 128 bytes, not ", bytes);
+}
+
+}  // namespace detail
+
+// What lies outside the tensor loads as zero and is not stored.
+inline CUtensorMap make_tensor_map(const TensorMapSpec& spec) {
+  const size_t axes = spec.extents.size();
+  if (axes == 0 || spec.box.size() != axes || (!spec.strides.empty() && spec.strides.size() != axes))
+    throw DeviceFault("a tensor map needs a box, and any strides, with as many axes as its extents");
+  if (is_packed(spec.dtype) || (!spec.strides.empty() && spec.strides.back() != 1))
+    throw DeviceFault("a tensor map's innermost axis must be whole bytes, side by side");
+  const std::vector<cuuint64_t> extents(spec.extents.rbegin(), spec.extents.rend());
+  const std::vector<cuuint32_t> box(spec.box.rbegin(), spec.box.rend());
+  const std::vector<cuuint32_t> steps(axes, 1);
+  std::vector<cuuint64_t> stride_bytes(axes, size_of(spec.dtype));
+  for (size_t axis = 1; axis < axes; ++axis) {
+    stride_bytes[axis] = spec.strides.empty() ? stride_bytes[axis - 1] * extents[axis - 1]
+                                              : spec.strides[axes - 1 - axis] * size_of(spec.dtype);
+    if (stride_bytes[axis] % 16 != 0)
+      throw Unsupported("TMA needs strides of whole 16-byte words, not ", stride_bytes[axis], " bytes");
+  }
+  static const auto encode_tiled = detail::find_tensor_map_encoder();
   CUtensorMap map{};
-  const CUresult status =
-      encode_tiled(&map, type, 2, const_cast<void*>(matrix.data), extents.data(), &pitch_bytes, tile.data(),
-                   steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-                   CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  const CUresult status = encode_tiled(
+      &map, detail::tensor_map_type(spec.dtype), static_cast<cuuint32_t>(axes), const_cast<void*>(spec.data),
+      extents.data(), stride_bytes.data() + 1, box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
+      detail::tensor_map_swizzle(spec.swizzle_bytes), CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+      CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (status != CUDA_SUCCESS) {
-    throw DeviceFault("the driver refused a tensor map of ", matrix.rows, 'x', matrix.columns, " (error ",
-                      status, ")");
+    throw DeviceFault("the driver refused a tensor map (error ", status,
+                      "): a box is at most 256 along each ",
+                      "axis, and its rows are whole 16-byte words no wider than the swizzle");
   }
   return map;
 }
 
-}  // namespace kbench
+}  // namespace kb

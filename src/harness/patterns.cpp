@@ -1,0 +1,64 @@
+#include "harness/patterns.h"
+
+#include <algorithm>
+
+namespace kbench {
+namespace {
+
+// Powers of two, so that they change no mantissa. Normal values this much larger overflow an fp32
+// exponential.
+constexpr double kLarge = 0x1p7;
+constexpr double kTiny = 0x1p-12;
+
+// As many times the spread as leaves the dtype a few bits to tell values apart.
+double shift_in_spreads(DType dtype) {
+  const int bits = format_of(dtype).bits;
+  return bits >= 32 ? 1024 : bits == 16 ? 32 : 2;
+}
+
+bool can_vary(const TensorSpec& spec) {
+  return spec.is_read() && spec.role != Role::weight && !is_integer(spec.dtype);
+}
+
+}  // namespace
+
+bool is_varied(const TensorSpec& spec, const Problem& problem) {
+  const auto has_range = [](const TensorSpec& other) { return can_vary(other) && other.range.is_declared(); };
+  return has_range(spec) || (can_vary(spec) && std::ranges::none_of(problem.tensors, has_range));
+}
+
+void apply_pattern(Device& device, Pattern pattern, const TensorSpec& spec, void* data, uint64_t seed) {
+  const Output tensor{data, spec.dtype};
+  const auto rms = [&] { return device.measure({data, spec.dtype}, spec.count()).expected_rms(); };
+  const auto replace = [&](Distribution values) {
+    device.apply(Seeding{tensor, values, seed}, spec.count());
+  };
+  Distortion distortion{tensor, seed};
+  switch (pattern) {
+    case Pattern::family:
+      return;
+    case Pattern::normal:
+      return replace(normal(0, rms()));
+    case Pattern::uniform:
+      return replace(uniform(0, std::sqrt(3) * rms()));
+    case Pattern::zeros:
+      return replace(uniform(0, 0));
+    case Pattern::large:
+      distortion.scale = kLarge;
+      break;
+    case Pattern::tiny:
+      distortion.scale = kTiny;
+      break;
+    case Pattern::shifted:
+      distortion.shift = shift_in_spreads(spec.dtype) * rms();
+      break;
+    case Pattern::both_signs:
+      distortion.flips_signs = true;
+      break;
+    case Pattern::outliers:
+      distortion.outlier_scale = kLarge;
+  }
+  device.apply(distortion, spec.count());
+}
+
+}  // namespace kbench

@@ -1,0 +1,90 @@
+#include "harness/remarks.h"
+
+namespace kbench {
+namespace {
+
+constexpr double kSuspiciousShareOfFloor = 0.8;
+constexpr double kNoisyInterval = 1.10;
+
+void run_once(Side& side) {
+  side.doing("running", [&] {
+    side.reset(1, kNanPoison);
+    side.call_once();
+  });
+}
+
+// Leaves the kernel's results in the first copy.
+ErrorSummary distance_between_sides(Bench& bench) {
+  Device& device = bench.device();
+  const Rotation& rotation = bench.rotation();
+  std::map<std::string, Buffer> kept;
+  run_once(bench.baseline());
+  for (const Rotation::Copies& tensor : rotation.tensors()) {
+    const TensorSpec& spec = tensor.spec;
+    if (!spec.is_written()) continue;
+    kept[spec.name] = device.allocate(spec.bytes());
+    device.copy(kept[spec.name].get(), rotation.elements(tensor, 0).get(), spec.bytes());
+  }
+  run_once(bench.kernel());
+  ErrorSummary worst;
+  for (const Rotation::Copies& tensor : rotation.tensors()) {
+    const TensorSpec& spec = tensor.spec;
+    if (!spec.is_written()) continue;
+    const Buffer own = rotation.elements(tensor, 0);
+    const Comparison comparison{
+        {own.get(), spec.dtype}, {kept[spec.name].get(), spec.dtype}, nullptr, spec.count()};
+    worst = worst_of(worst, summarise(device.compare(comparison), spec.count()));
+  }
+  return worst;
+}
+
+Details inspect_results(Bench& bench) {
+  const Family& family = *bench.spec().family;
+  if (!family.inspect) return {};
+  Arguments arguments = bench.originals().arguments();
+  std::vector<Buffer> results;
+  for (const Rotation::Copies& tensor : bench.rotation().tensors()) {
+    if (!tensor.spec.is_written()) continue;
+    results.push_back(bench.rotation().elements(tensor, 0));
+    arguments.tensors.push_back(
+        row_major(tensor.spec, Part::result, {results.back().get(), tensor.spec.dtype}));
+  }
+  return family.inspect(Call(arguments));
+}
+
+}  // namespace
+
+void describe_sides(Bench& bench, Row& row) {
+  bench.originals().draw(0);
+  const ErrorSummary distance = distance_between_sides(bench);
+  row.details.merge(bench.kernel().plan().details);
+  row.details.merge(bench.baseline().plan().details, "baseline_");
+  row.details.merge(inspect_results(bench));
+  if (const Names supplied = bench.originals().supplied_names(); !supplied.empty())
+    row.details.set("supplied_inputs", join(supplied, " "));
+  row.details.set("distance_max_abs", distance.max_abs);
+  if (std::isfinite(distance.rel_l2)) row.details.set("distance_rel_l2", distance.rel_l2);
+}
+
+void add_work(const Problem& problem, const Floor& floor, Row& row) {
+  Timing& timing = *row.timing;
+  timing.floor_us = floor.us;
+  timing.bound = floor.bound;
+  timing.bytes = static_cast<double>(bytes_read(problem) + bytes_written(problem));
+  timing.flops = problem.flops;
+  if (problem.steps > 0) {
+    row.details.set("step_us", timing.kernel_us() / static_cast<double>(problem.steps));
+    row.details.set("baseline_step_us", timing.baseline_us() / static_cast<double>(problem.steps));
+  }
+  if (timing.kernel_us() < kSuspiciousShareOfFloor * timing.floor_us) {
+    row.warnings.push_back(concat("well under the floor of ", significant(timing.floor_us, 3),
+                                  " us: does every call do all its work?"));
+  }
+  if (!timing.interval) {
+    row.warnings.emplace_back("one round gives no interval");
+  } else if (timing.interval->high > kNoisyInterval * timing.interval->low) {
+    row.warnings.emplace_back("noisy: the speedup is not known to 5%");
+  }
+}
+
+}  // namespace kbench

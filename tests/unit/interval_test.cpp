@@ -1,0 +1,93 @@
+// The speedup's interval, in seeded simulations of the noise that cards have.
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <random>
+
+#include "results/statistics.h"
+
+namespace kbench::testing {
+namespace {
+
+constexpr int kTrials = 4000;
+constexpr double kSpeedup = 2;
+
+// In logarithms, on top of each side's own 1%.
+struct Noise {
+  const char* name;
+  double shared = 0;
+  double drift = 0;
+  double correlation = 0;
+  double stray_share = 0;
+};
+
+class Simulation {
+ public:
+  std::pair<Samples, Samples> run(const Noise& noise, int rounds) {
+    std::array<Samples, 2> sides;
+    std::array own{normal_(random_), normal_(random_)};
+    for (int round = 0; round < rounds; ++round) {
+      const double shared = noise.shared * normal_(random_) + noise.drift * round / rounds;
+      for (size_t side = 0; side < sides.size(); ++side) {
+        own[side] = noise.correlation * own[side] +
+                    std::sqrt(1 - noise.correlation * noise.correlation) * normal_(random_);
+        const double stray = std::bernoulli_distribution(noise.stray_share)(random_) ? 0.5 : 0;
+        sides[side].push_back((side == 0 ? 1 : kSpeedup) * std::exp(0.01 * own[side] + shared + stray));
+      }
+    }
+    return {sides[0], sides[1]};
+  }
+
+ private:
+  std::mt19937_64 random_{1};
+  std::normal_distribution<> normal_;
+};
+
+TEST(Interval, CoversTheTrueSpeedupUnderEveryKindOfNoise) {
+  for (const Noise& noise :
+       {Noise{"clean"}, Noise{"shared", 0.05}, Noise{"drift", 0, 0.1}, Noise{"correlated", 0, 0, 0.5},
+        Noise{"strays", 0, 0, 0, 0.1}, Noise{"all", 0.05, 0.1, 0.5, 0.1}}) {
+    for (const int rounds : {10, 30, 100}) {
+      Simulation simulation;
+      int held = 0;
+      for (int trial = 0; trial < kTrials; ++trial) {
+        const auto [kernel, baseline] = simulation.run(noise, rounds);
+        const Interval interval = speedup_interval(kernel, baseline).value();
+        held += interval.low <= kSpeedup && kSpeedup <= interval.high ? 1 : 0;
+        ASSERT_LE(interval.low, median(baseline) / median(kernel));
+        ASSERT_GE(interval.high, median(baseline) / median(kernel));
+      }
+      std::cout << noise.name << ", " << rounds << " rounds: " << 100.0 * held / kTrials << "%\n";
+      EXPECT_GE(held, 0.93 * kTrials) << noise.name << ", " << rounds << " rounds";
+    }
+  }
+}
+
+TEST(Interval, IsAtMostHalfAgainAsWideAsStudentsForAMedianOnCleanNoise) {
+  for (const auto& [rounds, t_quantile] : {std::pair{10, 2.262}, {30, 2.045}, {100, 1.984}}) {
+    Simulation simulation;
+    Samples widths;
+    for (int trial = 0; trial < kTrials; ++trial) {
+      const auto [kernel, baseline] = simulation.run({"clean"}, rounds);
+      Samples logs;
+      for (int round = 0; round < rounds; ++round) logs.push_back(std::log(baseline[round] / kernel[round]));
+      const double students =
+          2 * 1.2533 * t_quantile * std::sqrt(squared_deviations(logs) / (rounds - 1) / rounds);
+      const Interval interval = speedup_interval(kernel, baseline).value();
+      widths.push_back(std::log(interval.high / interval.low) / students);
+    }
+    std::cout << rounds << " rounds: " << mean(widths) << " times as wide\n";
+    EXPECT_LE(mean(widths), 1.5);
+  }
+}
+
+TEST(Interval, OneStraySampleDoesNotWidenIt) {
+  auto [kernel, baseline] = Simulation().run({"clean"}, 10);
+  kernel[3] *= 3;
+  const Interval interval = speedup_interval(kernel, baseline).value();
+  EXPECT_LT(interval.high / interval.low, 1.06);
+  EXPECT_FALSE(speedup_interval({1}, {2}));
+}
+
+}  // namespace
+}  // namespace kbench::testing
