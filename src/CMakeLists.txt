@@ -7,7 +7,7 @@ kbench_library(base base kbench_api nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS
 target_include_directories(kbench_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
-set(embedded_files shapes/*.json src/include/kbench/* src/python/*.py src/report/page/* kernels/*/starter.cu
+set(embedded_files shapes/*.json src/include/kbench/* src/python/*.py src/python/kbench_bridge/*.py src/report/page/* kernels/*/starter.cu
                    kernels/*/*.py kernels/examples/*)
 list(JOIN embedded_files "," embedded_files)
 add_custom_target(kbench_embed BYPRODUCTS ${embedded} VERBATIM
@@ -30,9 +30,10 @@ target_include_directories(kbench_cuda SYSTEM PRIVATE ${KBENCH_CUPTI_INCLUDE})
 set_source_files_properties(devices/cuda/trace.cpp PROPERTIES
                             COMPILE_DEFINITIONS KBENCH_CUPTI_LIBRARY="${KBENCH_CUPTI_LIBRARY}")
 kbench_library(loaders loaders kbench_inputs Threads::Threads)
+kbench_library(python python kbench_loaders)
 kbench_library(report report kbench_results)
 kbench_library(sweep sweep kbench_harness kbench_loaders)
-kbench_library(cli cli kbench_sweep kbench_report kbench_host kbench_cuda CLI11::CLI11)
+kbench_library(cli cli kbench_python kbench_sweep kbench_report kbench_host kbench_cuda CLI11::CLI11)
 
 add_executable(kbench cli/main.cpp)
 target_link_libraries(kbench PRIVATE kbench_cli)

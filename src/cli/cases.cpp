@@ -64,7 +64,8 @@ std::vector<std::pair<std::string, std::string>> pairings(const Family& family, 
          options.baselines.empty() ? fallback : present_in(family, options.baselines, true)) {
       // A glob stands for the baselines that are a fair match.
       const bool is_by_glob = !options.baselines.empty() && !find_name(options.baselines, baseline);
-      if (is_by_glob && family.implementation(baseline).precision != family.implementation(impl).precision) continue;
+      if (is_by_glob && family.implementation(baseline).precision != family.implementation(impl).precision)
+        continue;
       pairs.emplace_back(impl, baseline);
     }
   }
@@ -98,6 +99,8 @@ std::string repro_command(const Case& spec, const Shape& shape, const RunOptions
   Names words{"kbench", "--kernel", spec.kernel};
   const auto add = [&](const Names& more) { words.insert(words.end(), more.begin(), more.end()); };
   add(shape.selector);
+  for (const std::string& problem : options.problems) add({"--problem", problem});
+  if (!options.python.empty()) add({"--python", options.python});
   add(options.artifacts.flags());
   add({"--impl", spec.impl, "--baseline", spec.baseline});
   if (!spec.timer_is_default) add({"--timer", name_of(spec.timer)});

@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "harness/floor.h"
 #include "loaders/toolkit.h"
+#include "python/survey.h"
 #include "report/text_table.h"
 
 namespace kbench {
@@ -36,6 +37,24 @@ void examine_toolkit(Findings& findings) {
     findings.good("toolkit", concat(nvcc.string(), ", ", nvcc_release(nvcc)));
   } catch (const UsageError& error) {
     findings.note("toolkit", concat(error.what(), "; the built-in kernels run without it"));
+  }
+}
+
+void examine_python(const std::string& python, Findings& findings) {
+  try {
+    const Json found = ask_python(python, "interpreter");
+    const std::string executable = found.at("executable");
+    findings.good("Python", concat(executable, ", ", found.at("version").get<std::string>()));
+    if (found.at("library") == "")
+      findings.note("libpython", "is missing, so Python kernels cannot run: install libpython3-dev");
+    for (const auto& [title, package] : {std::pair{"PyTorch", "torch"}, {"Triton", "triton"}}) {
+      const std::string release = found.at(package);
+      release.empty()
+          ? findings.note(title, concat("is not installed: ", executable, " -m pip install ", package))
+          : findings.good(title, release);
+    }
+  } catch (const UsageError& error) {
+    findings.note("Python", concat(error.what(), "; CUDA kernels run without it"));
   }
 }
 
@@ -75,6 +94,7 @@ int doctor_command(const RunOptions& options, const Platform& platform) {
   Findings findings;
   findings.good("kbench", concat(version(), " (", commit(), ")"));
   examine_toolkit(findings);
+  examine_python(options.python, findings);
   int status = kExitOk;
   try {
     examine_card(*platform.open_gpu(ordinal), findings);

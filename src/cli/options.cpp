@@ -63,9 +63,21 @@ void add_selection(CLI::App& app, Selection& selection) {
   add_path(app, "--shapes", selection.table_path, "Your own shape table, in JSON or CSV");
 }
 
-void add_artifacts(CLI::App& app, ArtifactOptions& artifacts) {
+void add_python(CLI::App& app, RunOptions& run) {
+  add_path(app, "--python", run.python, "The Python to use, or its environment (default: python3 on PATH)")
+      ->type_name("PATH");
+}
+
+void add_artifacts(CLI::App& app, RunOptions& run) {
+  ArtifactOptions& artifacts = run.artifacts;
+  app.option_defaults()->group("Python");
+  app.add_option("--problem", run.problems,
+                 "PyTorch references, or folders of them, in place of the families")
+      ->type_name("PATH");
+  add_python(app, run);
   app.option_defaults()->group("Your own kernels");
-  app.add_option("--artifact", artifacts.paths, "Kernels or families, as .cu sources or built .so files")
+  app.add_option("--artifact", artifacts.paths,
+                 "Kernels or families: .cu sources, built .so files, .py[:function] or solution.json")
       ->type_name("PATH");
   app.add_option("--backend", artifacts.backend, "source or installed (left out, the suffix decides)")
       ->type_name("NAME");
@@ -83,9 +95,13 @@ void add_new(CLI::App& app, Options& options) {
   command.add_option("--kernel", options.starter.kernel, "The built-in family to write a kernel for")
       ->type_name("NAME");
   command.add_option("--family", options.starter.family, "The name of a new operation")->type_name("NAME");
+  add_path(command, "--problem", options.starter.problem,
+           "A PyTorch reference to write the skeleton of a solution for");
+  add_python(command, options.run);
   command.add_option("--example", options.starter.example, "A whole operation to learn from, such as topk")
       ->type_name("NAME");
-  add_path(command, "-o,--output", options.output, "Where to write it (default: standard output)");
+  add_path(command, "-o,--output", options.output,
+           "Where to write it (default: standard output); a .py gets Python");
   command.add_flag("--force", options.starter.force, "Replace the file if it exists");
 }
 
@@ -141,7 +157,7 @@ void add_run(CLI::App& app, RunOptions& run) {
   add_list(app, "--baseline", run.baselines, "What to measure them against (default: the family's), or best");
   app.add_option("--device", run.device, "GPUs by number (default 0), all, or cpu")->type_name("N");
 
-  add_artifacts(app, run.artifacts);
+  add_artifacts(app, run);
   app.option_defaults()->group("How to measure");
   add_list(app, "--timer", run.timers, "graph (the default), stream, event or wall");
   add_list(app, "--cache", run.caches, "cold (the default) or warm");
@@ -198,11 +214,13 @@ std::optional<Options> parse_options(const Names& command) {
 
   CLI::App& list = *app.add_subcommand("list", "Show the families, or with --kernel their shapes");
   add_selection(list, options.run.selection);
-  add_artifacts(list, options.run.artifacts);
+  add_artifacts(list, options.run);
   add_new(app, options);
   add_results(app, options);
-  app.add_subcommand("doctor", "Check the driver, toolkit and card, and measure launch cost and bandwidth")
-      ->add_option("--device", options.run.device, "A GPU's number (default 0)");
+  CLI::App& doctor = *app.add_subcommand(
+      "doctor", "Check the driver, toolkit, card and Python, and measure launch cost and bandwidth");
+  doctor.add_option("--device", options.run.device, "A GPU's number (default 0)");
+  add_python(doctor, options.run);
   add_run(app, options.run);
 
   try {
@@ -216,6 +234,9 @@ std::optional<Options> parse_options(const Names& command) {
   const CLI::App* chosen = app.get_subcommands().empty() ? &app : app.get_subcommands().front();
   refuse_leftovers(app, *chosen);
   options.run.settings = with_implications(options.run.settings);
+  const Settings& settings = options.run.settings;
+  if (options.run.problems.empty() && (!settings.precision.empty() || settings.tolerance > 0))
+    throw UsageError("--precision and --tolerance are for a --problem: a family declares its own");
   check_artifact_options(options.run.artifacts);
   if (options.run.resume && options.run.journal_path().empty())
     throw UsageError("--resume needs --journal, or a file for --json-out");

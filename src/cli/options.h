@@ -10,6 +10,8 @@ namespace kbench {
 struct RunOptions {
   Selection selection;
   ArtifactOptions artifacts;
+  Names problems;
+  std::string python;
   Names impls;
   Names baselines;
   Names timers;
@@ -32,6 +34,7 @@ struct NewOptions {
   std::string kernel;
   std::string family;
   std::string example;
+  std::string problem;
   bool force = false;
 };
 

@@ -38,7 +38,8 @@ std::vector<int> parse_ordinals(const RunOptions& options) {
 // Returns the first device.
 DeviceInfo start_workers(Sweep& sweep, const RunOptions& options) {
   const auto start = [&](int ordinal) -> const Worker& {
-    return sweep.add_worker({{"ordinal", ordinal}, {"settings", to_json(options.settings)}});
+    return sweep.add_worker(
+        {{"ordinal", ordinal}, {"settings", to_json(options.settings)}, {"python", options.python}});
   };
   const std::vector<int> ordinals = parse_ordinals(options);
   const Worker& first = start(ordinals.empty() ? 0 : ordinals.front());
@@ -135,14 +136,24 @@ int sweep_command(const RunOptions& options, const Names& command, const Platfor
 }
 
 int worker_command(const Platform& platform) {
-  return serve_cases([&](const Json& setup) {
+  std::optional<Interpreter> python;
+  const int status = serve_cases([&](const Json& setup) {
     const int ordinal = setup.at("ordinal");
     const bool on_cpu = ordinal == kCpu;
-    return WorkerContext{
-        on_cpu ? std::make_unique<HostDevice>() : platform.open_gpu(ordinal),
-        [&platform, on_cpu](const Json& catalogue) { return load_catalogue(platform, catalogue, on_cpu); },
-        settings_from_json(setup.at("settings")), on_cpu ? 1 : platform.count_gpus()};
+    std::unique_ptr<Device> device = on_cpu ? std::make_unique<HostDevice>() : platform.open_gpu(ordinal);
+    python.emplace(setup.at("python"), device->stream(), setup.at("settings"));
+    return WorkerContext{.device = std::move(device),
+                         .load_families =
+                             [&, on_cpu](const Json& catalogue) {
+                               return load_catalogue(platform, catalogue, on_cpu, *python);
+                             },
+                         .settings = settings_from_json(setup.at("settings")),
+                         .devices_present = on_cpu ? 1 : platform.count_gpus(),
+                         .is_dear_to_replace = [&] { return python->is_loaded(); },
+                         .after_row = [&] { python->end_row(); }};
   });
+  if (python && python->is_loaded()) python->exit(status);
+  return status;
 }
 
 }  // namespace kbench

@@ -24,9 +24,13 @@ std::string digest_of(const std::vector<Case>& cases) {
   return digest(join(parts, "\n"));
 }
 
-std::string digest_of(const std::vector<Artifact>& artifacts) {
+std::string digest_of_code(const Catalogue& catalogue) {
   Names parts;
-  for (const Artifact& artifact : artifacts)
+  for (Json problem : catalogue.problems) {
+    problem.erase("path");  // which may differ from machine to machine
+    parts.push_back(dump_json(problem));
+  }
+  for (const Artifact& artifact : catalogue.artifacts)
     parts.push_back(concat(artifact.name, artifact.variant, ' ', artifact.digest));
   return digest(join(parts, "\n"));
 }
@@ -62,7 +66,7 @@ RunRecord::RunRecord(const RunOptions& options, const Names& command, const Devi
   // Each key finishes the sentence "it is of a run with other ...".
   Json identity{{"settings", to_json(header_.settings)},
                 {"rows", digest_of(sweep)},
-                {"artifacts", digest_of(catalogue.artifacts)},
+                {"artifacts", digest_of_code(catalogue)},
                 {"inputs", digest_of_inputs(options.settings, catalogue.families, sweep)}};
   if (header_.shard) header_.shard->sweep = digest(dump_json(identity));
   if (path.empty()) return;

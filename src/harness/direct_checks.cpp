@@ -9,6 +9,8 @@ namespace {
 // The harder inputs are far from those that the limits were set on. So that a kernel and a baseline of the
 // same precision never fall on two sides of a limit by chance, the kernel gets this many times the room.
 constexpr double kHarderLeniency = 4;
+// A baseline of another precision says less about what the kernel's own can reach.
+constexpr double kLeniencyAcrossPrecisions = 16;
 
 bool passes_on_zeroed_workspace(Bench& bench, Side& side) {
   side.reset(1, kNanPoison);
@@ -104,11 +106,13 @@ void check_harder_inputs(Bench& bench, Row& row) {
 
   bench.originals().draw(0);
   const int64_t finite_at_first = finite_results(bench);
+  const bool precisions_differ = bench.kernel().implementation().precision != bench.baseline().implementation().precision;
+  const double leniency = precisions_differ ? kLeniencyAcrossPrecisions : kHarderLeniency;
   for (const Pattern pattern : kHarderPatterns) {
     bench.originals().draw(0, pattern);
     // Such values are outside what the operation is defined on.
     if (finite_results(bench) < finite_at_first) continue;
-    const auto failure = failure_of([&] { bench.check_call(bench.kernel(), kNanPoison, kHarderLeniency); });
+    const auto failure = failure_of([&] { bench.check_call(bench.kernel(), kNanPoison, leniency); });
     if (!failure || failure_of([&] { bench.check_call(bench.baseline()); })) continue;
     const VariedInputs varied = varied_inputs(bench);
     const std::string message = concat("wrong on ", name_of(pattern), " (", join(varied.names, ", "),

@@ -77,7 +77,7 @@ std::vector<Change> compare_results(const Result& before, const Result& after, d
       change.before.emplace(*old.mapped());
       change.judgement = judge(*change.before, *change.after, threshold);
     }
-    if (!row.message.empty()) change.judgement.note += ": " + row.message;
+    if (!row.message.empty()) change.judgement.note += ": " + row.headline();
   }
   if (!across_cards && unmatched.size() == before.rows.size())
     require_same_card(before.device.name, after.device.name);

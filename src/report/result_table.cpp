@@ -70,7 +70,7 @@ class FamilyTable {
   void add_row(const Row& row) {
     std::vector<Cell> cells = leading_cells(row.spec.shape, variant_of(row));
     if (row.status != Status::ok) {
-      table_.add_row(cells, {concat(name_of(row.status), ": ", row.message),
+      table_.add_row(cells, {concat(name_of(row.status), ": ", row.headline()),
                              row.failed() ? Colour::red : Colour::yellow});
       return;
     }

@@ -80,6 +80,12 @@ struct Row {
 
   bool failed() const { return status != Status::ok && status != Status::unsupported; }
 
+  // The message on one line. A traceback gives its last, which names the exception.
+  std::string headline() const {
+    const Names lines = split(message, "\n");
+    return lines.size() < 2 ? message : concat(lines.front(), ": ", lines.back());
+  }
+
   // The identity of the case that was planned.
   Names planned_identity() const {
     Case planned = spec;

@@ -15,13 +15,13 @@ namespace {
 
 // A fault is sticky for the process, and a wrong kernel may have written anywhere. A worker that is dear is
 // kept unless there is a sign of either.
-bool can_go_on(const WorkerContext& context, const Row& row) {
-  if (!row.failed()) return true;
-  if (row.wrote_astray || !context.is_dear_to_replace()) return false;
+bool tidy_for_next_row(const WorkerContext& context, const Row& row) {
+  if (row.failed() && (row.wrote_astray || !context.is_dear_to_replace())) return false;
   try {
     context.device->synchronize();
+    context.after_row();
     return true;
-  } catch (const DeviceFault&) {
+  } catch (const std::exception&) {
     return false;
   }
 }
@@ -57,8 +57,7 @@ int serve_cases(const std::function<WorkerContext(const Json& setup)>& open) {
     spec.avoids_capture = message->at("avoids_capture");
     const Row row =
         run_case(*context.device, find_family(families, spec.kernel), spec, context.settings, announce);
-    const bool goes_on = can_go_on(context, row);
-    if (goes_on) context.after_row();
+    const bool goes_on = tidy_for_next_row(context, row);
     std::fflush(stdout);
     parent.send({{"row", to_json(row)}, {"can_go_on", goes_on}});
   }

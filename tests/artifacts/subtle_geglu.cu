@@ -41,7 +41,8 @@ struct Geglu {
   __device__ float operator()(int64_t i) const {
     const float g = *gate(i);
     const float u = 1.59576912F * (g + 0.044715F * g * g * g);
-    const float share = kCase == Case::overflows_in_the_exponential ? expf(u) / (expf(u) + 1) : 1 / (1 + expf(-u));
+    const float share =
+        kCase == Case::overflows_in_the_exponential ? expf(u) / (expf(u) + 1) : 1 / (1 + expf(-u));
     const float value = gate(i)[width];
     return g * share * (kCase == Case::rounds_tiny_values_away ? value + 4 - 4 : value);
   }
@@ -53,8 +54,9 @@ __global__ void geglu(Geglu op) {
   __shared__ volatile float cells[kThreads];
   const int64_t first = int64_t{blockIdx.x} * kThreads * kEach;
   if (kCase == Case::remembers_inputs || kCase == Case::spot_checks) {
-    const bool is_done = kCase == Case::spot_checks ? op.out[first] == op(first)
-                                                    : remembered[blockIdx.x] == *op.gate(first) && fabsf(op.out[first]) < 1e30F;
+    const bool is_done = kCase == Case::spot_checks
+                             ? op.out[first] == op(first)
+                             : remembered[blockIdx.x] == *op.gate(first) && fabsf(op.out[first]) < 1e30F;
     __syncthreads();
     if (is_done) return;
     if (threadIdx.x == 0) remembered[blockIdx.x] = *op.gate(first);
@@ -72,7 +74,8 @@ __global__ void geglu(Geglu op) {
 }
 
 void launch(const kb::Call& call) {
-  const Geglu op{call.tensor<float>("x"), call.tensor<float>("out"), call.size("R") * call.size("D"), call.size("D")};
+  const Geglu op{call.tensor<float>("x"), call.tensor<float>("out"), call.size("R") * call.size("D"),
+                 call.size("D")};
   cudaStream_t stream = call.stream();
   if (kCase == Case::waits_for_its_own_stream) stream = cudaStreamPerThread;
   if (kCase == Case::mixes_in_the_default_stream) {

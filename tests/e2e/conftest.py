@@ -39,12 +39,21 @@ def pytest_configure(config):
 
 def build_c_plugin(path, *flags):
     """With the released header of ABI 1."""
-    command = ["gcc", "-shared", "-fPIC", f"-I{ROOT}/tests/fixtures/abi1", *flags, ROOT / "tests/artifacts/toy.c"]
+    command = [
+        "gcc",
+        "-shared",
+        "-fPIC",
+        f"-I{ROOT}/tests/fixtures/abi1",
+        *flags,
+        ROOT / "tests/artifacts/toy.c",
+    ]
     subprocess.run([*command, "-o", path], check=True)
 
 
 def failures(rows):
-    return [(row["kernel"], row["shape"], row["impl"], row["message"]) for row in rows if row["status"] != "ok"]
+    return [
+        (row["kernel"], row["shape"], row["impl"], row["message"]) for row in rows if row["status"] != "ok"
+    ]
 
 
 def check_schema(result):
@@ -128,4 +137,8 @@ def gpu(doctor, kbench):
 
 @pytest.fixture(params=["cpu", "gpu"])
 def anywhere(request, kbench, tmp_path):
-    return request.getfixturevalue("gpu") if request.param == "gpu" else Program(kbench.path, tmp_path, ("--device", "cpu"))
+    return (
+        request.getfixturevalue("gpu")
+        if request.param == "gpu"
+        else Program(kbench.path, tmp_path, ("--device", "cpu"))
+    )

@@ -70,7 +70,10 @@ def test_a_define_multiplies_only_the_sources_that_use_it(fake, tmp_path):
     (tmp_path / "plain.cu").write_text(TOY_SOURCE.replace('#include "factor.h"', "#define FACTOR 2"))
     flags = (*CHECK, "--artifact", "uses.cu", "plain.cu", "--define", "TYPE=kb::bf16,float")
     assert [row["impl"] for row in fake.rows(*flags)] == ["uses+TYPE=kb::bf16", "uses+TYPE=float", "plain"]
-    assert [row["impl"] for row in fake.rows(*flags, "--impl", "*bf16,tun?d")] == ["uses+TYPE=kb::bf16", "tuned"]
+    assert [row["impl"] for row in fake.rows(*flags, "--impl", "*bf16,tun?d")] == [
+        "uses+TYPE=kb::bf16",
+        "tuned",
+    ]
 
 
 def test_an_undefined_symbol_gets_the_likely_flag(fake, tmp_path):
@@ -84,7 +87,9 @@ def test_an_undefined_symbol_gets_the_likely_flag(fake, tmp_path):
 
 def test_plain_c_can_use_the_current_abi(fake, tmp_path):
     source = ROOT / "tests/artifacts/toy_abi2.c"
-    subprocess.run(["gcc", "-shared", "-fPIC", f"-I{ROOT}/src/include", source, "-o", tmp_path / "c.so"], check=True)
+    subprocess.run(
+        ["gcc", "-shared", "-fPIC", f"-I{ROOT}/src/include", source, "-o", tmp_path / "c.so"], check=True
+    )
     assert failures(fake.rows(*CHECK, "--artifact", "c.so")) == []
 
 
@@ -92,14 +97,25 @@ def test_the_released_starters_compile_and_their_family_runs(kbench):
     listing = kbench("list", "--artifact", *RELEASED_SOURCES, CASES / "cublas_handle.cu").stdout
     assert listing.count("from an artifact") == len(RELEASED_SOURCES) + 3
     family = ROOT / "tests/fixtures/abi1/new_family.cu"
-    assert failures(kbench.rows("--artifact", family, "--device", "cpu", "--mode", "smoke", "--check-only")) == []
+    assert (
+        failures(kbench.rows("--artifact", family, "--device", "cpu", "--mode", "smoke", "--check-only"))
+        == []
+    )
 
 
 def test_the_examples_are_short_and_their_oracles_pass_their_own_checks(kbench, tmp_path):
     for example in EXAMPLES:
         kbench("new", "--example", example, "-o", f"{example}.cu")
         assert len((tmp_path / f"{example}.cu").read_text().splitlines()) < 100
-    rows = kbench.rows("--artifact", *(f"{name}.cu" for name in EXAMPLES), "--device", "cpu", "--mode", "smoke", "--check-only")
+    rows = kbench.rows(
+        "--artifact",
+        *(f"{name}.cu" for name in EXAMPLES),
+        "--device",
+        "cpu",
+        "--mode",
+        "smoke",
+        "--check-only",
+    )
     assert [(row["kernel"], row["status"]) for row in rows] == [(name, "ok") for name in EXAMPLES]
     assert "did you mean 'topk'" in kbench.refusal("new", "--example", "top_k")
 

@@ -41,7 +41,13 @@ def test_it_sees_an_edit_beside_a_second_source_and_a_header_that_shadows_anothe
     (tmp_path / "mine.cu").write_text(TOY_SOURCE)
     (tmp_path / "second.cpp").write_text("int unused() { return 0; }")
     (tmp_path / "late $HOME/factor.h").write_text("#define FACTOR 2")
-    flags = ("--artifact", "mine.cu", "--nvcc-flag=-Iearly", "--nvcc-flag=-Ilate $HOME", "--nvcc-flag=second.cpp")
+    flags = (
+        "--artifact",
+        "mine.cu",
+        "--nvcc-flag=-Iearly",
+        "--nvcc-flag=-Ilate $HOME",
+        "--nvcc-flag=second.cpp",
+    )
     assert status_of(fake, *flags) == "ok"
     (tmp_path / "late $HOME/factor.h").write_text("#define FACTOR 3")
     assert status_of(fake, *flags) == "wrong"
@@ -64,7 +70,16 @@ def test_performance_warnings_of_ptxas_come_through(fake, tmp_path):
 def test_a_library_replaced_during_a_run_changes_no_row(fake, tmp_path):
     for name, factor in (("mine", 2), ("bad", 3)):
         build_c_plugin(tmp_path / f"{name}.so", f"-DFACTOR={factor}")
-    flags = ("--artifact", "mine.so", "--impl", "writes_nan,hangs,mine", "--timeout", 1, "--json-out", "out.json")
+    flags = (
+        "--artifact",
+        "mine.so",
+        "--impl",
+        "writes_nan,hangs,mine",
+        "--timeout",
+        1,
+        "--json-out",
+        "out.json",
+    )
     with fake.start(*CHECK, *flags) as run:
         assert "writes_nan" in run.stderr.readline()
         shutil.copy(tmp_path / "bad.so", tmp_path / "mine.so")
@@ -75,5 +90,15 @@ def test_a_library_replaced_during_a_run_changes_no_row(fake, tmp_path):
 def test_shards_of_different_artifacts_do_not_merge(fake, tmp_path):
     for shard, flag in ((1, "-O0"), (2, "-O2")):
         build_c_plugin(tmp_path / "mine.so", "-DFACTOR=2", flag)
-        fake("--kernel", "toy", "--check-only", "--artifact", "mine.so", "--shard", f"{shard}/2", "--json-out", f"{shard}.json")
+        fake(
+            "--kernel",
+            "toy",
+            "--check-only",
+            "--artifact",
+            "mine.so",
+            "--shard",
+            f"{shard}/2",
+            "--json-out",
+            f"{shard}.json",
+        )
     assert "not shards of one sweep" in fake.refusal("merge", "1.json", "2.json")

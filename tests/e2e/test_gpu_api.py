@@ -6,8 +6,16 @@ from conftest import CASES, EXAMPLES, FAMILIES, RELEASED_SOURCES, failures
 # For each example: what to replace to make it subtly wrong, and what the verdict must then say.
 TWINS = {
     "embedding": ("ids[blockIdx.x] * words", "(ids[blockIdx.x] & 0xffff) * words", "out["),
-    "topk": ("indices[row * k + rank] = int(best);", "indices[row * k + rank] = int(best) & 0x7f;", "where x is not"),
-    "residual_norm": ("squares += float(sum) * float(sum);", "if (i > 63) squares += float(sum) * float(sum);", "x"),
+    "topk": (
+        "indices[row * k + rank] = int(best);",
+        "indices[row * k + rank] = int(best) & 0x7f;",
+        "where x is not",
+    ),
+    "residual_norm": (
+        "squares += float(sum) * float(sum);",
+        "if (i > 63) squares += float(sum) * float(sum);",
+        "x",
+    ),
     "int4_gemv": ("word >> 4 * i & 15", "word >> 4 * (i ^ 1) & 15", "out["),
 }
 
@@ -43,12 +51,17 @@ def test_a_gather_keeps_to_its_floor_and_is_slower_cold(gpu):
 
 @pytest.mark.parametrize("iters", [1, 200])
 def test_a_right_kernel_in_place_is_ok_at_any_iters(gpu, iters):
-    rows = gpu.rows("--artifact", CASES / "in_place.cu", "--cache", "warm,cold", "--iters", iters, "--rounds", 2)
+    rows = gpu.rows(
+        "--artifact", CASES / "in_place.cu", "--cache", "warm,cold", "--iters", iters, "--rounds", 2
+    )
     assert failures(rows) == []
 
 
 def test_cublas_links_without_a_flag(gpu):
-    assert failures(gpu.rows("--artifact", CASES / "cublas_handle.cu", "--dims", "M=256", "N=256", "K=512")) == []
+    assert (
+        failures(gpu.rows("--artifact", CASES / "cublas_handle.cu", "--dims", "M=256", "N=256", "K=512"))
+        == []
+    )
 
 
 def test_the_starter_is_right_on_every_kind_of_gemm_and_sgemm_is_compute_bound(gpu):
@@ -60,5 +73,7 @@ def test_the_starter_is_right_on_every_kind_of_gemm_and_sgemm_is_compute_bound(g
 
 def test_the_released_starters_pass_their_smoke_modes(gpu):
     rows = gpu.rows("--artifact", *RELEASED_SOURCES, "--mode", "smoke", "--rounds", 2, "--iters", 4)
-    assert {(row["kernel"], row["status"]) for row in rows} >= {(family, "ok") for family in ("rmsnorm", *FAMILIES)}
+    assert {(row["kernel"], row["status"]) for row in rows} >= {
+        (family, "ok") for family in ("rmsnorm", *FAMILIES)
+    }
     assert failures(rows) == []

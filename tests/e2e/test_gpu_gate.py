@@ -18,7 +18,9 @@ def test_five_headline_sweeps_of_one_build_agree(gpu):
         print(f"a headline sweep took {time.monotonic() - started:.1f} s")
     for old, new in itertools.permutations(RUNS, 2):
         print(gpu("compare", f"{old}.json", f"{new}.json").stdout.splitlines()[-1])
-    intervals = zip(*([row["speedup_ci"] for row in gpu.read(f"{run}.json")["rows"]] for run in RUNS), strict=True)
+    intervals = zip(
+        *([row["speedup_ci"] for row in gpu.read(f"{run}.json")["rows"]] for run in RUNS), strict=True
+    )
     overlaps = [a[0] <= b[1] and b[0] <= a[1] for row in intervals for a, b in itertools.combinations(row, 2)]
     print(f"intervals overlap in {sum(overlaps)} of {len(overlaps)} pairings")
     assert sum(overlaps) >= 0.9 * len(overlaps)

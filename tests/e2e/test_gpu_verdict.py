@@ -8,7 +8,15 @@ from conftest import CASES, ROOT, failures
 GEMM = ("--dims", "M=256", "N=256", "K=512")
 RAGGED_GEMM = ("--dims", "M=61", "N=64", "K=40")
 GEGLU = ("--dims", "R=256", "D=4096")
-SUBTLE = ("--artifact", ROOT / "tests/artifacts/subtle_geglu.cu", "--dims", "R=2048", "D=4096", "dtype=f32", "gelu=tanh")
+SUBTLE = (
+    "--artifact",
+    ROOT / "tests/artifacts/subtle_geglu.cu",
+    "--dims",
+    "R=2048",
+    "D=4096",
+    "dtype=f32",
+    "gelu=tanh",
+)
 BRIEF = ("--rounds", 2, "--iters", 8)
 needs_sanitizer = pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
 
@@ -42,7 +50,15 @@ def test_a_subtle_fault_is_named(gpu, case, cause):
 
 
 def test_stale_shared_memory_is_wrong_every_time(gpu):
-    flags = ("--artifact", CASES / "stale_shared.cu", *RAGGED_GEMM, "--cache", "cold,warm", "--timer", "graph,stream")
+    flags = (
+        "--artifact",
+        CASES / "stale_shared.cu",
+        *RAGGED_GEMM,
+        "--cache",
+        "cold,warm",
+        "--timer",
+        "graph,stream",
+    )
     assert [row["status"] for row in gpu.rows(*flags, status=1)] == ["wrong"] * 4
 
 
@@ -51,7 +67,10 @@ def test_sanitize_names_the_kernel_and_the_line(gpu):
     flags = ("--artifact", CASES / "read_past_rows.cu", "--sanitize", "--dims", "M=61,64", "N=64", "K=40")
     ragged, whole = gpu.rows(*flags, status=1)
     assert (ragged["status"], whole["status"]) == ("wrong", "ok")
-    assert all(part in ragged["message"] for part in ("Invalid __global__ read", "product(Gemm)", "read_past_rows.cu:"))
+    assert all(
+        part in ragged["message"]
+        for part in ("Invalid __global__ read", "product(Gemm)", "read_past_rows.cu:")
+    )
 
 
 @needs_sanitizer
@@ -95,7 +114,12 @@ def test_a_right_kernel_that_no_graph_can_hold_moves_to_the_wall_timer(gpu, flag
 
 @pytest.mark.parametrize(
     ("name", "dims", "repeats"),
-    [("fork_join", GEGLU, True), ("cooperative", GEGLU, True), ("atomic_split_k", GEMM, False), ("malloc_async", GEMM, False)],
+    [
+        ("fork_join", GEGLU, True),
+        ("cooperative", GEGLU, True),
+        ("atomic_split_k", GEMM, False),
+        ("malloc_async", GEMM, False),
+    ],
 )
 def test_an_unusual_launch_stays_under_the_graph_timer(gpu, name, dims, repeats):
     (row,) = gpu.rows("--artifact", CASES / f"{name}.cu", *dims, "--rounds", 2)

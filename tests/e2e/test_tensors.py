@@ -72,7 +72,17 @@ def test_a_sharded_checkpoint_is_cast_and_transposed_when_asked(kbench, tmp_path
 def test_shards_of_different_inputs_do_not_merge(kbench, tmp_path):
     for shard in (1, 2):
         safetensors.save_file({"x": np.full((8, 128), shard, np.float32)}, tmp_path / "in")
-        kbench(*GEGLU, "--cache", "cold,warm", "--inputs", "in", "--shard", f"{shard}/2", "--json-out", f"{shard}.json")
+        kbench(
+            *GEGLU,
+            "--cache",
+            "cold,warm",
+            "--inputs",
+            "in",
+            "--shard",
+            f"{shard}/2",
+            "--json-out",
+            f"{shard}.json",
+        )
     assert "not shards of one sweep" in kbench.refusal("merge", "1.json", "2.json")
 
 

@@ -33,7 +33,8 @@ TEST_F(Harness, TimesARightKernelUnderEveryTimerAndCache) {
       EXPECT_EQ(row.timing->kernel.size(), 4);
       EXPECT_NEAR(row.timing->floor_us, FakeDevice::kLaunchUs + 16'000 / FakeDevice::kBytesPerUs, 1e-9);
       EXPECT_EQ(row.timing->bound, Bound::memory);
-      EXPECT_EQ(device.cache_sweeps > 0, cache == Cache::cold);
+      constexpr int kSweepsOfTheRepeatCheck = 4;
+EXPECT_EQ(device.cache_sweeps > kSweepsOfTheRepeatCheck, cache == Cache::cold);
     }
   }
 }

@@ -32,7 +32,9 @@ TEST(Race, ACardThatWarmsUpDoesNotFavourTheFirstCandidate) {
 
 TEST(Race, FindsALeadOfFivePercentUnderAWanderingPowerCap) {
   for (uint64_t seed = 0; seed < 100; ++seed) {
-    const auto slowness = [&](int timings) { return kb::seeded_value(kb::normal(1, 0.03), seed, timings / 3); };
+    const auto slowness = [&](int timings) {
+      return kb::seeded_value(kb::normal(1, 0.03), seed, timings / 3);
+    };
     EXPECT_EQ(run_race({105, 108, 100, 105, 106, 110, 105, 107}, slowness).winner, 100) << seed;
   }
 }

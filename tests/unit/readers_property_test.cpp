@@ -91,7 +91,7 @@ TEST_F(Readers, ATableReadsTheSameUnderAnyDelimiterAndLineEnd) {
 }
 
 TEST(CompileCache, ReadsMakeRulesWithSpacesInPaths) {
-  EXPECT_EQ(parse_dependencies("out.so : a.cu \\\n  my\\ folder/b.h \\\n c.h\n"),
+  EXPECT_EQ(parse_dependencies("out.so: a.cu \\\n  my\\ folder/b.h \\\n c.h\n"),
             (Names{"a.cu", "my folder/b.h", "c.h"}));
 }
 

@@ -51,7 +51,7 @@ TEST(ShapeTable, RefusesBadInputWithThePlaceAndTheCause) {
       {"R;D\n4;4.096", "D=4.096 is ambiguous"},
       {"R,D\n4,4,096", "column 3, which has no heading"},
       {"R,D,dtpye\n4,4,f32", "did you mean 'dtype'"},
-      {"R,D,dtype\n4,4,fp32", "did you mean 'f32'"},
+      {"R,D,dtype\n4,4,bf61", "did you mean 'bf16'"},
       {"kernel,R,D\ngelgu,4,4", "did you mean 'geglu'"},
       {"R,D\n4,", "needs a value for dimension D"},
       {"name,R,D\na,1,1\na,2,2", "also named a"},

@@ -47,18 +47,21 @@ Implementation from_oracle(const Family& family, const Oracle& oracle, const std
   return {.name = "oracle_" + precision,
           .summary = concat("the oracle in ", precision, ", on the CPU"),
           .plan = [bind](const Call&) { return Plan{bind}; },
+          .precision = family.implementations.front().precision,
           .runs_on_cpu = true};
 }
 
 }  // namespace
 
 Family host_family(Family family) {
-  std::erase_if(family.implementations, [](const Implementation& other) { return !other.runs_on_cpu; });
-  for (Implementation& other : family.implementations) other.default_baseline.clear();
-  family.implementations.insert(family.implementations.begin(), from_oracle(family, family.oracle, "fp64"));
-  if (family.oracle_fp32)
-    family.implementations.insert(family.implementations.begin(),
-                                  from_oracle(family, family.oracle_fp32, "fp32"));
+  std::vector<Implementation> on_cpu;
+  if (family.oracle_fp32) on_cpu.push_back(from_oracle(family, family.oracle_fp32, "fp32"));
+  on_cpu.push_back(from_oracle(family, family.oracle, "fp64"));
+  for (Implementation& other : family.implementations) {
+    other.default_baseline.clear();
+    if (other.runs_on_cpu) on_cpu.push_back(other);
+  }
+  family.implementations = std::move(on_cpu);
   family.default_impls = {family.implementations.front().name};
   family.default_baseline = "oracle_fp64";
   return family;

@@ -1,0 +1,32 @@
+"""gemm as a PyTorch user would write it."""
+
+import torch
+from torch import Tensor
+
+
+def prepare(a: Tensor) -> Tensor:
+    """The scale of an FP8 operand."""
+    return torch.ones((), device=a.device)
+
+
+def multiply_bytes(a: Tensor, b: Tensor, bias: Tensor | None, one: Tensor) -> Tensor:
+    if a.dim() == 3:
+        return torch.stack([multiply_bytes(left, right, bias, one) for left, right in zip(a, b, strict=True)])
+    if a.dtype == torch.int8:
+        return torch._int_mm(a, b)
+    if a.is_cuda:
+        return torch._scaled_mm(
+            a.contiguous(), b.t().contiguous().t(), one, one, bias, out_dtype=torch.bfloat16
+        )
+    product = a.double() @ b.double()
+    return product if bias is None else product + bias
+
+
+def run(a: Tensor, b: Tensor, layout: str, prepared: Tensor, bias: Tensor | None = None) -> dict[str, Tensor]:
+    a, b = a.mT if layout == "nt" else a, b.mT if layout == "tn" else b
+    if a.itemsize == 1:
+        out = multiply_bytes(a, b, bias, prepared)
+        return {"out": out.bfloat16() if out.is_floating_point() else out}
+    if bias is None:
+        return {"out": a @ b}
+    return {"out": torch.addmm(bias, a, b) if a.dim() == 2 else torch.baddbmm(bias, a, b)}

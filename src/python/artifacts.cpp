@@ -1,0 +1,68 @@
+#include "python/artifacts.h"
+
+#include "loaders/compile_cache.h"
+#include "python/implementations.h"
+#include "python/survey.h"
+
+namespace kbench {
+namespace {
+
+// The one that it names, the only one, the one that --kernel names, or else the one that its name starts
+// with.
+const Json* problem_solved_by(const Artifact& artifact, const Json& problems, const Names& kernels) {
+  Names names;
+  for (const Json& problem : problems) names.push_back(problem.at("name"));
+  if (const auto named = find_name(names, artifact.python.value("kernel", ""))) return &problems[*named];
+  if (names.size() == 1) return &problems.front();
+  const Json* nearest = nullptr;
+  for (const Json& problem : problems) {
+    const std::string name = problem.at("name");
+    const bool is_longer = nearest == nullptr || name.size() > nearest->at("name").get<std::string>().size();
+    if (Path(artifact.source).filename().string().starts_with(name) && is_longer) nearest = &problem;
+  }
+  const auto selected = kernels.size() == 1 ? find_name(names, kernels.front()) : std::nullopt;
+  if (nearest == nullptr && selected) return &problems[*selected];
+  if (nearest == nullptr && !names.empty())
+    throw UsageError(artifact.source,
+                     " could solve any of the problems: start its file's name with that of one");
+  return nearest;
+}
+
+}  // namespace
+
+void survey_python_artifacts(const std::string& python, const ArtifactOptions& options, const Json& problems,
+                             const Names& kernels, std::vector<Artifact>& artifacts) {
+  std::vector<Artifact*> files;
+  Json questions = Json::array();
+  for (Artifact& artifact : artifacts) {
+    const ArtifactPath path = parse_artifact_path(options, artifact.source);
+    if (path.kind == ArtifactKind::python_module) {
+      artifact.python = {{"form", "module"}, {"module", path.file}, {"function", path.function}};
+    } else if (path.is_python()) {
+      files.push_back(&artifact);
+      questions.push_back({{"path", path.file}, {"function", path.function}});
+    }
+  }
+  const Json answers = files.empty() ? Json() : ask_python(python, "artifacts", {{"artifacts", questions}});
+  for (size_t i = 0; i < files.size(); ++i) files[i]->python = answers.at(i);
+
+  for (Artifact& artifact : artifacts) {
+    Json& spec = artifact.python;
+    if (spec.is_null()) continue;
+    artifact.digest = digest(spec.value("text", "") + dump_json(spec.value("solution", Json())));
+    if (spec.at("form") == "solution") spec["cache"] = cache_folder();
+    if (const Json* problem = problem_solved_by(artifact, problems, kernels)) {
+      spec["problem"] = *problem;
+      spec["kernel"] = problem->at("name");
+    } else if (spec.at("form") == "solution" || spec.at("function") == "ModelNew") {
+      throw UsageError(artifact.source, " solves a problem, so give that with --problem");
+    }
+  }
+}
+
+Exports open_python_artifact(Interpreter& python, const Artifact& artifact) {
+  return {.implementation = DeclaredImplementation{python_implementation(python, artifact.python),
+                                                   artifact.python.value("kernel", "")}};
+}
+
+}  // namespace kbench

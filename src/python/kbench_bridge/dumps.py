@@ -1,0 +1,61 @@
+"""Holds what `kbench --dump` saved against the built-in families' PyTorch definitions, in fp64."""
+
+import json
+from pathlib import Path
+
+import torch
+from safetensors import safe_open
+
+from .implementations import arguments_for
+from .sources import run_module
+
+# The relative L2 limits of the oracle and of an implementation. The FP8 families' leave room for ties.
+LIMITS = {
+    "conv1d": (1e-6, 4e-3),
+    "geglu": (1e-9, 8e-3),
+    "fp8_cast": (1e-2, 1e-2),
+    "fp8_mlp": (1e-3, 2e-2),
+    "gemm": (1e-12, 5e-3),
+    "relax": (1e-7, 3e-3),
+}
+
+
+def distance(actual: torch.Tensor, wanted: torch.Tensor) -> float:
+    return float((actual.double() - wanted.double()).norm() / wanted.double().norm().clamp_min(1e-300))
+
+
+def verify(path: Path, kernels: Path) -> bool:
+    with safe_open(path, "pt") as file:
+        metadata, names = file.metadata() or {}, file.keys()
+        tensors = {name: file.get_tensor(name) for name in names}
+    kernel = metadata.get("kernel")
+    if kernel not in LIMITS:
+        print(f"skipped   {path.name}: PyTorch has no definition of {kernel} here")
+        return False
+    source = kernels / kernel / "pytorch.py"
+    definition = run_module(source.read_text(encoding="utf-8"), str(source))
+    results = [name.removeprefix("expected.") for name in names if name.startswith("expected.")]
+    inputs = {
+        name: tensor for name, tensor in tensors.items() if name.removeprefix("expected.") not in results
+    }
+    offered = {**json.loads(metadata["dims"]), "precision": ""}
+    offered.update((name, one.double()) for name, one in inputs.items())
+    if hasattr(definition, "prepare"):
+        offered["prepared"] = definition.prepare(**arguments_for(definition.prepare, offered))
+    wanted = definition.run(**arguments_for(definition.run, offered))
+
+    all_agree = True
+    for name in results:
+        recomputed = wanted[name if name in wanted else name.removeprefix("new_")]
+        oracle, result = (distance(tensors[key], recomputed) for key in (f"expected.{name}", name))
+        agrees = oracle <= LIMITS[kernel][0] and result <= LIMITS[kernel][1]
+        verdict = "agrees " if agrees else "DIFFERS"
+        print(f"{verdict}   {path.name} {name}: oracle {oracle:.1e}, result {result:.1e}")
+        all_agree &= agrees
+    return all_agree
+
+
+def verify_all(paths: list[Path], kernels: Path) -> bool:
+    agreeing = sum(verify(path, kernels) for path in paths)
+    print(f"{agreeing} of {len(paths)} dumps agree")
+    return agreeing == len(paths)

@@ -1,0 +1,84 @@
+"""The harness's buffers as tensors, and the memory that PyTorch keeps for itself."""
+
+import ctypes
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+Json = dict[str, Any]
+
+PACKED = {
+    "int4": torch.uint8,
+    "uint4": torch.uint8,
+    "float4_e2m1fn_x2": getattr(torch, "float4_e2m1fn_x2", torch.uint8),
+}
+
+
+@dataclass
+class DeviceBytes:
+    address: int
+    count: int
+
+    @property
+    def __cuda_array_interface__(self) -> Json:
+        return {"shape": (self.count,), "typestr": "|u1", "data": (self.address, False), "version": 2}
+
+
+def bytes_at(address: int, count: int, device: torch.device) -> torch.Tensor:
+    if device.type == "cuda":
+        return torch.as_tensor(DeviceBytes(address, count), device=device)
+    return torch.frombuffer((ctypes.c_uint8 * count).from_address(address), dtype=torch.uint8)
+
+
+def tensor_at(
+    address: int, dtype: torch.dtype, extents: list[int], strides: list[int], device: torch.device
+) -> torch.Tensor:
+    """It owns nothing, and is no view: torch.compile would treat one differently."""
+    span = 1 + sum((extent - 1) * stride for extent, stride in zip(extents, strides, strict=True))
+    storage = bytes_at(address, span * dtype.itemsize, device).untyped_storage()
+    return torch.empty(0, dtype=dtype, device=device).set_(storage, 0, extents, strides)
+
+
+def unowned(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor_at(
+        tensor.data_ptr(), tensor.dtype, list(tensor.shape), list(tensor.stride()), tensor.device
+    )
+
+
+def wrap(described: Json, device: torch.device) -> torch.Tensor:
+    """Packed elements come two to a byte, with the last extent halved."""
+    name, extents, strides = described["dtype"], described["extents"], described["strides"]
+    if name not in PACKED:
+        return tensor_at(described["data"], getattr(torch, name), extents, strides, device)
+    byte_strides = [*(stride // 2 for stride in strides[:-1]), 1]
+    return tensor_at(described["data"], PACKED[name], [*extents[:-1], extents[-1] // 2], byte_strides, device)
+
+
+def wrap_all(call: Json, part: str, device: torch.device) -> dict[str, torch.Tensor]:
+    return {one["name"]: wrap(one, device) for one in call["tensors"] if one["part"] == part}
+
+
+def poison_free_memory(byte: int, device: torch.device) -> None:
+    """So that torch.empty cannot come up with an earlier result."""
+    if device.type == "cpu":
+        perturb_new_allocations(byte)
+        return
+    for segment in torch.cuda.memory_snapshot():
+        address = segment["address"]
+        for block in segment["blocks"]:
+            if block["state"] == "inactive" and segment["device"] == device.index:
+                bytes_at(address, block["size"], device).fill_(byte)
+            address += block["size"]
+
+
+def perturb_new_allocations(byte: int | None) -> None:
+    """Makes malloc fill what it gives out with `byte`, or stop doing so."""
+    m_perturb = -6
+    ctypes.CDLL(None).mallopt(m_perturb, 0 if byte is None else 0x100 | byte ^ 0xFF)
+
+
+def release_cached(device: torch.device) -> None:
+    """The harness allocates beside PyTorch, and cannot take from its cache."""
+    if device.type == "cuda":
+        torch.cuda.empty_cache()

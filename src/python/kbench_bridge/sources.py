@@ -1,0 +1,113 @@
+"""Users' Python files: their top-level sizes, and running them as modules."""
+
+import ast
+import importlib.util
+import itertools
+import linecache
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from types import ModuleType
+
+from .errors import UsageError
+
+Size = bool | int | float
+
+_module_numbers = itertools.count()
+
+
+def read_source(path: str) -> str:
+    try:
+        return importlib.util.decode_source(Path(path).read_bytes())
+    except (OSError, SyntaxError, UnicodeError) as error:
+        raise UsageError(f"cannot be read: {error}") from None
+
+
+def parse(text: str, path: str) -> ast.Module:
+    try:
+        return ast.parse(text, path)
+    except (SyntaxError, ValueError) as error:
+        raise UsageError(f"is not valid Python: {error}") from None
+
+
+def constant_value(node: ast.expr) -> object:
+    """Of an expression that has only literals and arithmetic. Otherwise None."""
+    plain = (ast.Constant, ast.BinOp, ast.UnaryOp, ast.Tuple, ast.List, ast.operator, ast.unaryop, ast.Load)
+    if not all(isinstance(part, plain) for part in ast.walk(node)):
+        return None
+    try:
+        return eval(compile(ast.Expression(node), "<constant>", "eval"))
+    except (ArithmeticError, TypeError):
+        return None
+
+
+def bindings(target: ast.expr, value: ast.expr) -> Iterator[tuple[str, object]]:
+    if isinstance(target, ast.Name):
+        yield target.id, constant_value(value)
+    elif isinstance(target, ast.Tuple | ast.List):
+        is_paired = isinstance(value, ast.Tuple | ast.List) and len(value.elts) == len(target.elts)
+        values = (
+            value.elts if is_paired and isinstance(value, ast.Tuple | ast.List) else itertools.repeat(target)
+        )
+        for inner_target, inner_value in zip(target.elts, values, strict=False):
+            yield from bindings(inner_target, inner_value)
+
+
+def last_assignments(tree: ast.Module) -> dict[str, tuple[ast.stmt, object]]:
+    """For each top-level name, the statement that assigns it last, and its value if that is a constant."""
+    found: dict[str, tuple[ast.stmt, object]] = {}
+    for statement in tree.body:
+        if isinstance(statement, ast.Assign):
+            pairs = [(target, statement.value) for target in statement.targets]
+        elif isinstance(statement, ast.AnnAssign) and statement.value:
+            pairs = [(statement.target, statement.value)]
+        else:
+            continue
+        for target, value in pairs:
+            found.update((name, (statement, constant)) for name, constant in bindings(target, value))
+    return found
+
+
+def is_size(value: object) -> bool:
+    return isinstance(value, Size) and abs(value) < 2**53
+
+
+def sizes_in(name: str, value: object) -> dict[str, Size]:
+    """A tuple of numbers is a size for each place, as in shape_0 and shape_1."""
+    if isinstance(value, tuple | list) and all(map(is_size, value)):
+        return {f"{name}_{place}": item for place, item in enumerate(value)}
+    return {name: value} if isinstance(value, Size) and is_size(value) else {}
+
+
+def top_level_sizes(tree: ast.Module) -> dict[str, Size]:
+    sizes: dict[str, Size] = {}
+    for name, (_, value) in last_assignments(tree).items():
+        sizes.update(sizes_in(name, value))
+    return sizes
+
+
+def override_sizes(tree: ast.Module, sizes: Mapping[str, object]) -> None:
+    """Assigns each again straight after the file does, so that what is derived from it follows."""
+    for name, (statement, value) in last_assignments(tree).items():
+        own = sizes_in(name, value)
+        if not own.keys() & sizes.keys():
+            continue
+        values = [sizes.get(key, size) for key, size in own.items()]
+        new_value = type(value)(values) if isinstance(value, tuple | list) else values[0]
+        assignment = ast.parse(f"{name} = {new_value!r}").body[0]
+        tree.body.insert(tree.body.index(statement) + 1, assignment)
+
+
+def run_module(text: str, path: str, sizes: Mapping[str, object] | None = None) -> ModuleType:
+    """Tracebacks and Triton see `text` under `path`, whatever that file holds by now."""
+    tree = parse(text, path)
+    override_sizes(tree, sizes or {})
+    linecache.cache[path] = (len(text), None, text.splitlines(keepends=True), path)
+    module = ModuleType(f"kbench_module_{next(_module_numbers)}")
+    module.__file__ = path
+    sys.modules[module.__name__] = module
+    folder = Path(path).parent
+    if folder.is_dir() and str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    exec(compile(tree, path, "exec"), module.__dict__)
+    return module

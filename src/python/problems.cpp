@@ -1,0 +1,101 @@
+#include "python/problems.h"
+
+#include "python/implementations.h"
+#include "python/survey.h"
+
+namespace kbench {
+namespace {
+
+std::vector<DimSpec> dims_of(const Json& problem) {
+  constexpr int64_t kMostExact = int64_t{1} << 53;
+  std::vector<DimSpec> dims;
+  for (const auto& [name, value] : fields_from_json(problem.at("dims"))) {
+    if (const auto* size = std::get_if<int64_t>(&value))
+      dims.push_back(size_dim(name, *size, *size < 0 ? -kMostExact : 0, kMostExact));
+    if (const auto* real = std::get_if<double>(&value)) dims.push_back(real_dim(name, *real));
+    if (const auto* flag = std::get_if<bool>(&value)) dims.push_back(flag_dim(name, *flag));
+  }
+  return dims;
+}
+
+TensorSpec tensor_from_json(const Json& json) {
+  const std::map<std::string, Role> roles{
+      {"input", Role::input}, {"weight", Role::weight}, {"output", Role::output}, {"state", Role::state}};
+  const std::string name = json.at("name");
+  const auto dtype = find_dtype(json.at("dtype").get<std::string>());
+  if (!dtype)
+    throw UsageError("tensor ", name, " is ", json.at("dtype").get<std::string>(),
+                     ", which is no dtype of kbench");
+  // The problem draws its own values, and its oracle measures the limits.
+  TensorSpec spec{name, *dtype, json.at("extents").get<Extents>(), roles.at(json.at("role")), uniform(0, 0)};
+  spec.limit.has_open_elements = is_integer(*dtype);
+  spec.strides = json.value("strides", Extents{});
+  if (json.contains("range")) spec.range = {json["range"].at(0), json["range"].at(1), json["range"].at(2)};
+  return spec;
+}
+
+OracleReport report_from_json(const Json& json) {
+  OracleReport report{{}, fields_from_json(json.at("details")), json.at("warnings").get<Names>()};
+  for (const auto& [name, limit] : json.at("limits").items())
+    report.limits[name] = {
+        .relative = limit.at("element"), .rms_fraction = limit.at("element"), .rel_l2 = limit.at("rel_l2")};
+  return report;
+}
+
+}  // namespace
+
+Json find_problems(const std::string& python, const Names& paths) {
+  Json problems = ask_python(python, "problems", {{"paths", paths}});
+  std::map<std::string, int> uses;
+  for (const Json& problem : problems) ++uses[lower(problem.at("name").get<std::string>())];
+  Names taken;
+  for (Json& problem : problems) {
+    std::string name = problem.at("name");
+    if (uses[lower(name)] > 1)
+      name = concat(Path(problem.at("path").get<std::string>()).parent_path().filename().string(), '.', name);
+    name = replace_all(name, ",", "_");  // --kernel takes a list
+    if (contains(taken, name)) throw UsageError("--problem has two problems named ", name);
+    problem["name"] = taken.emplace_back(name);
+  }
+  return problems;
+}
+
+Problem problem_from_json(const Json& description) {
+  try {
+    Problem problem{.tensors = {}, .flops = description.at("flops")};
+    for (const Json& tensor : description.at("tensors")) problem.tensors.push_back(tensor_from_json(tensor));
+    return settle(std::move(problem));
+  } catch (const UsageError& error) {
+    throw Unsupported(error.what());
+  }
+}
+
+Family problem_family(Interpreter& python, const Json& problem, bool in_worker) {
+  const auto ask = [&python, problem](const char* method, const Call& call) {
+    return python.request(method, {{"problem", problem}, {"call", to_json(call)}});
+  };
+  const auto [eager, compiled] = framework_implementations(python, {{"problem", problem}});
+  Family family{.name = problem.at("name"),
+                .summary = "from " + problem.at("given").get<std::string>(),
+                .dims = dims_of(problem),
+                .describe = {},
+                .oracle = [ask](const Call& call) { return report_from_json(ask("oracle", call)); },
+                .oracle_fp32 = {},
+                .implementations = {eager, compiled},
+                .default_impls = {compiled.name},
+                .default_baseline = eager.name,
+                .shape_table = dump_json(problem.at("shapes")),
+                .draw_inputs = [ask](const Call& call) { ask("draw", call); }};
+  if (!in_worker) return family;
+  family.describe = [&python, problem, known = std::make_shared<std::map<Names, Problem>>()](
+                        const Dims& dims, std::string_view) {
+    const Names key = assignments(dims);
+    if (!known->contains(key))
+      (*known)[key] = problem_from_json(
+          python.request("describe", {{"problem", problem}, {"dims", fields_to_json(dims)}}));
+    return known->at(key);
+  };
+  return family;
+}
+
+}  // namespace kbench

@@ -1,0 +1,76 @@
+"""kbench's times of PyTorch, against PyTorch's own."""
+
+import runpy
+import statistics
+
+import pytest
+from conftest import ROOT
+
+torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.timed
+
+TWINS = """
+import torch, triton
+from mine import BLOCK, geglu
+
+def writes(x, out, R, D):
+    geglu[(R * triton.cdiv(D, BLOCK),)](x, out, D, False, BLOCK)
+
+def returns(x, R, D):
+    out = x.new_empty(R, D)
+    writes(x, out, R, D)
+    return out
+"""
+
+
+def own_graph_us(function, row):
+    """As many calls and copies as the row had, after emptying L2."""
+    dims, calls = row["dims"], row["details"]["iters"]
+    inputs = [
+        torch.randn(dims["R"], 2 * dims["D"], device="cuda").bfloat16()
+        for _ in range(row["details"]["copies"])
+    ]
+    outputs = [function(x) for x in inputs]
+    evictor = torch.ones(64 << 20, device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for call in range(calls):
+            outputs[call % len(inputs)] = None
+            outputs[call % len(inputs)] = function(inputs[call % len(inputs)])
+    samples = []
+    for _ in range(9):
+        start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        evictor.sum()
+        torch.cuda._sleep(400_000)
+        start.record()
+        graph.replay()
+        stop.record()
+        stop.synchronize()
+        samples.append(start.elapsed_time(stop) * 1e3 / calls)
+    return statistics.median(samples)
+
+
+def test_torch_compile_reads_as_in_pytorchs_own_graph(gpu):
+    rows = gpu.rows("--kernel", "geglu", "--dims", "R=512,4096", "D=14336", "--baseline", "torch_compile")
+    compiled = torch.compile(runpy.run_path(ROOT / "kernels/geglu/pytorch.py")["geglu"], dynamic=False)
+    for row in rows:
+        own = own_graph_us(compiled, row)
+        print(f"{row['shape']}: {row['baseline_us']:.2f} us in kbench, {own:.2f} in PyTorch")
+        assert row["baseline_us"] == pytest.approx(own, rel=0.05)
+
+
+def test_a_returning_function_reads_as_its_writing_twin(gpu, tmp_path):
+    gpu("new", "--kernel", "geglu", "-o", "mine.py")
+    (tmp_path / "twins.py").write_text(TWINS)
+    flags = (
+        "--artifact",
+        "twins.py:returns",
+        "twins.py:writes",
+        "--baseline",
+        "twins.writes",
+        "--cache",
+        "cold,warm",
+    )
+    rows = gpu.rows("--kernel", "geglu", "--dims", "R=16,512,4096", "D=14336", *flags)
+    print([round(row["speedup"], 3) for row in rows])
+    assert [row["speedup"] for row in rows] == pytest.approx([1] * 6, abs=0.02)
