@@ -40,7 +40,7 @@ Names Sanitizer::command() const {
 }
 
 std::string first_finding(const std::string& log) {
-  constexpr size_t kMostLines = 6;
+  constexpr size_t kMostLines = 16;  // the kernel is the last frame, after all that was inlined into it
   Names finding;
   std::istringstream lines(log);
   for (std::string line; std::getline(lines, line);) {

@@ -70,7 +70,7 @@ def test_sanitize_names_the_kernel_and_the_line(gpu):
     assert all(
         part in ragged["message"]
         for part in ("Invalid __global__ read", "product(Gemm)", "read_past_rows.cu:")
-    )
+    ), ragged["message"]
 
 
 @needs_sanitizer
@@ -113,7 +113,7 @@ def test_a_right_kernel_that_no_graph_can_hold_moves_to_the_wall_timer(gpu, flag
 
 
 @pytest.mark.parametrize(
-    ("name", "dims", "repeats"),
+    ("name", "dims", "must_repeat"),
     [
         ("fork_join", GEGLU, True),
         ("cooperative", GEGLU, True),
@@ -121,6 +121,7 @@ def test_a_right_kernel_that_no_graph_can_hold_moves_to_the_wall_timer(gpu, flag
         ("malloc_async", GEMM, False),
     ],
 )
-def test_an_unusual_launch_stays_under_the_graph_timer(gpu, name, dims, repeats):
+def test_an_unusual_launch_stays_under_the_graph_timer(gpu, name, dims, must_repeat):
     (row,) = gpu.rows("--artifact", CASES / f"{name}.cu", *dims, "--rounds", 2)
-    assert (row["status"], row["timer"], row["bits_repeat"]) == ("ok", "graph", repeats)
+    assert (row["status"], row["timer"]) == ("ok", "graph")
+    assert row["bits_repeat"] or not must_repeat

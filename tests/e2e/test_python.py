@@ -150,4 +150,4 @@ def test_torch_peers_prints_paired_rows(kbench):
         *map(str, GEGLU),
     ]
     table = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert all(name in table for name in ("torch_eager", "torch_compile"))
+    assert all(name in table for name in (r"torch\_eager", r"torch\_compile"))

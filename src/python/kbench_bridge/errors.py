@@ -29,4 +29,6 @@ def describe_failure(error: BaseException) -> dict[str, str]:
     while frames and frames.tb_next and frames.tb_frame.f_globals["__name__"].startswith(f"{__package__}."):
         frames = frames.tb_next
     lines = traceback.format_exception(type(error), error, frames)
+    if type(error).__name__ == "AcceleratorError":
+        lines[-1] = lines[-1].partition("\n")[0]  # the rest is the same advice for every error
     return {"kind": "DeviceFault", "message": "an exception in Python\n" + "".join(lines).rstrip()}

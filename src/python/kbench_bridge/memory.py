@@ -1,5 +1,6 @@
 """The harness's buffers as tensors, and the memory that PyTorch keeps for itself."""
 
+import contextlib
 import ctypes
 from dataclasses import dataclass
 from typing import Any
@@ -64,6 +65,9 @@ def poison_free_memory(byte: int, device: torch.device) -> None:
     if device.type == "cpu":
         perturb_new_allocations(byte)
         return
+    # A launch that a capture refused leaves its error for PyTorch's next one. A real fault comes again.
+    with contextlib.suppress(RuntimeError):
+        torch.ones(1, device=device)
     for segment in torch.cuda.memory_snapshot():
         address = segment["address"]
         for block in segment["blocks"]:
