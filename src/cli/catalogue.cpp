@@ -34,7 +34,7 @@ std::vector<Additions> add_artifacts(const std::vector<Artifact>& artifacts, con
 }
 
 // A CUDA artifact for a built-in family stays, so that its rows can say that it needs a GPU.
-void move_to_cpu(Families& families, const Families& built_in, const std::vector<Additions>& additions) {
+void move_to_cpu(Families& families, const std::vector<Additions>& additions) {
   for (Family& family : families) {
     if (family.draw_inputs) continue;  // a problem runs there as it is
     Family on_cpu = host_family(family);
@@ -42,7 +42,7 @@ void move_to_cpu(Families& families, const Families& built_in, const std::vector
     Names impls;
     for (const std::string& name : added == additions.end() ? Names{} : added->impls) {
       Implementation own = family.implementation(name);
-      if (!own.runs_on_cpu && !contains(names_of(built_in), family.name)) continue;
+      if (!own.runs_on_cpu && added->is_new_family) continue;
       own.default_baseline.clear();
       if (!own.runs_on_cpu) on_cpu.implementations.push_back(own);
       impls.push_back(name);
@@ -73,7 +73,7 @@ Catalogue build_catalogue(const Platform& platform, const RunOptions& options, c
       catalogue.artifacts, catalogue.kernels, catalogue.problems, never_loaded, catalogue.families);
 
   const auto selected = select_families(catalogue.families, options.selection.kernels);
-  for (auto [kernel, impls] : additions) {
+  for (auto [kernel, impls, is_new_family] : additions) {
     if (std::ranges::find(selected, kernel, &Family::name) == selected.end()) {
       if (!options.impls.empty()) continue;  // one row of a wider run
       throw UsageError("an artifact is for ", kernel, ", which --kernel does not select");
@@ -83,7 +83,7 @@ Catalogue build_catalogue(const Platform& platform, const RunOptions& options, c
                   [&](const std::string& name) { return find_name(options.baselines, name).has_value(); });
     if (!impls.empty()) std::ranges::find(catalogue.families, kernel, &Family::name)->default_impls = impls;
   }
-  if (options.on_cpu()) move_to_cpu(catalogue.families, platform.families, additions);
+  if (options.on_cpu()) move_to_cpu(catalogue.families, additions);
   return catalogue;
 }
 
@@ -98,7 +98,7 @@ Families load_catalogue(const Platform& platform, const Json& description, bool 
   Families families = starting_families(platform, problems, python, true);
   const auto additions = add_artifacts(artifacts_from_json(description.at("artifacts")),
                                        description.at("kernels").get<Names>(), problems, python, families);
-  if (on_cpu) move_to_cpu(families, platform.families, additions);
+  if (on_cpu) move_to_cpu(families, additions);
   return families;
 }
 

@@ -10,14 +10,16 @@
 #include "kbench/export.h"
 #include "loaders/abi2.h"
 #include "loaders/loader.h"
+#include "norm/family.h"
 #include "relax/family.h"
+#include "softmax/family.h"
 
 namespace kbench {
 
 Families built_in_families() {
   Families families;
   for (kb::Family family : {conv1d::family(), geglu::family(), fp8_cast::family(), fp8_mlp::family(),
-                            gemm::family(), relax::family()}) {
+                            gemm::family(), relax::family(), kb::norm::family(), softmax::family()}) {
     family.shapes = embedded_file(concat("shapes/", family.name, ".json"));
     families.push_back(assemble(import_family(kb::abi::publish(family))));
   }

@@ -21,13 +21,11 @@ std::string kernel_starter(const Family& family, bool in_python) {
       embedded_file(concat("kernels/", family.name, in_python ? "/starter.py" : "/starter.cu")));
 }
 
-std::string family_starter(const std::string& name, const Families& families) {
+std::string family_starter(const std::string& name) {
   if (lower(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos) {
     throw UsageError("a family's name takes letters, digits and _, not '", printable(name), "'");
   }
-  if (find_name(names_of(families), name) || lower(name) == "all") {
-    throw UsageError("the name ", name, " is taken; for a kernel of a built-in family, use --kernel");
-  }
+  if (lower(name) == "all") throw UsageError("the name all is taken: it selects every family");
   return replace_all(example("rmsnorm"), "rmsnorm", name);
 }
 
@@ -42,7 +40,7 @@ std::string starter_text(const Options& options, const Families& families, bool 
   if (!problem.empty()) return problem_skeleton(options.run.python, problem, in_python);
   if (in_python)
     throw UsageError("a family is written in CUDA C++; in Python, write a reference for --problem");
-  return family.empty() ? example(example_name) : family_starter(family, families);
+  return family.empty() ? example(example_name) : family_starter(family);
 }
 
 }  // namespace

@@ -106,7 +106,8 @@ void check_harder_inputs(Bench& bench, Row& row) {
 
   bench.originals().draw(0);
   const int64_t finite_at_first = finite_results(bench);
-  const bool precisions_differ = bench.kernel().implementation().precision != bench.baseline().implementation().precision;
+  const bool precisions_differ =
+      bench.kernel().implementation().precision != bench.baseline().implementation().precision;
   const double leniency = precisions_differ ? kLeniencyAcrossPrecisions : kHarderLeniency;
   for (const Pattern pattern : kHarderPatterns) {
     bench.originals().draw(0, pattern);

@@ -39,9 +39,12 @@ class Loader {
 
   void add_family(const Artifact& artifact, const DeclaredFamily& declared) {
     const std::string& name = declared.family.name;
-    const bool is_new = owners_.try_emplace(name, artifact.source).second;
-    if (is_new ? find_name(names_of(*families_), name).has_value() : owners_[name] != artifact.source)
+    const bool is_new = owners_.try_emplace(lower(name), artifact.source).second;
+    if (owners_[lower(name)] != artifact.source)
       throw UsageError("there is a family named ", name, " already");
+    // It takes the place of a built-in one, which a later release may have added.
+    if (is_new)
+      std::erase_if(*families_, [&](const Family& other) { return lower(other.name) == lower(name); });
     const auto& own = declared.implementations;
     if (std::ranges::any_of(
             own, [](const DeclaredImplementation& one) { return one.implementation.name.empty(); }))
@@ -50,6 +53,7 @@ class Loader {
     Family& family = is_new ? families_->emplace_back(declared.family) : named(name);
     if (is_new) {
       if (family.summary.empty()) family.summary = "from an artifact";
+      additions_for(family).is_new_family = true;
       family.default_baseline = own.front().implementation.name;
       family.implementations.push_back(
           from_artifact(own.front().implementation, family.default_baseline, {}));

@@ -29,6 +29,7 @@ Family assemble(DeclaredFamily declared);
 struct Additions {
   std::string kernel;
   Names impls;  // those to measure by default
+  bool is_new_family = false;
 };
 
 using OpenArtifact = std::function<Exports(const Artifact&)>;

@@ -86,12 +86,11 @@ Names search_folders(Names command, const Path& scratch) {
   const auto is_input = [&](const std::string& word) {
     return word != command.front() && fs::is_regular_file(word, ignored);
   };
+  const Names take_a_file{"-include",          "--pre-include", "-ccbin",
+                          "--compiler-bindir", "-optf",         "--options-file"};
   Names probe;
   for (size_t i = 0; i < command.size(); ++i) {
-    if (!is_input(command[i]) || command[i - 1].ends_with("include") || command[i - 1].ends_with("ccbin") ||
-        command[i - 1] == "-optf" || command[i - 1] == "--options-file") {
-      probe.push_back(command[i]);
-    }
+    if (!is_input(command[i]) || contains(take_a_file, command[i - 1])) probe.push_back(command[i]);
   }
   write_output(scratch / "empty.cpp", "");
   probe.insert(probe.end(), {"-E", "-Xcompiler=-v", scratch / "empty.cpp", "-o", scratch / "empty.ii"});

@@ -8,7 +8,8 @@ from conftest import BUILD, failures
 
 # Between them these reach every kernel's edges, and are small enough for racecheck.
 SANITIZED = {
-    "streaming": "--kernel conv1d,geglu,fp8_cast --mode smoke",
+    "streaming": "--kernel conv1d,geglu,fp8_cast,norm,softmax --mode smoke",
+    "rows": "--shape layer_odd_*,log_masked_* --dims rows=3 width=1001,4096,40001",
     "edges": "--shape short_*,odd_c1023,odd_split_c37,one_channel,f32_7x333,odd_h131,*_partial_h1368",
     "decode": "--shape decode_c1024",
     "fp8_mlp": "--kernel fp8_mlp --shape tiny,tiny_ragged,smallest,m129 --baseline tuned",

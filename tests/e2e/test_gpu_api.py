@@ -1,7 +1,7 @@
 """The examples, the kinds of gemm, and sources of the first ABI, on the GPU."""
 
 import pytest
-from conftest import CASES, EXAMPLES, FAMILIES, RELEASED_SOURCES, failures
+from conftest import CASES, EXAMPLES, RELEASED_SOURCES, failures
 
 # For each example: what to replace to make it subtly wrong, and what the verdict must then say.
 TWINS = {
@@ -73,7 +73,5 @@ def test_the_starter_is_right_on_every_kind_of_gemm_and_sgemm_is_compute_bound(g
 
 def test_the_released_starters_pass_their_smoke_modes(gpu):
     rows = gpu.rows("--artifact", *RELEASED_SOURCES, "--mode", "smoke", "--rounds", 2, "--iters", 4)
-    assert {(row["kernel"], row["status"]) for row in rows} >= {
-        (family, "ok") for family in ("rmsnorm", *FAMILIES)
-    }
+    assert len({row["kernel"] for row in rows}) == len(RELEASED_SOURCES)
     assert failures(rows) == []

@@ -59,6 +59,23 @@ TEST_F(StreamingFamilies, Fp8CastIsRightOnRandomDimensions) {
   }
 }
 
+TEST_F(StreamingFamilies, NormAndSoftmaxAreRightOnRandomDimensions) {
+  const Family norm = built_in("norm");
+  const Family softmax = built_in("softmax");
+  for (int trial = 0; trial < 60; ++trial) {
+    const int64_t width = between(1, int64_t{1} << between(3, 17)) << between(0, 3);
+    const std::string dims = concat("rows=", between(1, std::max<int64_t>(2, (4 << 20) / width)),
+                                    " width=", width, " dtype=", one_of({"f32", "bf16", "f16"}));
+    EXPECT_TRUE(is_ok(
+        check_case(gpu(), norm, concat(dims, " kind=", one_of({"rms", "layer"}), " residual=", between(0, 1)),
+                   "tuned")));
+    EXPECT_TRUE(is_ok(check_case(gpu(), softmax,
+                                 concat(dims, " kind=", one_of({"softmax", "log"}), " causal=", between(0, 1),
+                                        " masked=", between(0, 1)),
+                                 "tuned")));
+  }
+}
+
 TEST_F(StreamingFamilies, Conv1dInChunksEqualsConv1dAtOnce) {
   constexpr int64_t kChannels = 384;
   constexpr int64_t kSteps = 40;

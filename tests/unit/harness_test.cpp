@@ -34,7 +34,7 @@ TEST_F(Harness, TimesARightKernelUnderEveryTimerAndCache) {
       EXPECT_NEAR(row.timing->floor_us, FakeDevice::kLaunchUs + 16'000 / FakeDevice::kBytesPerUs, 1e-9);
       EXPECT_EQ(row.timing->bound, Bound::memory);
       constexpr int kSweepsOfTheRepeatCheck = 4;
-EXPECT_EQ(device.cache_sweeps > kSweepsOfTheRepeatCheck, cache == Cache::cold);
+      EXPECT_EQ(device.cache_sweeps > kSweepsOfTheRepeatCheck, cache == Cache::cold);
     }
   }
 }

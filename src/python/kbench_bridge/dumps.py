@@ -17,11 +17,15 @@ LIMITS = {
     "fp8_mlp": (1e-3, 2e-2),
     "gemm": (1e-12, 5e-3),
     "relax": (1e-7, 3e-3),
+    "norm": (1e-3, 4e-3),  # its oracle rounds the residual
+    "softmax": (1e-12, 4e-3),
 }
 
 
 def distance(actual: torch.Tensor, wanted: torch.Tensor) -> float:
-    return float((actual.double() - wanted.double()).norm() / wanted.double().norm().clamp_min(1e-300))
+    same_infinity = actual.double().isinf() & (actual.double() == wanted.double())
+    actual, wanted = (tensor.double().masked_fill(same_infinity, 0) for tensor in (actual, wanted))
+    return float((actual - wanted).norm() / wanted.norm().clamp_min(1e-300))
 
 
 def verify(path: Path, kernels: Path) -> bool:

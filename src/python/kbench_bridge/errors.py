@@ -3,6 +3,9 @@
 import sys
 import traceback
 
+# Of modules whose package has another name. Theirs on PyPI is somebody else's.
+PACKAGES = {"cutlass": "nvidia-cutlass-dsl", "cuda": "cuda-python", "cuda.tile": "cuda-tile"}
+
 
 class UsageError(Exception):
     """A bad file or flag."""
@@ -20,7 +23,8 @@ def describe_failure(error: BaseException) -> dict[str, str]:
     if isinstance(error, UsageError | Unsupported | CheckFailure):
         return {"kind": type(error).__name__, "message": str(error)}
     if isinstance(error, ModuleNotFoundError):
-        package = (error.name or "").partition(".")[0]
+        module = error.name or ""
+        package = PACKAGES.get(module, module.partition(".")[0])
         advice = f"install it with `{sys.executable} -m pip install {package}`, or choose another --python"
         return {"kind": "Unsupported", "message": f"Python has no module {error.name}: {advice}"}
     if type(error).__name__ == "OutOfMemoryError":

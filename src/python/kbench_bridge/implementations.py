@@ -138,7 +138,9 @@ def solution_binder(function: Callable[..., Any], solution: Json, row: Row) -> B
 
 
 def framework_binder(spec: Json, row: Row) -> Binder:
-    optimise = partial(compiled, settings=row.settings) if spec["compiles"] else lambda function: function
+    def optimise(function: Any) -> Any:
+        return compiled(function, row.settings) if spec["compiles"] else function
+
     if instance := row.instance:
         return like_reference(instance, lambda tensors: optimise(instance.reference(tensors)))
     module = run_module(spec["text"], spec["path"])

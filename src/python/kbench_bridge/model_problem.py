@@ -34,7 +34,7 @@ class ModelInstance(Instance):
         """Under the same seed for every class, so that what one derives from its parameters agrees too."""
         with self.device:
             torch.manual_seed(self.settings.get("seed", 0))
-            arguments = getattr(self.source, "get_init_inputs", list)()
+            arguments: Any = getattr(self.source, "get_init_inputs", list)()
             model = model_class(*arguments)
         return model.to(self.device, CASTS.get(self.precision)).requires_grad_(False)
 

@@ -17,6 +17,9 @@ Json = dict[str, Any]
 
 COMPILED_SUFFIXES = (".cu", ".cpp", ".cc", ".cxx", ".c")
 
+# PyTorch takes a build that it has tried for one that it has done.
+_failed_builds: dict[Path, Exception] = {}
+
 
 def unpack(solution: Json, cache: Path) -> Path:
     """Into a folder named by the contents, where an extension's build is kept too."""
@@ -59,6 +62,8 @@ def link_flag(flag: str) -> str:
 def compile_extension(solution: Json, folder: Path) -> Any:
     from torch.utils import cpp_extension
 
+    if folder in _failed_builds:
+        raise _failed_builds[folder]
     if (solution["spec"].get("binding") or "torch") != "torch":
         raise Unsupported(
             f"its binding is {solution['spec']['binding']}, and kbench builds only torch extensions"
@@ -85,11 +90,12 @@ def compile_extension(solution: Json, folder: Path) -> Any:
             with_cuda=True,
         )
     except RuntimeError as error:
-        if missing := re.search(r"fatal error: (\S+): No such file", str(error)):
-            raise Unsupported(
-                f"it needs the header {missing[1]}: install it (for CUTLASS, set CUTLASS_DIR)"
-            ) from None
-        raise
+        missing = re.search(r"fatal error: (\S+): No such file", str(error))
+        advice = "install it (for CUTLASS, set CUTLASS_DIR)"
+        _failed_builds[folder] = (
+            Unsupported(f"it needs the header {missing[1]}: {advice}") if missing else error
+        )
+        raise _failed_builds[folder] from None
 
 
 def load_solution(solution: Json, cache: Path) -> Callable[..., Any]:

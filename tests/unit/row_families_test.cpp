@@ -1,0 +1,92 @@
+// norm and softmax: their limits against subtly wrong kernels, and their plans.
+#include <numeric>
+
+#include "common/rowwise.h"
+#include "support/rows.h"
+
+namespace kbench::testing {
+namespace {
+
+enum class Flaw { none, lost_tail, one_pass_variance, no_maximum, mask_off_by_one };
+
+// In fp32, and written apart from the oracle.
+void layer_norm(const Call& call, Flaw flaw) {
+  const int64_t width = call.size("width");
+  const auto count = static_cast<float>(width);
+  for (int64_t first = 0; first < call.size("rows") * width; first += width) {
+    Samples row(width);
+    for (int64_t i = 0; i < width; ++i) row[i] = call.in("x")[first + i];
+    const auto centre = static_cast<float>(mean(row));
+    float squares = 0;
+    for (int64_t i = 0; i < width - (flaw == Flaw::lost_tail ? 8 : 0); ++i) {
+      const auto value = static_cast<float>(row[i]);
+      squares += flaw == Flaw::one_pass_variance ? value * value : (value - centre) * (value - centre);
+    }
+    const float variance = squares / count - (flaw == Flaw::one_pass_variance ? centre * centre : 0);
+    for (int64_t i = 0; i < width; ++i)
+      call.out("out").set(first + i, (row[i] - centre) / std::sqrt(variance + 1e-6F) * call.in("gain")[i] +
+                                         call.in("bias")[i]);
+  }
+}
+
+void softmax(const Call& call, Flaw flaw) {
+  const int64_t width = call.size("width");
+  for (int64_t row = 0; row < call.size("rows"); ++row) {
+    const int64_t seen = call.flag("causal") ? row % width + (flaw == Flaw::mask_off_by_one ? 2 : 1) : width;
+    std::vector<float> shares(width, -INFINITY);
+    for (int64_t i = 0; i < std::min(seen, width); ++i)
+      shares[i] = static_cast<float>(call.in("x")[row * width + i]);
+    const float top = flaw == Flaw::no_maximum ? 0 : std::ranges::max(shares);
+    for (float& share : shares) share = std::exp(share - top);
+    const double total =
+        std::accumulate(shares.begin(), shares.end() - (flaw == Flaw::lost_tail ? 8 : 0), 0.0);
+    for (int64_t i = 0; i < width; ++i) call.out("out").set(row * width + i, shares[i] / total);
+  }
+}
+
+Row check_norm(const std::string& dims, Flaw flaw) {
+  return check_host_kernel(built_in("norm"), "kind=layer rows=4 width=512 " + dims,
+                           [=](const Call& call) { layer_norm(call, flaw); });
+}
+
+Row check_softmax(const std::string& dims, Flaw flaw) {
+  return check_host_kernel(built_in("softmax"), "rows=4 width=512 " + dims,
+                           [=](const Call& call) { softmax(call, flaw); });
+}
+
+TEST(Norm, LimitWantsEveryElementAndACentredVariance) {
+  for (const std::string dims : {"dtype=bf16", "dtype=f16", "dtype=f32", "dtype=f32 mean=1000"}) {
+    EXPECT_TRUE(is_ok(check_norm(dims, Flaw::none)));
+    EXPECT_TRUE(is_wrong(check_norm(dims, Flaw::lost_tail), "out"));
+  }
+  EXPECT_TRUE(is_wrong(check_norm("dtype=f32 mean=1000", Flaw::one_pass_variance), "out"));
+}
+
+TEST(Softmax, LimitWantsEveryElementTheMaximumAndTheMask) {
+  for (const std::string dims :
+       {"dtype=bf16", "dtype=f16", "dtype=f32 masked=1", "dtype=f32 std=100", "causal=1"})
+    EXPECT_TRUE(is_ok(check_softmax(dims, Flaw::none)));
+  EXPECT_TRUE(is_wrong(check_softmax("dtype=bf16", Flaw::lost_tail), "out["));
+  EXPECT_TRUE(is_wrong(check_softmax("dtype=bf16", Flaw::no_maximum), "wrong on large values"));
+  EXPECT_TRUE(is_wrong(check_softmax("causal=1", Flaw::mask_off_by_one), "out[0,"));
+}
+
+TEST(RowPlans, CoverEveryRowWithWholeWarps) {
+  for (const int count : {1, 16, 100'000}) {
+    for (const int width : {1, 7, 64, 257, 768, 4096, 50'257, 200'000, 3'000'001, INT32_MAX}) {
+      for (const bool has_clusters : {false, true}) {
+        const rowwise::Rows rows{count, width, DType::bf16};
+        const rowwise::Plan plan = rowwise::choose_plan(rows, {132, has_clusters}, 512);
+        EXPECT_GE(int64_t{plan.words} * plan.lanes * plan.cluster * plan.passes, rows.words()) << plan.text();
+        EXPECT_EQ(plan.lanes * plan.rows_per_block % 32, 0);
+        EXPECT_LE(plan.lanes * plan.rows_per_block, 512);
+        EXPECT_TRUE(plan.cluster == 1 || has_clusters);
+        EXPECT_TRUE(plan.passes == 1 || plan.words == 8);
+        EXPECT_TRUE(rows.are_aligned() || plan.words >= 4);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace kbench::testing
