@@ -93,6 +93,10 @@ __device__ inline void cluster_arrive() {
   asm volatile("barrier.cluster.arrive.relaxed.aligned;" : : : "memory");
 }
 __device__ inline void cluster_wait() { asm volatile("barrier.cluster.wait.aligned;" : : : "memory"); }
+// Both, and what each thread stored before it can be seen in every block after it.
+__device__ inline void cluster_sync() {
+  asm volatile("barrier.cluster.arrive.aligned;\nbarrier.cluster.wait.aligned;" : : : "memory");
+}
 
 // A barrier for `threads` threads of the block. Number 0 is __syncthreads().
 __device__ inline void sync_named(int number, int threads) {
@@ -112,6 +116,14 @@ __device__ void lower_registers() {
 template <int kRegisters>
 __device__ void raise_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" : : "n"(kRegisters));
+}
+
+// 16 bytes, to an address from in_block().
+__device__ inline void store_in_block(uint32_t address, const float* values) {
+  asm volatile("st.shared::cluster.v4.f32 [%0], {%1, %2, %3, %4};"
+               :
+               : "r"(address), "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3])
+               : "memory");
 }
 
 // Stores into another block's shared memory, and counts the 16 bytes on that block's barrier.

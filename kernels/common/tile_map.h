@@ -14,6 +14,7 @@ struct Matrix {
   int64_t rows = 0;
   int64_t columns = 0;
   int64_t pitch = 0;  // elements from row to row, a multiple of 16 bytes; 0 means `columns`
+  int64_t count = 1;  // of matrices, one after the other
 };
 
 // Tiles of `tile_rows` by kTileRowBytes.
@@ -25,5 +26,23 @@ inline CUtensorMap make_tile_map(const Matrix& matrix, int tile_rows) {
                           .box = {tile_rows, static_cast<int>(kTileRowBytes / size_of(matrix.dtype))},
                           .swizzle_bytes = kTileRowBytes});
 }
+
+// The same, with a third coordinate for the matrix.
+inline CUtensorMap make_batch_map(const Matrix& matrix, int tile_rows) {
+  const int64_t pitch = matrix.pitch == 0 ? matrix.columns : matrix.pitch;
+  return make_tensor_map({.data = matrix.data,
+                          .dtype = matrix.dtype,
+                          .extents = {matrix.count, matrix.rows, matrix.columns},
+                          .strides = {matrix.rows * pitch, pitch, 1},
+                          .box = {1, tile_rows, static_cast<int>(kTileRowBytes / size_of(matrix.dtype))},
+                          .swizzle_bytes = kTileRowBytes});
+}
+
+// Where a tile starts in such a map.
+struct Corner {
+  int row;
+  int column;
+  int matrix = 0;
+};
 
 }  // namespace kb

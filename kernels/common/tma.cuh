@@ -42,17 +42,40 @@ __device__ inline void multicast_tile(uint32_t destination, const CUtensorMap& m
       : "memory");
 }
 
+// The same two, and store_tile(), take a map from make_batch_map().
+__device__ inline void load_tile(uint32_t destination, const CUtensorMap& map, Corner corner,
+                                 Barrier barrier) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4}], "
+      "[%5];"
+      :
+      : "r"(destination), "l"(&map), "r"(corner.column), "r"(corner.row), "r"(corner.matrix),
+        "r"(barrier.address)
+      : "memory");
+}
+
+__device__ inline void multicast_tile(uint32_t destination, const CUtensorMap& map, Corner corner,
+                                      Barrier barrier, uint16_t ranks) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+      " [%0], [%1, {%2, %3, %4}], [%5], %6;"
+      :
+      : "r"(destination), "l"(&map), "r"(corner.column), "r"(corner.row), "r"(corner.matrix),
+        "r"(barrier.address), "h"(ranks)
+      : "memory");
+}
+
 // Each thread that wrote a tile calls this before the barrier that precedes store_tile().
 __device__ inline void publish_shared_writes() {
   asm volatile("fence.proxy.async.shared::cta;" : : : "memory");
 }
 
-__device__ inline void store_tile(const CUtensorMap& map, int row, int column, uint32_t source) {
+__device__ inline void store_tile(const CUtensorMap& map, Corner corner, uint32_t source) {
   asm volatile(
-      "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], "
-      "[%3];\ncp.async.bulk.commit_group;"
+      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], "
+      "[%4];\ncp.async.bulk.commit_group;"
       :
-      : "l"(&map), "r"(column), "r"(row), "r"(source)
+      : "l"(&map), "r"(corner.column), "r"(corner.row), "r"(corner.matrix), "r"(source)
       : "memory");
 }
 

@@ -10,8 +10,6 @@
 
 namespace kb::gemm {
 
-constexpr int kChunkColumns = kTileRowBytes / 2;
-
 // A thread's sums of one chunk, laid out as wgmma.cuh describes.
 using Chunk = float[kChunkColumns / 2];
 
@@ -42,24 +40,32 @@ struct AddBias {
   }
 };
 
+// For integer sums.
+struct KeepSums {
+  struct Loaded {};
+
+  __device__ Loaded load(int /*first*/) const { return {}; }
+  __device__ void operator()(int (& /*values*/)[kChunkColumns / 2], int /*first*/, Loaded /*none*/) const {}
+};
+
 template <int kPlanes>
 struct Destination {
   CUtensorMap maps[kPlanes];
-  void* unaligned;  // set, in place of a map, when rows are not whole 16-byte words
+  void* data;     // of the first plane
+  bool has_maps;  // only for 16-bit results, in rows of whole 16-byte words
   int rows;
   int columns;
 };
 
 template <int kPlanes>
 Destination<kPlanes> make_destination(const std::array<Matrix, kPlanes>& planes) {
-  Destination<kPlanes> destination{
-      {}, nullptr, static_cast<int>(planes[0].rows), static_cast<int>(planes[0].columns)};
-  if (kPlanes == 1 && destination.columns % 8 != 0) {
-    destination.unaligned = const_cast<void*>(planes[0].data);
-    return destination;
-  }
-  for (int plane = 0; plane < kPlanes; ++plane)
-    destination.maps[plane] = make_tile_map(planes[plane], kStoreRows);
+  Destination<kPlanes> destination{{},
+                                   const_cast<void*>(planes[0].data),
+                                   size_of(planes[0].dtype) == 2 && planes[0].columns % 8 == 0,
+                                   static_cast<int>(planes[0].rows),
+                                   static_cast<int>(planes[0].columns)};
+  for (int plane = 0; destination.has_maps && plane < kPlanes; ++plane)
+    destination.maps[plane] = make_batch_map(planes[plane], kStoreRows);
   return destination;
 }
 
@@ -69,28 +75,67 @@ class WarpWriter {
   __device__ WarpWriter(const Destination<kPlanes>& destination, int warp, uint32_t all_buffers)
       : destination_(destination), buffers_(all_buffers + warp * kStoreBuffers * kStoreBytes) {}
 
-  template <int kCount, class Transform>
-  __device__ void write(float (&totals)[kCount], int row, int first_column, const Transform& transform,
-                        const typename Transform::Loaded* loaded) {
-    if (row >= destination_.rows) return;
+  // `own_chunks` has a bit for each chunk that this block is to write.
+  template <class Sum, int kCount, class Transform>
+  __device__ void write(Sum (&totals)[kCount], Corner corner, const Transform& transform,
+                        const typename Transform::Loaded* loaded, unsigned own_chunks) {
 #pragma unroll
     for (int first = 0; first < kCount; first += kChunkColumns / 2) {
-      const int column = first_column + 2 * first;
+      const int column = corner.column + 2 * first;
       if (column >= destination_.columns) break;
-      Chunk values;
+      if ((own_chunks >> (2 * first / kChunkColumns) & 1) == 0) continue;
+      Sum values[kChunkColumns / 2];
 #pragma unroll
-      for (int i = 0; i < kChunkColumns / 2; ++i) values[i] = totals[first + i];
+      for (int i = 0; i < kChunkColumns / 2; ++i) values[i] = first + i < kCount ? totals[first + i] : 0;
       transform(values, column, loaded[2 * first / kChunkColumns]);
+      const Corner own{corner.row, column, corner.matrix};
+      const int width = min(2 * (kCount - first), kChunkColumns);
+      if constexpr (sizeof(Out) == 4) {
+        write_from_registers(values, own, width);
+      } else {
 #pragma unroll
-      for (int plane = 0; plane < kPlanes; ++plane) write_plane(values, plane, row, column);
+        for (int plane = 0; plane < kPlanes; ++plane) write_plane(values, plane, own, width);
+      }
     }
   }
 
   __device__ void finish() const { hopper::wait_for_store_reads<0>(); }
 
  private:
+  __device__ Out* address(Corner corner, int row, int column) const {
+    return static_cast<Out*>(destination_.data) +
+           (int64_t{corner.matrix} * destination_.rows + corner.row + row) * destination_.columns +
+           corner.column + column;
+  }
+
+  // Of 32-bit results, four lanes already hold a whole sector.
+  __device__ void write_from_registers(const Out (&values)[kChunkColumns / 2], Corner corner,
+                                       int width) const {
+    using Pair = std::conditional_t<std::is_same_v<Out, int>, int2, float2>;
+    const auto lane = static_cast<int>(threadIdx.x % kWarp);
+    const int lane_column = lane % 4 * 2;
+    const int columns_left = destination_.columns - corner.column - lane_column;
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const int row = lane / 4 + 8 * half;
+      if (corner.row + row >= destination_.rows) break;
+      Out* target = address(corner, row, lane_column);
+#pragma unroll
+      for (int column = 0; column < width; column += 8) {
+        const Pair pair{values[column / 2 + 2 * half], values[column / 2 + 2 * half + 1]};
+        if (column >= columns_left) continue;
+        if (destination_.columns % 2 == 0) {
+          *reinterpret_cast<Pair*>(target + column) = pair;
+        } else {
+          target[column] = pair.x;
+          if (column + 1 < columns_left) target[column + 1] = pair.y;
+        }
+      }
+    }
+  }
+
   // Leaves in `values` what rounding lost, for the next plane.
-  __device__ void write_plane(Chunk& values, int plane, int row, int column) {
+  __device__ void write_plane(Chunk& values, int plane, Corner corner, int width) {
     const unsigned lane = threadIdx.x % kWarp;
     const uint32_t buffer = buffers_ + next_buffer_ * kStoreBytes;
     next_buffer_ = (next_buffer_ + 1) % kStoreBuffers;
@@ -105,24 +150,28 @@ class WarpWriter {
     }
     hopper::publish_shared_writes();
     __syncwarp();
-    if (kPlanes == 1 && destination_.unaligned != nullptr) return copy_by_hand(buffer, row, column);
-    if (hopper::elect_one()) hopper::store_tile(destination_.maps[plane], row, column, buffer);
+    if (kPlanes == 1 && !destination_.has_maps) return copy_by_hand<Out>(buffer, corner, width);
+    if (width < kChunkColumns) return copy_by_hand<uint4>(buffer, corner, width);
+    if (hopper::elect_one()) hopper::store_tile(destination_.maps[plane], corner, buffer);
   }
 
-  __device__ void copy_by_hand(uint32_t buffer, int row, int column) const {
+  // For what TMA cannot store: unaligned rows, and a tile's last chunk where that is narrower.
+  template <class Word>
+  __device__ void copy_by_hand(uint32_t buffer, Corner corner, int width) const {
+    constexpr int kPerWord = sizeof(Word) / sizeof(Out);
     const auto* tile = static_cast<const char*>(__cvta_shared_to_generic(buffer));
 #pragma unroll 1
-    for (int i = static_cast<int>(threadIdx.x % kWarp); i < kStoreRows * kChunkColumns; i += kWarp) {
-      const int r = i / kChunkColumns;
-      const int c = i % kChunkColumns;
-      if (row + r >= destination_.rows || column + c >= destination_.columns) continue;
-      static_cast<Out*>(destination_.unaligned)[int64_t{row + r} * destination_.columns + column + c] =
-          reinterpret_cast<const Out*>(tile + hopper::swizzled_offset(r, c / 8))[c % 8];
+    for (int i = static_cast<int>(threadIdx.x % kWarp) * kPerWord; i < kStoreRows * width;
+         i += kWarp * kPerWord) {
+      const int r = i / width;
+      const int c = i % width;
+      if (corner.row + r >= destination_.rows || corner.column + c >= destination_.columns) continue;
+      *reinterpret_cast<Word*>(address(corner, r, c)) =
+          *reinterpret_cast<const Word*>(tile + hopper::swizzled_offset(r, c / 8) + c % 8 * sizeof(Out));
     }
   }
 
   const Destination<kPlanes>& destination_;
-
   uint32_t buffers_;
   uint32_t next_buffer_ = 0;
 };

@@ -1,7 +1,7 @@
 #include "gemm/family.h"
 
 #include "common/cublaslt.h"
-#include "gemm/tiles.h"
+#include "gemm/tuned.h"
 
 namespace kb::gemm {
 namespace {
@@ -76,13 +76,6 @@ Plan plan_library(const Call& row) {
           {{"algorithm", matmul.algorithm()}, {"fast_accumulation", false}}};
 }
 
-Reason supports_tuned(const Call& call) {
-  const Sizes sizes = sizes_of(call.dims());
-  if (sizes.dtype == DType::f32 || sizes.dtype == DType::i8 || sizes.batch > 1 || sizes.layout != Layout::tn)
-    return "it takes one bf16, f16 or e4m3 product in the tn layout";
-  return needs_hopper(call);
-}
-
 Plan plan_tuned(const Call& row) {
   const Sizes sizes = sizes_of(row.dims());
   const auto bind_for = [sizes](const TilePlan& plan) -> Bind {
@@ -91,7 +84,9 @@ Plan plan_tuned(const Call& row) {
     };
   };
   const TilePlan plan = row.fastest(rank_tilings(sizes, row.multiprocessors()), bind_for);
-  return {bind_for(plan), {{"tile", plan.text()}, {"fast_accumulation", false}}};
+  Details details{{"tile", plan.text()}, {"fast_accumulation", false}};
+  if (sizes.is_split_f32()) details.set("products", "split bf16, three for each fp32 one");
+  return {bind_for(plan), details};
 }
 
 }  // namespace
@@ -127,7 +122,7 @@ Family family() {
           {.name = "tuned",
            .summary = "a persistent, warp-specialised Hopper kernel",
            .plan = plan_tuned,
-           .supports = supports_tuned,
+           .supports = needs_hopper,
            .workspace_bytes = [](const Call& call) { return tuned_workspace_bytes(sizes_of(call.dims())); },
            .kind = "tuned"}}};
 }

@@ -20,6 +20,15 @@ struct Sizes {
   DType out_dtype() const {
     return dtype == DType::e4m3 ? DType::bf16 : dtype == DType::i8 ? DType::i32 : dtype;
   }
+  // `tuned` multiplies a high and a low bf16 part of each operand.
+  bool is_split_f32() const { return dtype == DType::f32 && !tf32; }
+  // The dtype that its tensor cores read.
+  DType operand_dtype() const { return is_split_f32() ? DType::bf16 : dtype; }
+  // Whether it reads transposed operands where they lie. Others are first copied to the tn layout.
+  bool reads_transposed() const {
+    return layout != Layout::tn && size_of(dtype) == 2 && n % 8 == 0 &&
+           (layout == Layout::nt ? m : k) % 8 == 0;
+  }
   KB_HD bool a_is_k_by_m() const { return layout == Layout::nt; }
   KB_HD bool b_is_k_by_n() const { return layout != Layout::tn; }
 };

@@ -7,9 +7,9 @@
 
 namespace kb::gemm {
 
-struct Corner {
-  int row;
-  int column;
+struct Slices {
+  int first;
+  int count;
 };
 
 // Tiles that run together form a compact patch, so they find their operands in L2. Both blocks of a pair take
@@ -18,25 +18,37 @@ class TileWalk {
  public:
   constexpr TileWalk(int m, int n, const TilePlan& plan, unsigned block)
       : plan_(&plan),
-        rows_((m - 1) / plan.tile.rows + 1),
-        columns_((n - 1) / (plan.tile.columns * plan.cluster) + 1),
-        clusters_(plan.blocks / plan.cluster),
-        index_(block / plan.cluster),
-        rank_(static_cast<int>(block % plan.cluster)) {}
+        rows_((m - 1) / (plan.tile.rows * plan.sharing_b()) + 1),
+        columns_((n - 1) / (plan.tile.columns * plan.sharing_a()) + 1),
+        clusters_(plan.blocks / plan.cluster()),
+        index_(block / plan.cluster()),
+        rank_(static_cast<int>(block % plan.cluster())) {}
 
   constexpr int rank() const { return rank_; }
   constexpr bool is_first() const { return index_ < clusters_; }
-  constexpr bool done() const { return index_ >= rows_ * columns_; }
+  constexpr bool done() const { return index_ >= rows_ * columns_ * plan_->batch; }
   constexpr void advance() { index_ += clusters_; }
 
   constexpr Corner corner() const {
-    const unsigned patch_rows = plan_->patch_tiles;
-    const unsigned first_row = index_ / (patch_rows * columns_) * patch_rows;
+    const unsigned patch_rows = plan_->patch_tiles / plan_->sharing_b();
+    const unsigned matrix = plan_->batch == 1 ? 0 : index_ / (rows_ * columns_);
+    const unsigned index = index_ - matrix * rows_ * columns_;
+    const unsigned first_row = index / (patch_rows * columns_) * patch_rows;
     const unsigned rows = std::min(patch_rows, rows_ - first_row);
-    const unsigned within = index_ - first_row * columns_;
+    const unsigned within = index - first_row * columns_;
     const unsigned column = plan_->last_columns_first ? columns_ - 1 - within / rows : within / rows;
-    return {static_cast<int>((first_row + within % rows) * plan_->tile.rows),
-            static_cast<int>((column * plan_->cluster + rank_) * plan_->tile.columns)};
+    const unsigned row = first_row + within % rows;
+    return {static_cast<int>((plan_->multicast == Multicast::b ? 2 * row + rank_ : row) * plan_->tile.rows),
+            static_cast<int>((plan_->multicast == Multicast::a ? 2 * column + rank_ : column) *
+                             plan_->tile.columns),
+            static_cast<int>(matrix)};
+  }
+
+  // This block's part of a tile's K.
+  constexpr Slices own_slices(int all) const {
+    if (plan_->splits == 1) return {0, all};
+    const int first = rank_ * all / plan_->splits;
+    return {first, (rank_ + 1) * all / plan_->splits - first};
   }
 
  private:

@@ -114,13 +114,13 @@ Plan plan(const Call& row) {
 }
 
 template <class T>
-Implementation reference_in(std::string name, std::string precision) {
-  return {.name = std::move(name),
+Implementation reference_in(const char* name, const char* precision) {
+  return {.name = name,
           .summary = concat("cuBLASLt in ", name_of(dtype_of<T>()), ", and one kernel an operation"),
           .plan = plan<T>,
           .workspace_bytes = [](const Call& call) { return count_bytes<T>(call).workspace.used(); },
           .prepared_bytes = [](const Call& call) { return count_bytes<T>(call).prepared.used(); },
-          .precision = std::move(precision),
+          .precision = precision,
           .on_request = true};
 }
 

@@ -20,7 +20,7 @@ Bind bind_for(const Sizes& sizes, const FusedPlan& plan) {
 // Attention reads the first columns of the wide activations. They are made last, so that they are still in
 // L2, and for as many tokens at once as L2 can keep the operand of.
 std::vector<gemm::TilePlan> rank_in_tilings(const gemm::Sizes& sizes, int planes, const Call& row) {
-  std::vector<gemm::TilePlan> plans = gemm::rank_tilings(sizes, row.multiprocessors());
+  std::vector<gemm::TilePlan> plans = gemm::rank_main_tilings(sizes, row.multiprocessors());
   for (gemm::TilePlan& plan : plans) {
     const size_t tile_bytes = sizeof(bf16) * planes * plan.tile.rows * sizes.k;
     plan.patch_tiles = std::max(plan.patch_tiles, static_cast<int>(row.l2_bytes() / 4 / tile_bytes));
@@ -36,7 +36,7 @@ Plan plan_fused(const Call& row) {
   const gemm::Sizes in{tokens, kWideWidths * sizes.width, sizes.width};
   const gemm::Sizes out{tokens, sizes.width, (kWideWidths - kQueriesAt) * sizes.width};
   const auto in_tiles = rank_in_tilings(in, kPlanes, row);
-  const auto out_tiles = gemm::rank_tilings(out, row.multiprocessors());
+  const auto out_tiles = gemm::rank_main_tilings(out, row.multiprocessors());
   const auto few_steps = [&](const FusedPlan& tiles) {
     return bind_for<kPlanes>(with_few_steps(sizes), tiles);
   };
@@ -51,17 +51,17 @@ Plan plan_fused(const Call& row) {
 }
 
 template <int kPlanes>
-Implementation fused_in(std::string name, std::string summary, std::string precision, std::string baseline) {
+Implementation fused_in(const char* name, const char* summary, const char* precision, const char* baseline) {
   const auto buffers = [](const Call& call) { return buffers_of<kPlanes>(sizes_of(call.dims()), call); };
-  return {.name = std::move(name),
-          .summary = std::move(summary),
+  return {.name = name,
+          .summary = summary,
           .plan = plan_fused<kPlanes>,
           .supports = needs_hopper,
           .workspace_bytes = [=](const Call& call) { return buffers(call).workspace.used(); },
           .prepared_bytes = [=](const Call& call) { return buffers(call).prepared.used(); },
-          .precision = std::move(precision),
+          .precision = precision,
           .kind = "tuned",
-          .baseline = std::move(baseline)};
+          .baseline = baseline};
 }
 
 }  // namespace

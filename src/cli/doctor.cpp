@@ -45,7 +45,7 @@ void examine_python(const std::string& python, Findings& findings) {
     const Json found = ask_python(python, "interpreter");
     const std::string executable = found.at("executable");
     findings.good("Python", concat(executable, ", ", found.at("version").get<std::string>()));
-    if (found.at("library") == "")
+    if (found.value("library", "").empty())
       findings.note("libpython", "is missing, so Python kernels cannot run: install libpython3-dev");
     for (const auto& [title, package] : {std::pair{"PyTorch", "torch"}, {"Triton", "triton"}}) {
       const std::string release = found.at(package);

@@ -77,8 +77,10 @@ void add_work(const Problem& problem, const Floor& floor, Row& row) {
     row.details.set("baseline_step_us", timing.baseline_us() / static_cast<double>(problem.steps));
   }
   if (timing.kernel_us() < kSuspiciousShareOfFloor * timing.floor_us) {
-    row.warnings.push_back(concat("well under the floor of ", significant(timing.floor_us, 3),
-                                  " us: does every call do all its work?"));
+    const bool names_products = timing.bound == Bound::compute && row.details.find("products") != nullptr;
+    row.warnings.push_back(concat("well under the floor of ", significant(timing.floor_us, 3), " us: ",
+                                  names_products ? "its products are " + row.details.choice("products")
+                                                 : "does every call do all its work?"));
   }
   if (!timing.interval) {
     row.warnings.emplace_back("one round gives no interval");

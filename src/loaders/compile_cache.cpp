@@ -52,7 +52,7 @@ std::optional<Compilation> look_up(const Path& entry) {
     for (const Json& path : manifest.at("absent")) {
       if (fs::exists(path.get<std::string>(), ignored)) return std::nullopt;
     }
-    const Compilation compilation = from_manifest(entry, manifest);
+    Compilation compilation = from_manifest(entry, manifest);
     if (!fs::exists(compilation.library)) return std::nullopt;
     return compilation;
   } catch (const std::exception&) {

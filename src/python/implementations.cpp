@@ -26,6 +26,7 @@ class BoundCall {
       : python_(&python), handle_(python.request("bind", {{"plan", plan}, {"call", to_json(call)}})) {}
   BoundCall(const BoundCall&) = delete;
   BoundCall& operator=(const BoundCall&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): a worker whose Python still holds freed memory must end
   ~BoundCall() { python_->request("unbind", {{"launch", handle_}}); }
 
   void launch() const { python_->launch(handle_); }

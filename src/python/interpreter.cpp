@@ -59,10 +59,10 @@ Interpreter::Interpreter(std::string python, Stream stream, Json settings)
 void Interpreter::load() {
   const Json found = survey_interpreter(python_);
   const std::string executable = found.at("executable");
-  if (found.at("torch") == "")
+  if (found.value("torch", "").empty())
     throw Unsupported(executable, " has no PyTorch: install it with `", executable,
                       " -m pip install torch`, or choose another --python");
-  if (found.at("library") == "") {
+  if (found.value("library", "").empty()) {
     throw Unsupported(
         executable, " comes without a shared libpython: install that (libpython3-dev on Debian and Ubuntu), ",
         "or choose another --python");

@@ -156,7 +156,8 @@ Json to_json(Row row) {
   if (row.timing) add_timing(*row.timing, json);
   visit_fields(row, [&](const std::string& key, auto& field) {
     Json value = encode_value(field);
-    if (!value.is_null() && value != "") json[key] = std::move(value);
+    const bool is_blank = value.is_string() && value.template get_ref<const std::string&>().empty();
+    if (!value.is_null() && !is_blank) json[key] = std::move(value);
   });
   json["warnings"] = row.warnings;
   json["details"] = fields_to_json(row.details);

@@ -92,10 +92,10 @@ Names words_for(const std::string& value) { return {value}; }
 Names words_for(const Names& values) { return values; }
 
 template <class T>
-const T& held(const T& value) {
+T held(const T& value) {
   return value;
 }
-const int64_t& held(const std::optional<int64_t>& value) { return *value; }
+int64_t held(const std::optional<int64_t>& value) { return *value; }
 
 }  // namespace
 

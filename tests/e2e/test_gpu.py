@@ -14,6 +14,8 @@ SANITIZED = {
     "decode": "--shape decode_c1024",
     "fp8_mlp": "--kernel fp8_mlp --shape tiny,tiny_ragged,smallest,m129 --baseline tuned",
     "gemm": "--kernel gemm --shape tiny*,odd --baseline tuned",
+    "split": "--kernel gemm --dims M=70 N=200 K=4096 dtype=bf16,e4m3 --baseline tuned",
+    "kinds": "--kernel gemm --shape small_* --baseline tuned",
     "relax": "--kernel relax --shape tiny,tiny_head64 --impl tuned --baseline tuned_bf16",
 }
 

@@ -98,6 +98,35 @@ TEST_F(MatrixFamilies, GemmIsRightOnRaggedSizes) {
   }
 }
 
+TEST_F(MatrixFamilies, GemmIsRightOnEveryKindAndLayout) {
+  const Family family = with_random_tuning(built_in("gemm"));
+  for (const char* kind : {"f32 bias=1", "tf32", "i8", "e4m3 bias=1", "bf16", "f16 bias=1"}) {
+    for (const char* layout : {"tn", "nn", "nt"}) {
+      for (const int multiple : {1, 16, 16}) {
+        const auto size = [&](int most) { return multiple * between(1, most / multiple); };
+        const std::string dims = concat("M=", size(700), " N=", size(700), " K=", size(1500),
+                                        " batch=", between(1, 4), " layout=", layout, " dtype=", kind);
+        expect_right_and_repeatable(family, dims, "tuned");
+      }
+    }
+  }
+}
+
+TEST_F(MatrixFamilies, GemmSplitsDeepProductsAndKeepsItsBits) {
+  const Family family = with_random_tuning(built_in("gemm"));
+  int split = 0;
+  for (int trial = 0; trial < 20; ++trial) {
+    const std::string dims =
+        concat("M=", between(1, 300), " N=", between(1, 600), " K=", 16 * between(500, 1500),
+               " bias=1 dtype=", one_of({"bf16", "f16", "e4m3", "f32", "tf32"}));
+    const Row row = check_case(gpu(), family, dims, "tuned", "tuned");
+    ASSERT_TRUE(is_ok(row));
+    EXPECT_EQ(row.details.real("distance_max_abs"), 0) << dims;
+    if (mentions(row.details.choice("tile"), "K in")) ++split;
+  }
+  EXPECT_GT(split, 10);
+}
+
 TEST_F(MatrixFamilies, CublasLtIsRightOnEveryKindOfGemm) {
   const Family family = built_in("gemm");
   for (const char* kind : {"dtype=f32", "dtype=tf32", "dtype=bf16", "dtype=f16 bias=1"}) {

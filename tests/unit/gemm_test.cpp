@@ -78,7 +78,7 @@ TEST(GemmTiles, EveryCandidateFitsTheCard) {
         EXPECT_LE(plan.shared_bytes(), hopper::kMostSharedBytes);
         EXPECT_GE(plan.stages, 4);
         EXPECT_LE(plan.blocks, 131);
-        EXPECT_EQ(plan.blocks % plan.cluster, 0);
+        EXPECT_EQ(plan.blocks % plan.cluster(), 0);
       }
     }
   }
@@ -88,6 +88,21 @@ TEST(GemmTiles, PrefersATilingThatFillsOneWave) {
   const gemm::TilePlan plan = gemm::rank_tilings({6144, 512, 2560}, 132).front();
   EXPECT_EQ(plan.tile.rows, 192);
   EXPECT_EQ(plan.blocks, 128);
+}
+
+TEST(GemmTiles, SplitsADeepProductAlikeInEveryCandidateAndCoversItsDepth) {
+  const auto plans = gemm::rank_tilings({128, 256, 7168}, 132);
+  EXPECT_GT(plans.front().splits, 1);
+  for (const gemm::TilePlan& plan : plans) {
+    EXPECT_EQ(plan.splits, plans.front().splits);
+    int covered = 0;
+    for (int rank = 0; rank < plan.splits; ++rank) {
+      const gemm::Slices own = gemm::TileWalk(128, 256, plan, rank).own_slices(111);
+      EXPECT_EQ(own.first, covered);
+      covered += own.count;
+    }
+    EXPECT_EQ(covered, 111);
+  }
 }
 
 TEST(GemmTiles, TakesTurnsWhereStoresWouldHoldUpShortProducts) {
@@ -100,16 +115,17 @@ std::multiset<std::pair<int, int>> walk_all_blocks(int m, int n, const gemm::Til
   std::vector<int> taken(plan.blocks);
   for (int block = 0; block < plan.blocks; ++block) {
     for (gemm::TileWalk walk(m, n, plan, block); !walk.done(); walk.advance(), ++taken[block]) {
-      if (const auto [row, column] = walk.corner(); row < m && column < n) corners.emplace(row, column);
+      if (const auto [row, column, matrix] = walk.corner(); row < m && column < n)
+        corners.emplace(row, column);
     }
-    if (taken[block] != taken[block - block % plan.cluster]) return {};
+    if (taken[block] != taken[block - block % plan.cluster()]) return {};
   }
   return corners;
 }
 
 TEST(GemmTiles, TheBlocksTakeEveryTileOnce) {
   for (const auto& [m, n] : {std::pair(1, 1), {65, 700}, {129, 257}, {3000, 1100}, {6144, 3584}}) {
-    for (gemm::TilePlan plan : gemm::rank_tilings({m, n, 512}, 131)) {
+    for (gemm::TilePlan plan : gemm::list_tilings({m, n, 512}, 131, gemm::kTiles, 1)) {
       std::multiset<std::pair<int, int>> all;
       for (int row = 0; row < m; row += plan.tile.rows) {
         for (int column = 0; column < n; column += plan.tile.columns) all.emplace(row, column);

@@ -1,0 +1,84 @@
+// gemm on the persistent product. An operand that TMA and the tensor cores cannot read where it lies is first
+// copied to the workspace, as part of the timed call.
+#include "gemm/tuned.h"
+
+namespace kb::gemm {
+namespace {
+
+class Operand {
+ public:
+  Operand(const Sizes& sizes, const void* data, int64_t rows, bool is_transposed)
+      : source_{data, sizes.dtype, is_transposed ? sizes.k : rows, is_transposed ? rows : sizes.k,
+                0,    sizes.batch},
+        packed_{nullptr,
+                sizes.operand_dtype(),
+                rows,
+                sizes.k,
+                round_up(int64_t{sizes.k}, 16 / size_of(sizes.operand_dtype())),
+                sizes.batch},
+        is_transposed_(is_transposed) {
+    if (sizes.is_split_f32()) {
+      packed_planes_ = 2;
+    } else if (!sizes.reads_transposed() && (is_transposed || packed_.pitch != sizes.k)) {
+      packed_planes_ = 1;
+    }
+  }
+
+  size_t workspace_bytes() const { return packed_planes_ * plane_bytes(); }
+
+  Planes planes(std::byte* workspace) const {
+    if (packed_planes_ == 0) return {source_, {}};
+    Planes planes{packed_, packed_};
+    planes.high.data = workspace;
+    planes.low.data = packed_planes_ == 2 ? workspace + plane_bytes() : nullptr;
+    return planes;
+  }
+
+  void launch_copy(const Planes& planes, Stream stream) const {
+    if (packed_planes_ > 0) launch_repack(source_, is_transposed_, planes, stream);
+  }
+
+ private:
+  size_t plane_bytes() const {
+    return round_up(bytes_of(packed_.dtype, packed_.count * packed_.rows * packed_.pitch), 256);
+  }
+
+  Matrix source_;
+  Matrix packed_;
+  bool is_transposed_;
+  int packed_planes_ = 0;
+};
+
+std::array<Operand, 2> operands_of(const Sizes& sizes, const Tensors& tensors) {
+  return {Operand(sizes, tensors.a, sizes.m, sizes.a_is_k_by_m()),
+          Operand(sizes, tensors.b, sizes.n, sizes.b_is_k_by_n())};
+}
+
+}  // namespace
+
+size_t tuned_workspace_bytes(const Sizes& sizes) {
+  const auto [a, b] = operands_of(sizes, {});
+  return a.workspace_bytes() + b.workspace_bytes();
+}
+
+Launch bind_tuned(const Sizes& sizes, const Tensors& tensors, void* workspace, const TilePlan& plan,
+                  Stream stream) {
+  const std::array operands = operands_of(sizes, tensors);
+  auto* free_bytes = static_cast<std::byte*>(workspace);
+  const Multiplication product{operands[0].planes(free_bytes),
+                               operands[1].planes(free_bytes + operands[0].workspace_bytes()),
+                               {tensors.out, sizes.out_dtype(), sizes.m, sizes.n, 0, sizes.batch},
+                               tensors.bias,
+                               plan,
+                               stream};
+  const Launch multiply = size_of(sizes.out_dtype()) == 4 ? bind_wide(product)
+                          : sizes.reads_transposed()      ? bind_transposed(product, sizes.layout)
+                                                          : bind_narrow(product);
+  return [=] {
+    operands[0].launch_copy(product.a, stream);
+    operands[1].launch_copy(product.b, stream);
+    multiply();
+  };
+}
+
+}  // namespace kb::gemm

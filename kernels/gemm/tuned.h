@@ -1,0 +1,36 @@
+// The Hopper product of any kind, as a launcher that needs nothing of the harness.
+#pragma once
+
+#include "gemm/tiles.h"
+
+namespace kb::gemm {
+
+size_t tuned_workspace_bytes(const Sizes& sizes);
+// Builds the tensor maps.
+Launch bind_tuned(const Sizes& sizes, const Tensors& tensors, void* workspace, const TilePlan& plan,
+                  Stream stream);
+
+// An operand as the tensor cores read it. Only split f32 has a low part.
+struct Planes {
+  Matrix high;
+  Matrix low;
+};
+
+struct Multiplication {
+  Planes a;
+  Planes b;
+  Matrix out;
+  const void* bias;
+  TilePlan plan;
+  Stream stream;
+};
+
+// Each is a file of kernels, so that they compile side by side.
+Launch bind_narrow(const Multiplication& product);                     // bf16, f16 and e4m3, in the tn layout
+Launch bind_transposed(const Multiplication& product, Layout layout);  // bf16 and f16
+Launch bind_wide(const Multiplication& product);                       // those with 32-bit results
+
+// Writes `source`, transposed if it has K down its columns, to planes with K along their rows.
+void launch_repack(const Matrix& source, bool is_transposed, const Planes& planes, Stream stream);
+
+}  // namespace kb::gemm
