@@ -17,8 +17,8 @@ def in_groups(values: Tensor) -> Tensor:
 def cast_to_fp8(x: Tensor, amax_floor: float = 1e-4) -> tuple[Tensor, Tensor]:
     groups = in_groups(x)
     amax = groups.abs().amax(-1, keepdim=True).clamp_min(amax_floor)
-    q = (groups * (448.0 / amax)).flatten(1)[:, : x.shape[1]].to(torch.float8_e4m3fn)
-    return q, (amax / 448.0).squeeze(-1)
+    q = (groups * (448.0 / amax)).to(torch.float8_e4m3fn).flatten(1)
+    return q[:, : x.shape[1]] if x.shape[1] % GROUP else q, (amax / 448.0).squeeze(-1)
 
 
 def cast_back(q: Tensor, scales: Tensor) -> Tensor:

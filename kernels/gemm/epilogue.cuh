@@ -158,7 +158,7 @@ class WarpWriter {
   // For what TMA cannot store: unaligned rows, and a tile's last chunk where that is narrower.
   template <class Word>
   __device__ void copy_by_hand(uint32_t buffer, Corner corner, int width) const {
-    constexpr int kPerWord = sizeof(Word) / sizeof(Out);
+    constexpr int kPerWord = sizeof(Word) / sizeof(Out);  // NOLINT(bugprone-sizeof-expression): may be 1
     const auto* tile = static_cast<const char*>(__cvta_shared_to_generic(buffer));
 #pragma unroll 1
     for (int i = static_cast<int>(threadIdx.x % kWarp) * kPerWord; i < kStoreRows * width;

@@ -15,6 +15,9 @@ int64_t count_slices(const Sizes& sizes) {
   return ceil_div(int64_t{sizes.k} * size_of(sizes.operand_dtype()), kTileRowBytes);
 }
 
+// Of slices, for one tile.
+int64_t count_products(const Sizes& sizes) { return count_slices(sizes) * (sizes.is_split_f32() ? 3 : 1); }
+
 int64_t count_tiles(const Sizes& sizes, const TilePlan& plan) {
   return sizes.batch * round_up(ceil_div(int64_t{sizes.m}, plan.tile.rows), plan.sharing_b()) *
          round_up(ceil_div(int64_t{sizes.n}, plan.tile.columns), plan.sharing_a());
@@ -39,7 +42,7 @@ double estimate_us(const Sizes& sizes, const TilePlan& plan) {
   constexpr double kStoreAResult = 5.3e-5;
   constexpr double kPairBlocks = 0.7;
   constexpr double kMeetSplits = 1.5;
-  constexpr double kSendASum = 1.6e-4;
+  constexpr double kSendASum = 3e-4;
   // Only one way to split K is timed, so a split must promise more than the model's error.
   constexpr double kDoubtOfSplits = 1.08;
 
@@ -48,8 +51,7 @@ double estimate_us(const Sizes& sizes, const TilePlan& plan) {
   const double slice = overlapped(
       {kMultiplyAColumn * plan.tile.strips() * columns, kLoadARow * (plan.rows + columns),
        kServeARow * plan.blocks * (rows / plan.sharing_a() + 1.0 * columns / plan.sharing_b()), kLeastSlice});
-  const auto slices =
-      static_cast<double>(ceil_div(count_slices(sizes), plan.splits) * (sizes.is_split_f32() ? 3 : 1));
+  const auto slices = static_cast<double>(ceil_div(count_products(sizes), plan.splits));
   const auto waves = static_cast<double>(ceil_div(count_tiles(sizes, plan) * plan.splits, plan.blocks));
   const double bytes =
       (1.0 * sizes.m + sizes.n) * sizes.k * sizes.batch * static_cast<double>(size_of(sizes.dtype));
@@ -105,6 +107,10 @@ std::vector<TilePlan> list_tilings(const Sizes& sizes, int multiprocessors, std:
         const int64_t pieces = count_tiles(sizes, plan) * splits;
         const int64_t waves = ceil_div(pieces, multiprocessors - multiprocessors % plan.cluster());
         plan.blocks = static_cast<int>(round_up(ceil_div(pieces, waves), plan.cluster()));
+        // Each stage's barriers take time to create. Split sums need the room of all stages.
+        if (splits == 1)
+          plan.stages = static_cast<int>(
+              std::clamp<int64_t>(waves * count_products(sizes), std::min(plan.stages, 4), plan.stages));
         plans.push_back(plan);
       }
     }

@@ -18,16 +18,23 @@ Problem describe(const Call& call) {
   const Distribution values = normal(call.real("mean"), 1);
   Limit limit = limit_for(rows.dtype, is_layer ? call.real("mean") : 0);
 
+  // The limit allows for the rounding of the declared mean. In f32, that of a far larger one shows.
+  const auto in_range = [&](TensorSpec spec) {
+    const double largest = 768 + std::fabs(call.real("mean"));
+    return is_layer && rows.dtype == DType::f32 ? std::move(spec).within(-largest, largest)
+                                                : in_working_range(std::move(spec));
+  };
+
   Problem problem{.tensors = {weight("gain", rows.dtype, {rows.width}, normal(1, 0.1))},
                   .flops = (is_layer ? 7.0 : 4.0) * rows.count * rows.width};
   auto& tensors = problem.tensors;
   if (is_layer) tensors.push_back(weight("bias", rows.dtype, {rows.width}, normal(0, 0.1)));
   if (call.flag("residual")) {
     limit.has_open_elements = true;
-    tensors.push_back(in_working_range(state("x", rows.dtype, extents, normal(0, 1), limit)));
-    tensors.push_back(in_working_range(state("residual", rows.dtype, extents, values)));
+    tensors.push_back(in_range(state("x", rows.dtype, extents, normal(0, 1), limit)));
+    tensors.push_back(in_range(state("residual", rows.dtype, extents, values)));
   } else {
-    tensors.push_back(in_working_range(input("x", rows.dtype, extents, values)));
+    tensors.push_back(in_range(input("x", rows.dtype, extents, values)));
     tensors.push_back(output("out", rows.dtype, extents, limit));
   }
   return problem;

@@ -16,6 +16,11 @@ double shift_in_spreads(DType dtype) {
   return bits >= 32 ? 1024 : bits == 16 ? 32 : 2;
 }
 
+// The RMS says little of values that already lie far from zero.
+double spread_of(const ErrorSums& values) {
+  return std::min(values.expected_rms(), (values.most_expected - values.least_expected) / 2);
+}
+
 bool can_vary(const TensorSpec& spec) {
   return spec.is_read() && spec.role != Role::weight && !is_integer(spec.dtype);
 }
@@ -50,7 +55,8 @@ void apply_pattern(Device& device, Pattern pattern, const TensorSpec& spec, void
       distortion.scale = kTiny;
       break;
     case Pattern::shifted:
-      distortion.shift = shift_in_spreads(spec.dtype) * rms();
+      distortion.shift =
+          shift_in_spreads(spec.dtype) * spread_of(device.measure({data, spec.dtype}, spec.count()));
       break;
     case Pattern::both_signs:
       distortion.flips_signs = true;
