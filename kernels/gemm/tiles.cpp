@@ -32,6 +32,7 @@ double overlapped(std::initializer_list<double> times) {
 }
 
 // The constants are microseconds, fitted on an H100 to every tiling of the shapes of the `models` mode.
+// kSendASum is about twice its fitted value, which split large tiles too readily.
 double estimate_us(const Sizes& sizes, const TilePlan& plan) {
   constexpr double kStart = 3.5;
   constexpr double kMultiplyAColumn = 1.06e-3;  // of a strip, over one slice

@@ -56,7 +56,7 @@ Tensors tensors_of(const Call& call) {
 }
 
 Sizes with_few_steps(Sizes sizes) {
-  sizes.steps = std::min(sizes.steps, 3);
+  sizes.steps = std::min<int>(sizes.steps, kFewSteps);
   return sizes;
 }
 
