@@ -25,7 +25,7 @@ kbench_library(cuda devices/cuda kbench_harness kbench_kernels)
 # CUPTI is opened at run time, so that kbench starts without it.
 set(cupti_hints ${CUDAToolkit_INCLUDE_DIRS} ${CUDAToolkit_LIBRARY_DIR} ${CUDAToolkit_BIN_DIR}/../extras/CUPTI)
 find_path(KBENCH_CUPTI_INCLUDE cupti.h HINTS ${cupti_hints} PATH_SUFFIXES include REQUIRED)
-find_library(KBENCH_CUPTI_LIBRARY NAMES cupti libcupti.so.13 HINTS ${cupti_hints} PATH_SUFFIXES lib64 REQUIRED)
+find_library(KBENCH_CUPTI_LIBRARY NAMES cupti libcupti.so.${CUDAToolkit_VERSION_MAJOR} HINTS ${cupti_hints} PATH_SUFFIXES lib64 REQUIRED)
 target_include_directories(kbench_cuda SYSTEM PRIVATE ${KBENCH_CUPTI_INCLUDE})
 set_source_files_properties(devices/cuda/trace.cpp PROPERTIES
                             COMPILE_DEFINITIONS KBENCH_CUPTI_LIBRARY="${KBENCH_CUPTI_LIBRARY}")

@@ -1,6 +1,7 @@
 #include "common/cublaslt.h"
 
 #include <cublasLt.h>
+#include <dlfcn.h>
 
 #include <array>
 #include <numeric>
@@ -12,18 +13,44 @@ namespace {
 
 constexpr int kMostCandidates = 16;
 
-using Layout = Handle<cublasLtMatrixLayout_t, cublasLtMatrixLayoutDestroy>;
+// Loaded on first use, so that a machine that only reads results need not have it.
+void* loaded_library() {
+  static void* const handle = dlopen(cublaslt_file().c_str(), RTLD_NOW);
+  return handle;
+}
+
+void* find_function(const char* name) {
+  void* function = loaded_library() == nullptr ? nullptr : dlsym(loaded_library(), name);
+  if (function == nullptr)
+    throw Unsupported(cublaslt_file(), " was not found: install the CUDA Toolkit's cuBLAS");
+  return function;
+}
+
+// Each place looks its function up once, so that no timed call does.
+#define KB_LT(name)                                                                         \
+  [] {                                                                                      \
+    static const auto function = reinterpret_cast<decltype(&(name))>(find_function(#name)); \
+    return function;                                                                        \
+  }()
+
+void destroy_layout(cublasLtMatrixLayout_t layout) { KB_LT(cublasLtMatrixLayoutDestroy)(layout); }
+void destroy_preference(cublasLtMatmulPreference_t preference) {
+  KB_LT(cublasLtMatmulPreferenceDestroy)(preference);
+}
+
+using Preference = Handle<cublasLtMatmulPreference_t, destroy_preference>;
+using Layout = Handle<cublasLtMatrixLayout_t, destroy_layout>;
 using Description = std::shared_ptr<std::remove_pointer_t<cublasLtMatmulDesc_t>>;
 
 void check(cublasStatus_t status, const char* doing) {
   if (status != CUBLAS_STATUS_SUCCESS)
-    throw DeviceFault("cuBLASLt: ", cublasLtGetStatusString(status), " (", doing, ")");
+    throw DeviceFault("cuBLASLt: ", KB_LT(cublasLtGetStatusString)(status), " (", doing, ")");
 }
 
 // Never destroyed: the runtime may be gone by the time that static objects are.
 cublasLtHandle_t library() {
   static cublasLtHandle_t handle = nullptr;
-  if (handle == nullptr) check(cublasLtCreate(&handle), "starting up");
+  if (handle == nullptr) check(KB_LT(cublasLtCreate)(&handle), "starting up");
   return handle;
 }
 
@@ -52,11 +79,13 @@ cublasComputeType_t compute_type(const MatmulShape& shape) {
 // cuBLASLt is column-major, so a row-major matrix is handed over as its transpose.
 Layout make_layout(DType dtype, int64_t rows, int64_t columns, int32_t batch) {
   cublasLtMatrixLayout_t raw = nullptr;
-  check(cublasLtMatrixLayoutCreate(&raw, cuda_type(dtype), columns, rows, columns), "describing a matrix");
+  check(KB_LT(cublasLtMatrixLayoutCreate)(&raw, cuda_type(dtype), columns, rows, columns),
+        "describing a matrix");
   Layout layout(raw);
   if (batch == 1) return layout;
   const auto set = [&](cublasLtMatrixLayoutAttribute_t attribute, auto value) {
-    check(cublasLtMatrixLayoutSetAttribute(raw, attribute, &value, sizeof value), "describing a batch");
+    check(KB_LT(cublasLtMatrixLayoutSetAttribute)(raw, attribute, &value, sizeof value),
+          "describing a batch");
   };
   set(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, batch);
   set(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, rows * columns);
@@ -72,12 +101,12 @@ Description describe(const MatmulShape& shape, const MatmulOperands& operands) {
   constexpr std::array kEpilogues{CUBLASLT_EPILOGUE_DEFAULT, CUBLASLT_EPILOGUE_BIAS,
                                   CUBLASLT_EPILOGUE_GELU_BIAS};
   cublasLtMatmulDesc_t raw = nullptr;
-  check(cublasLtMatmulDescCreate(&raw, compute_type(shape), cuda_type(sum_dtype(shape))),
+  check(KB_LT(cublasLtMatmulDescCreate)(&raw, compute_type(shape), cuda_type(sum_dtype(shape))),
         "describing a product");
-  Description description(raw, cublasLtMatmulDescDestroy);
+  Description description(raw, KB_LT(cublasLtMatmulDescDestroy));
   const auto set = [&](cublasLtMatmulDescAttributes_t attribute, auto value) {
-    check(cublasLtMatmulDescSetAttribute(raw, attribute, static_cast<const void*>(&value),
-                                         sizeof(decltype(value))),
+    check(KB_LT(cublasLtMatmulDescSetAttribute)(raw, attribute, static_cast<const void*>(&value),
+                                                sizeof(decltype(value))),
           "describing a product");
   };
   set(CUBLASLT_MATMUL_DESC_TRANSA, shape.b_is_k_by_n ? CUBLAS_OP_N : CUBLAS_OP_T);
@@ -91,12 +120,13 @@ Description describe(const MatmulShape& shape, const MatmulOperands& operands) {
   return description;
 }
 
-Handle<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy> make_preference() {
+Preference make_preference() {
   cublasLtMatmulPreference_t raw = nullptr;
-  check(cublasLtMatmulPreferenceCreate(&raw), "stating preferences");
-  Handle<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy> preference(raw);
+  check(KB_LT(cublasLtMatmulPreferenceCreate)(&raw), "stating preferences");
+  Preference preference(raw);
   const auto set = [&](cublasLtMatmulPreferenceAttributes_t attribute, auto value) {
-    check(cublasLtMatmulPreferenceSetAttribute(raw, attribute, &value, sizeof value), "stating preferences");
+    check(KB_LT(cublasLtMatmulPreferenceSetAttribute)(raw, attribute, &value, sizeof value),
+          "stating preferences");
   };
   set(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, Matmul::kWorkspaceBytes);
   // Partial sums of a split K stay in fp32, as the families define.
@@ -123,7 +153,7 @@ Matmul::Matmul(const MatmulShape& shape) {
             make_layout(shape.out, shape.m, shape.n, shape.batch),
             std::vector<cublasLtMatmulHeuristicResult_t>(kMostCandidates)});
   int found = 0;
-  const cublasStatus_t status = cublasLtMatmulAlgoGetHeuristic(
+  const cublasStatus_t status = KB_LT(cublasLtMatmulAlgoGetHeuristic)(
       library(), describe(shape, {}).get(), setup->b.get(), setup->a.get(), setup->addend.get(),
       setup->out.get(), make_preference().get(), kMostCandidates, setup->candidates.data(), &found);
   if (status != CUBLAS_STATUS_NOT_SUPPORTED) check(status, "asking for algorithms");
@@ -152,8 +182,8 @@ std::string Matmul::algorithm() const {
   const auto read = [&](cublasLtMatmulAlgoConfigAttributes_t attribute) {
     int32_t value = 0;
     size_t written = 0;
-    check(cublasLtMatmulAlgoConfigGetAttribute(&setup_->candidates[chosen_].algo, attribute, &value,
-                                               sizeof value, &written),
+    check(KB_LT(cublasLtMatmulAlgoConfigGetAttribute)(&setup_->candidates[chosen_].algo, attribute, &value,
+                                                      sizeof value, &written),
           "reading an algorithm");
     return value;
   };
@@ -169,16 +199,19 @@ Launch Matmul::bind(const MatmulOperands& operands) const {
   return [setup = setup_, chosen = chosen_, operands, one, description = describe(setup_->shape, operands)] {
     const uint64_t zero = 0;
     const void* addend = setup->shape.out == DType::e4m3 ? nullptr : operands.out;
-    check(
-        cublasLtMatmul(library(), description.get(), one.data(), operands.b, setup->b.get(), operands.a,
-                       setup->a.get(), &zero, addend, setup->addend.get(), operands.out, setup->out.get(),
-                       &setup->candidates[chosen].algo, operands.workspace, kWorkspaceBytes, operands.stream),
-        "multiplying");
+    check(KB_LT(cublasLtMatmul)(library(), description.get(), one.data(), operands.b, setup->b.get(),
+                                operands.a, setup->a.get(), &zero, addend, setup->addend.get(), operands.out,
+                                setup->out.get(), &setup->candidates[chosen].algo, operands.workspace,
+                                kWorkspaceBytes, operands.stream),
+          "multiplying");
   };
 }
 
+std::string cublaslt_file() { return concat("libcublasLt.so.", CUBLAS_VER_MAJOR); }
+
 std::string cublaslt_version() {
-  const size_t version = cublasLtGetVersion();
+  if (loaded_library() == nullptr) return {};
+  const size_t version = KB_LT(cublasLtGetVersion)();
   return concat(version / 10000, '.', version / 100 % 100, '.', version % 100);
 }
 

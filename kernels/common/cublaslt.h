@@ -59,6 +59,8 @@ class Matmul {
   size_t chosen_ = 0;
 };
 
+std::string cublaslt_file();
+// Empty where the library is missing.
 std::string cublaslt_version();
 
 }  // namespace kb

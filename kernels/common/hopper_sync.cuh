@@ -41,12 +41,11 @@ struct Barrier {
   }
 
   __device__ void arrive() const {
-    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" : : "r"(address) : "memory");
+    asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" : : "r"(address) : "memory");
   }
 
-  __device__ void arrive_in_block(uint32_t rank) const {
-    asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" : : "r"(in_block(address, rank)) : "memory");
-  }
+  // Its twin in a block of the cluster, which can only be arrived at.
+  __device__ Barrier of_block(uint32_t rank) const { return {in_block(address, rank)}; }
 
   __device__ void arrive_expecting(uint32_t bytes) const {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
@@ -60,6 +59,16 @@ struct Barrier {
     asm volatile(
         "{\n.reg .pred done;\nagain:\nmbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n@!done bra "
         "again;\n}"
+        :
+        : "r"(address), "r"(parity)
+        : "memory");
+  }
+
+  // The same, for what other blocks stored with send().
+  __device__ void wait_for_cluster(uint32_t parity) const {
+    asm volatile(
+        "{\n.reg .pred done;\nagain:\n"
+        "mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 done, [%0], %1;\n@!done bra again;\n}"
         :
         : "r"(address), "r"(parity)
         : "memory");
@@ -93,10 +102,6 @@ __device__ inline void cluster_arrive() {
   asm volatile("barrier.cluster.arrive.relaxed.aligned;" : : : "memory");
 }
 __device__ inline void cluster_wait() { asm volatile("barrier.cluster.wait.aligned;" : : : "memory"); }
-// Both, and what each thread stored before it can be seen in every block after it.
-__device__ inline void cluster_sync() {
-  asm volatile("barrier.cluster.arrive.aligned;\nbarrier.cluster.wait.aligned;" : : : "memory");
-}
 
 // A barrier for `threads` threads of the block. Number 0 is __syncthreads().
 __device__ inline void sync_named(int number, int threads) {
@@ -118,21 +123,12 @@ __device__ void raise_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" : : "n"(kRegisters));
 }
 
-// 16 bytes, to an address from in_block().
-__device__ inline void store_in_block(uint32_t address, const float* values) {
-  asm volatile("st.shared::cluster.v4.f32 [%0], {%1, %2, %3, %4};"
-               :
-               : "r"(address), "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3])
-               : "memory");
-}
-
-// Stores into another block's shared memory, and counts the 16 bytes on that block's barrier.
-__device__ inline void send(uint32_t address, Barrier barrier, uint32_t rank, const float* values) {
+// Stores 16 bytes to an address from in_block(), and counts them on a barrier of that block.
+__device__ inline void send(uint32_t address, Barrier barrier, const float* values) {
   asm volatile(
       "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%2, %3, %4, %5}, [%1];"
       :
-      : "r"(in_block(address, rank)), "r"(in_block(barrier.address, rank)), "f"(values[0]), "f"(values[1]),
-        "f"(values[2]), "f"(values[3])
+      : "r"(address), "r"(barrier.address), "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3])
       : "memory");
 }
 

@@ -29,14 +29,19 @@ Plan deal(const Rows& rows, const Card& card, int words, int wanted_lanes, int m
 Plan choose_plan(const Rows& rows, const Card& card, int most_lanes) {
   constexpr int64_t kResidentThreads = 1024;
   constexpr int kWantedLanes = 512;
+  constexpr int kMostLanesOfShortThreads = 320;
   // Fewer would leave a row's threads short of a whole 128-byte line in each load.
   constexpr int kLeastLanes = 8;
   const bool are_few = rows.count * rows.words() < 2 * card.multiprocessors * kResidentThreads;
   int least_words = rows.are_aligned() && are_few ? 1 : 4;
   while (rows.are_aligned() && least_words > 1 && rows.words() < kLeastLanes * least_words) least_words /= 2;
+  if (rows.are_aligned() && rows.words() > 2 * kWarp && rows.words() <= 2 * kMostLanesOfShortThreads)
+    least_words = std::min(least_words, 2);
+  // An operation that is short of registers does better in a cluster than with longer threads.
+  const bool prefers_clusters = are_few || most_lanes <= kWantedLanes;
   for (int words = least_words; words < 8; words *= 2) {
     const Plan plan = deal(rows, card, words, kWantedLanes, most_lanes);
-    if (plan.passes == 1 && (plan.cluster == 1 || are_few)) return plan;
+    if (plan.passes == 1 && (plan.cluster == 1 || prefers_clusters)) return plan;
   }
   return deal(rows, card, 8, kWantedLanes, most_lanes);
 }

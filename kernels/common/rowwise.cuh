@@ -6,11 +6,12 @@
 // of the tensor, wherever a row starts, so rows of any width move in whole words but for their two ends.
 //
 // An Operation has:
-//   Summary                        floats with a static merge(a, b) and over_lanes(n). Summary{} is of no
-//   elements. Loaded, load(span)             issues the loads of a word mask(loaded, span)             that
-//   word, with the elements outside the row made harmless summarise(words, span_of) Parameters,
-//   parameters(span)   what else a word needs, such as its gains store(span, word, parameters,
-//   finish(summary))
+// - Summary: floats with a static merge(a, b) and over_lanes(n). Summary{} is of no elements.
+// - Loaded and load(span), which issues the loads of a word.
+// - mask(loaded, span): that word, with the elements outside the row made harmless.
+// - summarise(words, span_of), and finish(summary).
+// - Parameters and parameters(span): what else a word needs, such as its gains.
+// - store(span, word, parameters, finished).
 #pragma once
 
 #include <cooperative_groups.h>
@@ -28,7 +29,7 @@ struct Span {
   using Word = Pack<T, kCount>;
 
   int64_t row;
-  int64_t column;  // of its first element, which may lie in the row before
+  int column;  // of its first element, which may lie in the row before
   int width;
   int64_t tensor_elements;
 
@@ -38,8 +39,7 @@ struct Span {
   __device__ bool is_whole() const { return kAligned || (column >= 0 && column + kCount <= width); }
   __device__ int count() const {
     if (is_empty()) return 0;
-    return kAligned ? kCount
-                    : static_cast<int>(min(column + kCount, int64_t{width}) - max(column, int64_t{0}));
+    return kAligned ? kCount : min(column + kCount, width) - max(column, 0);
   }
 
   __device__ Word load(const T* tensor) const {
@@ -109,12 +109,12 @@ __device__ inline float sum_lanes(float value, unsigned lanes) {
 }
 
 // Each warp leaves its summary in the shared memory of every block of the row, so none reads another's.
-template <class Summary>
+template <bool kBlockIsRow, class Summary>
 __device__ Summary merge_row(Summary own, unsigned cluster, unsigned rank) {
   __shared__ __align__(16) char storage[kMostCluster * kWarp * sizeof(Summary)];
   auto* of_warps = reinterpret_cast<Summary*>(storage);
-  own = own.over_lanes(blockDim.x);
-  if (blockDim.x <= kWarp && cluster == 1) return own;
+  own = own.over_lanes(kBlockIsRow ? kWarp : blockDim.x);
+  if (!kBlockIsRow && blockDim.x <= kWarp && cluster == 1) return own;
 
   const unsigned lane = threadIdx.x % kWarp;
   const unsigned warps = blockDim.x / kWarp;
@@ -130,6 +130,7 @@ __device__ Summary merge_row(Summary own, unsigned cluster, unsigned rank) {
     blocks.sync();
 #endif
   }
+  if (kBlockIsRow) return (lane < warps ? of_warps[lane] : Summary{}).over_lanes(kWarp);
   // Every run of `lanes` lanes does the same work, so that all end with the whole.
   const unsigned count = cluster * warps;
   const unsigned lanes = min(unsigned{kWarp}, 2U << (31 - __clz(static_cast<int>(count) - 1)));
@@ -146,24 +147,27 @@ struct Geometry {
   int passes;
 };
 
-template <class T, int kWords, bool kAligned, class Operation>
+// kBlockIsRow promises a row for each block of several warps. The shorter code shows on small and narrow
+// rows.
+template <class T, int kWords, bool kAligned, bool kBlockIsRow, class Operation>
 __global__ void __launch_bounds__(Operation::kMostLanes)
     transform_rows(Geometry geometry, Operation operation) {
   using OwnSpan = Span<T, kAligned>;
   // Where latency counts there are registers to spare, so nothing is left to load after the barrier.
   constexpr bool kLoadsParametersEarly = kWords <= 2;
-  const auto [rows, width, cluster, all_passes] = geometry;
+  const auto [rows, width, any_cluster, all_passes] = geometry;
+  const int cluster = kBlockIsRow ? 1 : any_cluster;
   const int passes = kWords == 8 ? all_passes : 1;
 #if __CUDA_ARCH__ >= 900
   if (cluster > 1) asm volatile("barrier.cluster.arrive.relaxed.aligned;" : : : "memory");
 #endif
   const unsigned rank = blockIdx.x & (cluster - 1);
-  const int64_t row = table_row();
+  const int64_t row = kBlockIsRow ? blockIdx.x : table_row();
   const int lead = kAligned ? 0 : static_cast<int>(row * width % OwnSpan::kCount);
   const auto span = [&](int pass, int word) {
     const unsigned index = ((pass * cluster + rank) * kWords + word) * blockDim.x + threadIdx.x;
-    return OwnSpan{row, row < rows ? int64_t{index} * OwnSpan::kCount - lead : width, width,
-                   int64_t{rows} * width};
+    return OwnSpan{row, kBlockIsRow || row < rows ? static_cast<int>(index) * OwnSpan::kCount - lead : width,
+                   width, int64_t{rows} * width};
   };
 
   typename OwnSpan::Word words[kWords];
@@ -187,7 +191,7 @@ __global__ void __launch_bounds__(Operation::kMostLanes)
     const auto own = operation.summarise(words, [&](int i) { return span(pass, i); });
     summary = pass == 0 ? own : Operation::Summary::merge(summary, own);
   }
-  const auto finished = operation.finish(merge_row(summary, cluster, rank));
+  const auto finished = operation.finish(merge_row<kBlockIsRow>(summary, cluster, rank));
   // Backwards, since the last pass is still in registers and the one before it is likeliest to be in L2.
 #pragma unroll 1
   for (int pass = passes - 1; pass >= 0; --pass) {
@@ -207,14 +211,17 @@ void launch_rows(const Rows& rows, const Operation& operation, const Plan& plan,
       table_launch(int64_t{plan.cluster} * plan.lanes, rows.count, {plan.lanes, plan.rows_per_block});
   if (plan.cluster > 1) shape.cluster = plan.cluster;
   const Geometry geometry{rows.count, rows.width, plan.cluster, plan.passes};
-  if (rows.are_aligned()) {
-    with_constant<1, 2, 4, 8>(plan.words, [&](auto words) {
-      launch_kernel(transform_rows<T, words, true, Operation>, shape, stream, geometry, operation);
-    });
+  const auto launch = [&](auto kernel) { launch_kernel(kernel, shape, stream, geometry, operation); };
+  if (!rows.are_aligned()) {
+    with_constant<4, 8>(plan.words,
+                        [&](auto words) { launch(transform_rows<T, words, false, false, Operation>); });
+  } else if (plan.words <= 2 && plan.cluster == 1 && plan.lanes > kWarp) {
+    shape.grid = rows.count;
+    with_constant<1, 2>(plan.words,
+                        [&](auto words) { launch(transform_rows<T, words, true, true, Operation>); });
   } else {
-    with_constant<4, 8>(plan.words, [&](auto words) {
-      launch_kernel(transform_rows<T, words, false, Operation>, shape, stream, geometry, operation);
-    });
+    with_constant<1, 2, 4, 8>(plan.words,
+                              [&](auto words) { launch(transform_rows<T, words, true, false, Operation>); });
   }
 }
 

@@ -7,6 +7,8 @@ namespace kb::rowwise {
 
 constexpr int kWordBytes = 16;
 constexpr int kMostCluster = 8;
+// Columns are counted in 32 bits, with room for those of a last pass that lie past the row.
+constexpr int kMostWidth = 1 << 30;
 
 struct Rows {
   int count = 1;

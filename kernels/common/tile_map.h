@@ -15,6 +15,8 @@ struct Matrix {
   int64_t columns = 0;
   int64_t pitch = 0;  // elements from row to row, a multiple of 16 bytes; 0 means `columns`
   int64_t count = 1;  // of matrices, one after the other
+
+  constexpr int64_t row_pitch() const { return pitch == 0 ? columns : pitch; }
 };
 
 // Tiles of `tile_rows` by kTileRowBytes.
@@ -22,20 +24,21 @@ inline CUtensorMap make_tile_map(const Matrix& matrix, int tile_rows) {
   return make_tensor_map({.data = matrix.data,
                           .dtype = matrix.dtype,
                           .extents = {matrix.rows, matrix.columns},
-                          .strides = {matrix.pitch == 0 ? matrix.columns : matrix.pitch, 1},
+                          .strides = {matrix.row_pitch(), 1},
                           .box = {tile_rows, static_cast<int>(kTileRowBytes / size_of(matrix.dtype))},
                           .swizzle_bytes = kTileRowBytes});
 }
 
 // The same, with a third coordinate for the matrix.
-inline CUtensorMap make_batch_map(const Matrix& matrix, int tile_rows) {
-  const int64_t pitch = matrix.pitch == 0 ? matrix.columns : matrix.pitch;
+inline CUtensorMap make_batch_map(const Matrix& matrix, int tile_rows, bool rounds_to_tf32 = false) {
+  const int64_t pitch = matrix.row_pitch();
   return make_tensor_map({.data = matrix.data,
                           .dtype = matrix.dtype,
                           .extents = {matrix.count, matrix.rows, matrix.columns},
                           .strides = {matrix.rows * pitch, pitch, 1},
                           .box = {1, tile_rows, static_cast<int>(kTileRowBytes / size_of(matrix.dtype))},
-                          .swizzle_bytes = kTileRowBytes});
+                          .swizzle_bytes = kTileRowBytes,
+                          .rounds_to_tf32 = rounds_to_tf32});
 }
 
 // Where a tile starts in such a map.

@@ -42,7 +42,7 @@ __device__ inline void multicast_tile(uint32_t destination, const CUtensorMap& m
       : "memory");
 }
 
-// The same two, and store_tile(), take a map from make_batch_map().
+// The same two take a map from make_batch_map().
 __device__ inline void load_tile(uint32_t destination, const CUtensorMap& map, Corner corner,
                                  Barrier barrier) {
   asm volatile(
@@ -70,12 +70,13 @@ __device__ inline void publish_shared_writes() {
   asm volatile("fence.proxy.async.shared::cta;" : : : "memory");
 }
 
-__device__ inline void store_tile(const CUtensorMap& map, Corner corner, uint32_t source) {
+// To a map of four axes. `corner` starts with the innermost.
+__device__ inline void store_tile(const CUtensorMap& map, int4 corner, uint32_t source) {
   asm volatile(
-      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], "
-      "[%4];\ncp.async.bulk.commit_group;"
+      "cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%0, {%1, %2, %3, %4}], [%5];\n"
+      "cp.async.bulk.commit_group;"
       :
-      : "l"(&map), "r"(corner.column), "r"(corner.row), "r"(corner.matrix), "r"(source)
+      : "l"(&map), "r"(corner.x), "r"(corner.y), "r"(corner.z), "r"(corner.w), "r"(source)
       : "memory");
 }
 
@@ -83,11 +84,6 @@ __device__ inline void store_tile(const CUtensorMap& map, Corner corner, uint32_
 template <int kPending>
 __device__ void wait_for_store_reads() {
   asm volatile("cp.async.bulk.wait_group.read %0;" : : "n"(kPending) : "memory");
-}
-
-// Where the 16-byte `chunk` of `row` lies in a swizzled tile.
-__device__ inline uint32_t swizzled_offset(uint32_t row, uint32_t chunk) {
-  return row * kTileRowBytes + (chunk ^ row % 8) * 16;
 }
 
 }  // namespace kb::hopper

@@ -66,11 +66,21 @@ __device__ inline void wait_for_copies() { asm volatile("cp.async.wait_all;" : :
 
 namespace hopper {
 
-__device__ inline void store_matrices(uint32_t row_address, const uint32_t (&registers)[4]) {
-  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};"
-               :
-               : "r"(row_address), "r"(registers[0]), "r"(registers[1]), "r"(registers[2]), "r"(registers[3])
-               : "memory");
+template <bool kTransposed>
+__device__ void store_matrices(uint32_t row_address, const uint32_t (&registers)[4]) {
+  if constexpr (kTransposed) {
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};"
+                 :
+                 : "r"(row_address), "r"(registers[0]), "r"(registers[1]), "r"(registers[2]),
+                   "r"(registers[3])
+                 : "memory");
+  } else {
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};"
+                 :
+                 : "r"(row_address), "r"(registers[0]), "r"(registers[1]), "r"(registers[2]),
+                   "r"(registers[3])
+                 : "memory");
+  }
 }
 
 }  // namespace hopper

@@ -31,6 +31,8 @@ struct Tensors {
   __nv_bfloat16* q = nullptr;
   __nv_bfloat16* k = nullptr;
   __nv_bfloat16* rest = nullptr;  // v, or the whole output
+
+  KB_HD __nv_bfloat16* output(int part) const { return part == 0 ? q : part == 1 ? k : rest; }
 };
 
 // Where a channel of the output goes: part 0, 1 or 2 is q, k or the rest.
@@ -46,12 +48,15 @@ KB_HD inline Destination destination_of(const Sizes& sizes, int channel) {
   return channel < head ? Destination{0, channel, head} : Destination{1, channel - head, head};
 }
 
+enum class Kernel { general, decode, short_rows };
+constexpr int kShortChannels = 2;  // of a thread of that kernel
+
 // Each thread of the tuned kernel computes `steps` by `channels` outputs.
 struct TilePlan {
   int channels = 1;
   int steps = 1;
   BlockShape block;
-  bool decodes = false;  // by the kernel for a single step
+  Kernel kernel = Kernel::general;
 
   bool operator==(const TilePlan&) const = default;
 };
@@ -60,6 +65,7 @@ struct TilePlan {
 std::vector<TilePlan> rank_tiles(const Sizes& sizes, int multiprocessors);
 void launch_tuned(const Sizes& sizes, const Tensors& tensors, const TilePlan& plan, Stream stream);
 void launch_decode(const Sizes& sizes, const Tensors& tensors, const TilePlan& plan, Stream stream);
+void launch_short(const Sizes& sizes, const Tensors& tensors, const TilePlan& plan, Stream stream);
 void launch_reference(const Sizes& sizes, const Tensors& tensors, Stream stream);
 
 }  // namespace kb::conv1d

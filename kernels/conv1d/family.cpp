@@ -52,6 +52,7 @@ Launch bind_reference(const Call& call) {
 }
 
 Plan plan_tuned(const Call& row) {
+  constexpr std::array kKernelNames{"", ", single step", ", no loop"};
   const Sizes sizes = sizes_of(row.dims());
   const auto bind_for = [sizes](const TilePlan& plan) -> Bind {
     return [=](const Call& call) -> Launch {
@@ -63,7 +64,8 @@ Plan plan_tuned(const Call& row) {
   const TilePlan plan = row.fastest(rank_tiles(sizes, row.multiprocessors()), bind_for);
   return {bind_for(plan),
           {{"tile", concat(plan.steps, " steps x ", plan.channels, " channels a thread, blocks of ",
-                           plan.block.columns, 'x', plan.block.rows, plan.decodes ? ", single step" : "")}}};
+                           plan.block.columns, 'x', plan.block.rows,
+                           kKernelNames.at(static_cast<size_t>(plan.kernel)))}}};
 }
 
 }  // namespace

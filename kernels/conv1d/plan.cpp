@@ -6,10 +6,29 @@ namespace {
 std::vector<TilePlan> decode_tiles(const Sizes& sizes) {
   std::vector<TilePlan> plans;
   const bool fits_grid = sizes.batch <= kMostAlongY && int64_t{sizes.batch} * sizes.channels <= kMaxSize;
-  if (sizes.steps > 1 || !sizes.in_place || sizes.head_channels > 0 || !fits_grid) return plans;
+  if (!sizes.in_place || sizes.head_channels > 0 || !fits_grid) return plans;
   for (const int channels : {2, 4, 1}) {
     for (const int threads : {64, 128, 32}) {
-      if (sizes.channels % (channels * threads) == 0) plans.push_back({channels, 1, {threads, 1}, true});
+      if (sizes.channels % (channels * threads) == 0)
+        plans.push_back({channels, 1, {threads, 1}, Kernel::decode});
+    }
+  }
+  return plans;
+}
+
+// That kernel's indices have 32 bits, and its blocks have whole rows of channels.
+std::vector<TilePlan> short_tiles(const Sizes& sizes) {
+  constexpr int64_t kMostOutputs = 1 << 22;
+  std::vector<TilePlan> plans;
+  if (sizes.steps < sizes.taps - 1 || sizes.head_channels % kShortChannels != 0 ||
+      std::max(sizes.batch, sizes.steps) > kMostAlongY ||
+      int64_t{sizes.batch} * sizes.steps * sizes.channels > kMostOutputs)
+    return plans;
+  for (const int steps : {1, 4, 8}) {
+    for (const BlockShape block : {BlockShape{32, 4}, {64, 4}, {16, 8}}) {
+      if (sizes.channels % (kShortChannels * block.columns) == 0 &&
+          steps * block.rows <= std::max(2 * sizes.steps, 8))
+        plans.push_back({kShortChannels, steps, block, Kernel::short_rows});
     }
   }
   return plans;
@@ -24,7 +43,7 @@ std::vector<TilePlan> rank_tiles(const Sizes& sizes, int multiprocessors) {
   const std::vector spans = sizes.steps == 1 ? std::vector{1}
                             : is_small       ? std::vector{4, 8}
                                              : std::vector{8, 4, 12, 16, 20};
-  std::vector<TilePlan> plans = decode_tiles(sizes);
+  std::vector<TilePlan> plans = sizes.steps == 1 ? decode_tiles(sizes) : short_tiles(sizes);
   for (const int wanted : is_small ? std::array{2, 4, 1} : std::array{4, 2, 8}) {
     const int channels = widest_dividing(sizes.channels | sizes.head_channels, wanted);
     for (const int steps : spans) {

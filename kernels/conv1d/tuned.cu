@@ -74,10 +74,7 @@ __global__ void __launch_bounds__(256)
   unpack(bias, filter.bias);
 
   const Destination to = destination_of(sizes, static_cast<int>(channel));
-  bf16* out = (to.part == 0   ? tensors.q
-               : to.part == 1 ? tensors.k
-                              : tensors.rest) +
-              first_row * to.width + to.column;
+  bf16* out = tensors.output(to.part) + first_row * to.width + to.column;
 #pragma unroll 1
   for (int left = count; left > 0; left -= kBatch) {
     Step ahead[kBatch] = {};
@@ -95,7 +92,8 @@ __global__ void __launch_bounds__(256)
 }  // namespace
 
 void launch_tuned(const Sizes& sizes, const Tensors& tensors, const TilePlan& plan, Stream stream) {
-  if (plan.decodes) return launch_decode(sizes, tensors, plan, stream);
+  if (plan.kernel == Kernel::decode) return launch_decode(sizes, tensors, plan, stream);
+  if (plan.kernel == Kernel::short_rows) return launch_short(sizes, tensors, plan, stream);
   const int64_t spans = ceil_div(int64_t{sizes.steps}, plan.steps);
   const int64_t rows = sizes.batch * spans;
   if (rows > kMaxSize) throw Unsupported("B * S is over ", kMaxSize * plan.steps);

@@ -63,7 +63,7 @@ struct Consumer {
     const uint32_t activations = block.stages + (plan.rows + token_group * kTokens) * kTileRowBytes;
     uint32_t slice = reading.stage * plan.depth * layer.slice_bytes;
     block.filled[reading.stage].wait(reading.parity);
-    hopper::start_product<e4m3>(sums, weights + slice, activations + slice, false);
+    hopper::start_product<e4m3, kTokens>(sums, weights + slice, activations + slice, false);
     slice += layer.slice_bytes;
     reading.advance(plan.stages);
     if (plan.depth == 1) {
@@ -71,13 +71,13 @@ struct Consumer {
       block.filled[reading.stage].wait(reading.parity);
       reading.advance(plan.stages);
     }
-    hopper::start_product<e4m3>(sums, weights + slice, activations + slice, true);
+    hopper::start_product<e4m3, kTokens>(sums, weights + slice, activations + slice, true);
   }
 
   // A stage that will not be filled again is not handed back, so no block signals one that has ended.
   __device__ void release_stage() {
     if (refills-- > 0 && lane < layer.plan.sharers)
-      block.drained[freeing.stage].arrive_in_block(lane * kSplits + block.split);
+      block.drained[freeing.stage].of_block(lane * kSplits + block.split).arrive();
     freeing.advance(layer.plan.stages);
   }
 
@@ -91,7 +91,7 @@ struct Consumer {
     hopper::wait_for_products<2 * kLater>();
     release_stage();
     if (std::is_same_v<Out, e4m3> && --until_launch == 0) hopper::let_next_kernel_start();
-    hopper::pin(sums);
+    hopper::pin<kTokens / 2>(sums);
 #pragma unroll
     for (int i = 0; i < kTokens / 2; ++i) totals[i] += sums[i];
   }
@@ -137,15 +137,16 @@ struct Consumer {
       if (const int owner = Owned::owner(f, warpgroup); owner == block.split) {
         *reinterpret_cast<float4*>(shared + slot) = {sums[0], sums[1], sums[2], sums[3]};
       } else {
-        hopper::send(block.stages + slot, block.inbox_filled[warpgroup], block.sharer * kSplits + owner,
-                     sums);
+        const int rank = block.sharer * kSplits + owner;
+        hopper::send(hopper::in_block(block.stages + slot, rank),
+                     block.inbox_filled[warpgroup].of_block(rank), sums);
       }
     }
     const int count = Owned::count(block.split, warpgroup);
     if (count == 0) return;
     if (warp % 4 == 0 && hopper::elect_one())
       block.inbox_filled[warpgroup].arrive_expecting(count * (kSplits - 1) * kFragmentBytes);
-    block.inbox_filled[warpgroup].wait(0);
+    block.inbox_filled[warpgroup].wait_for_cluster(0);
 #pragma unroll
     for (int slot = 0; slot < Owned::kEach * kSplits; ++slot) {
       if (Owned::kFragments % Owned::kEach != 0 && slot / kSplits >= count) break;

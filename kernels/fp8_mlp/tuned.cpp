@@ -1,14 +1,13 @@
 #include "fp8_mlp/tuned.h"
 
 #include "fp8_mlp/family.h"
+#include "fp8_mlp/tiled.h"
 
 namespace kb::fp8_mlp {
 namespace {
 
 Reason supports(const Call& call) {
   const Sizes sizes = sizes_of(call.dims());
-  if (sizes.m > kMostTokens)
-    return concat("M=", sizes.m, " is over ", kMostTokens, ": it is built to stream weights");
   const std::string misaligned = why_misaligned(sizes);
   return misaligned.empty() ? needs_hopper(call) : misaligned;
 }
@@ -23,8 +22,7 @@ std::string handover_text(const TunedPlan& plan) {
                 plan.handed_steps, " steps prefetched", plan.hands_late ? " late" : "");
 }
 
-Plan plan_tuned(const Call& row) {
-  const Sizes sizes = sizes_of(row.dims());
+Plan plan_streamed(const Sizes& sizes, const Call& row) {
   const auto bind_for = [sizes](const TunedPlan& plan) -> Bind {
     return [=](const Call& call) {
       return bind_tuned(sizes, tensors_of(call), call.workspace(), plan, call.stream());
@@ -38,12 +36,42 @@ Plan plan_tuned(const Call& row) {
   }
   const TunedPlan plan = row.fastest(plans, bind_for);
   return {bind_for(plan),
-          {{"fused_bias_epilogue", true},
-           {"fast_accumulation", false},
-           {"promotion_interval", int64_t{kStepBytes}},
-           {"up_tile", tile_text(plan.up)},
+          {{"up_tile", tile_text(plan.up)},
            {"down_tile", tile_text(plan.down)},
            {"handover", handover_text(plan)}}};
+}
+
+Plan plan_tiled(const Sizes& sizes, const Call& row) {
+  const auto bind_for = [sizes](const TiledPlan& plan) -> Bind {
+    return [=](const Call& call) {
+      return bind_tiled(sizes, tensors_of(call), call.workspace(), plan, call.stream());
+    };
+  };
+  const auto ups = rank_up_tilings(sizes, row.multiprocessors());
+  const auto downs = rank_down_tilings(sizes, row.multiprocessors());
+  TiledPlan plan{ups.front(), downs.front()};
+  plan.up = row.fastest(ups, [&](const gemm::TilePlan& up) { return bind_for({up, plan.down}); });
+  plan.down = row.fastest(downs, [&](const gemm::TilePlan& down) { return bind_for({plan.up, down}); });
+  return {bind_for(plan), {{"up_tile", plan.up.text()}, {"down_tile", plan.down.text()}}};
+}
+
+// The two add in different orders, so a rule and not a clock chooses. Small layers gain more from the
+// streamed kernels' short start than from larger tiles.
+bool is_bound_by_products(const Sizes& sizes) {
+  constexpr int kMostTokensOfATile = 128;
+  constexpr double kLeastFlops = 4e9;
+  return sizes.m > kMostTokens ||
+         (sizes.m > kMostTokensOfATile && 2.0 * sizes.m * sizes.h * (1.0 * sizes.k + sizes.n) > kLeastFlops);
+}
+
+Plan plan_tuned(const Call& row) {
+  static_assert(kStepBytes == gemm::kPromotedSlices * kTileRowBytes);
+  const Sizes sizes = sizes_of(row.dims());
+  Plan plan = is_bound_by_products(sizes) ? plan_tiled(sizes, row) : plan_streamed(sizes, row);
+  plan.details.merge({{"fused_bias_epilogue", true},
+                      {"fast_accumulation", false},
+                      {"promotion_interval", int64_t{kStepBytes}}});
+  return plan;
 }
 
 size_t hidden_bytes(const Call& call) { return call.size("M") * call.size("H"); }
@@ -52,7 +80,7 @@ size_t hidden_bytes(const Call& call) { return call.size("M") * call.size("H"); 
 
 Implementation tuned_implementation() {
   return {.name = "tuned",
-          .summary = "two overlapping Hopper kernels that stream the weights",
+          .summary = "two overlapping Hopper kernels, one for each layer",
           .plan = plan_tuned,
           .supports = supports,
           .workspace_bytes = hidden_bytes,

@@ -1,4 +1,4 @@
-// The tuned FP8 MLP: how its two layers are tiled, and their launcher.
+// The tuned FP8 MLP for few tokens: how its two layers are tiled, and their launcher.
 #pragma once
 
 #include <algorithm>

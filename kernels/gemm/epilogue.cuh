@@ -1,179 +1,202 @@
-// The persistent product's way out. Each warp rounds 16 rows by 64 columns at a time into shared memory and
-// hands them to TMA, so it waits for no other warp and for no write to memory.
+// The persistent product's way out. Each warp rounds a chunk at a time into shared memory and hands it to
+// TMA, so it waits for no other warp and for no write to memory.
 #pragma once
 
 #include "common/launch.cuh"
 #include "common/tma.cuh"
 #include "common/warp_matrix.cuh"
 #include "common/wgmma.cuh"
-#include "gemm/tiles.h"
+#include "gemm/transforms.cuh"
 
 namespace kb::gemm {
 
-// A thread's sums of one chunk, laid out as wgmma.cuh describes.
-using Chunk = float[kChunkColumns / 2];
-
-// The simplest transform. `bias` may be null.
-template <class T>
-struct AddBias {
-  // A tile's biases are loaded as it starts, two to a lane for each chunk, so the epilogue waits for no load.
-  using Loaded = Pack<T, 2>;
-
-  const T* bias;
-  int columns;
-
-  __device__ Loaded load(int first) const {
-    const int column = first + static_cast<int>(threadIdx.x % kWarp) * 2;
-    Loaded pair{};
-    if (bias == nullptr || column >= columns) return pair;
-    if (column + 1 < columns) return Loaded::load_constant(bias + column);
-    return Loaded::from({float(bias[column]), 0});
-  }
-
-  __device__ void operator()(Chunk& values, int /*first*/, const Loaded& loaded) const {
-    if (bias == nullptr) return;
-#pragma unroll
-    for (int i = 0; i < kChunkColumns / 2; i += 4) {
-      const Loaded pair = loaded.from_lane(i + static_cast<int>(threadIdx.x % 4));
-      values[i] += pair[0], values[i + 1] += pair[1], values[i + 2] += pair[0], values[i + 3] += pair[1];
-    }
-  }
-};
-
-// For integer sums.
-struct KeepSums {
-  struct Loaded {};
-
-  __device__ Loaded load(int /*first*/) const { return {}; }
-  __device__ void operator()(int (& /*values*/)[kChunkColumns / 2], int /*first*/, Loaded /*none*/) const {}
-};
-
+// Rows and columns are the kernel's, so with swapped operands `data` holds the transpose.
+//
+// A tile's last chunk may be narrower than TMA's box. So a map has an axis along the tiles as well as one
+// within each, where the store is cut off. A tile that the result's edge cuts has a map of its own.
 template <int kPlanes>
 struct Destination {
-  CUtensorMap maps[kPlanes];
-  void* data;     // of the first plane
-  bool has_maps;  // only for 16-bit results, in rows of whole 16-byte words
+  void* data;  // of the first plane
   int rows;
   int columns;
+  int whole_tiles;               // in a row of them
+  bool has_maps;                 // only where rows are whole 16-byte words
+  CUtensorMap maps[2][kPlanes];  // of whole tiles, and of the cut one
 };
 
+// Of `count` tiles, each `width` wide, from the column `first` on.
+inline CUtensorMap make_store_map(const Matrix& out, bool swaps, int64_t first, int64_t width,
+                                  int64_t count) {
+  const int64_t pitch = out.row_pitch();
+  const int64_t column_stride = swaps ? pitch : 1;
+  const int box_columns = std::min<int>(kChunkColumns, kTileRowBytes / size_of(out.dtype));
+  TensorMapSpec spec{.data = static_cast<const char*>(out.data) + bytes_of(out.dtype, first * column_stride),
+                     .dtype = out.dtype,
+                     .extents = {out.count, count, out.rows, width},
+                     .strides = {out.rows * pitch, width * column_stride, pitch, 1},
+                     .box = {1, 1, kChunkRows, box_columns},
+                     .swizzle_bytes = static_cast<int>(bytes_of(out.dtype, box_columns))};
+  if (swaps) {
+    spec.extents = {out.count, count, width, out.columns};
+    spec.box = {1, 1, static_cast<int>(std::min<int64_t>(width, kChunkColumns)), kChunkRows};
+    spec.swizzle_bytes = static_cast<int>(bytes_of(out.dtype, kChunkRows));
+  }
+  return make_tensor_map(spec);
+}
+
 template <int kPlanes>
-Destination<kPlanes> make_destination(const std::array<Matrix, kPlanes>& planes) {
-  Destination<kPlanes> destination{{},
-                                   const_cast<void*>(planes[0].data),
-                                   size_of(planes[0].dtype) == 2 && planes[0].columns % 8 == 0,
-                                   static_cast<int>(planes[0].rows),
-                                   static_cast<int>(planes[0].columns)};
-  for (int plane = 0; destination.has_maps && plane < kPlanes; ++plane)
-    destination.maps[plane] = make_batch_map(planes[plane], kStoreRows);
+Destination<kPlanes> make_destination(const std::array<Matrix, kPlanes>& planes, const TilePlan& plan) {
+  const Matrix& first = planes[0];
+  const auto columns = static_cast<int>(plan.swaps ? first.rows : first.columns);
+  const int whole_tiles = columns / plan.columns;
+  const int rest = columns % plan.columns;
+  Destination<kPlanes> destination{const_cast<void*>(first.data),
+                                   static_cast<int>(plan.swaps ? first.columns : first.rows),
+                                   columns,
+                                   whole_tiles,
+                                   bytes_of(first.dtype, first.columns) % 16 == 0,
+                                   {}};
+  for (int plane = 0; destination.has_maps && plane < kPlanes; ++plane) {
+    if (whole_tiles > 0)
+      destination.maps[0][plane] = make_store_map(planes[plane], plan.swaps, 0, plan.columns, whole_tiles);
+    if (rest > 0)
+      destination.maps[1][plane] = make_store_map(planes[plane], plan.swaps, columns - rest, rest, 1);
+  }
   return destination;
 }
 
-template <class Out, int kPlanes, int kStoreBuffers>
+template <class Out, int kPlanes>
 class WarpWriter {
  public:
-  __device__ WarpWriter(const Destination<kPlanes>& destination, int warp, uint32_t all_buffers)
-      : destination_(destination), buffers_(all_buffers + warp * kStoreBuffers * kStoreBytes) {}
+  __device__ WarpWriter(const Destination<kPlanes>& destination, const TilePlan& plan, uint32_t shared,
+                        int warp)
+      : destination_(destination),
+        plan_(plan),
+        buffers_(shared + plan.store_offset() + warp * plan.store_buffers * kStoreBytes) {}
 
-  // `own_chunks` has a bit for each chunk that this block is to write.
-  template <class Sum, int kCount, class Transform>
-  __device__ void write(Sum (&totals)[kCount], Corner corner, const Transform& transform,
-                        const typename Transform::Loaded* loaded, unsigned own_chunks) {
-#pragma unroll
-    for (int first = 0; first < kCount; first += kChunkColumns / 2) {
-      const int column = corner.column + 2 * first;
-      if (column >= destination_.columns) break;
-      if ((own_chunks >> (2 * first / kChunkColumns) & 1) == 0) continue;
-      Sum values[kChunkColumns / 2];
-#pragma unroll
-      for (int i = 0; i < kChunkColumns / 2; ++i) values[i] = first + i < kCount ? totals[first + i] : 0;
-      transform(values, column, loaded[2 * first / kChunkColumns]);
-      const Corner own{corner.row, column, corner.matrix};
-      const int width = min(2 * (kCount - first), kChunkColumns);
-      if constexpr (sizeof(Out) == 4) {
-        write_from_registers(values, own, width);
-      } else {
-#pragma unroll
-        for (int plane = 0; plane < kPlanes; ++plane) write_plane(values, plane, own, width);
-      }
-    }
+  // `position` is in tiles, and `first_row` is this warp's in the result.
+  __device__ void start_tile(Corner position, int first_row) {
+    const bool is_cut = position.column >= destination_.whole_tiles;
+    maps_ = destination_.maps[is_cut ? 1 : 0];
+    tile_ = {first_row, is_cut ? 0 : position.column, position.matrix};
+    first_column_ = position.column * plan_.columns;
+    if (destination_.has_maps && first_column_ < destination_.columns) hopper::prefetch_map(*maps_);
   }
 
-  __device__ void finish() const { hopper::wait_for_store_reads<0>(); }
-
- private:
-  __device__ Out* address(Corner corner, int row, int column) const {
-    return static_cast<Out*>(destination_.data) +
-           (int64_t{corner.matrix} * destination_.rows + corner.row + row) * destination_.columns +
-           corner.column + column;
-  }
-
-  // Of 32-bit results, four lanes already hold a whole sector.
-  __device__ void write_from_registers(const Out (&values)[kChunkColumns / 2], Corner corner,
-                                       int width) const {
-    using Pair = std::conditional_t<std::is_same_v<Out, int>, int2, float2>;
-    const auto lane = static_cast<int>(threadIdx.x % kWarp);
-    const int lane_column = lane % 4 * 2;
-    const int columns_left = destination_.columns - corner.column - lane_column;
+  // The chunk at `row` and `column` from there.
+  template <class Sum>
+  __device__ __forceinline__ void write(Sum (&values)[kChunkSums], int row, int column) {
 #pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      const int row = lane / 4 + 8 * half;
-      if (corner.row + row >= destination_.rows) break;
-      Out* target = address(corner, row, lane_column);
+    for (int part = 0; part < kChunkColumns; part += kBufferColumns) {
 #pragma unroll
-      for (int column = 0; column < width; column += 8) {
-        const Pair pair{values[column / 2 + 2 * half], values[column / 2 + 2 * half + 1]};
-        if (column >= columns_left) continue;
-        if (destination_.columns % 2 == 0) {
-          *reinterpret_cast<Pair*>(target + column) = pair;
+      for (int plane = 0; plane < kPlanes; ++plane) {
+        const uint32_t buffer = take_buffer();
+        if constexpr (sizeof(Out) == 2) {
+          fill_by_matrices<false>(
+              values, [&](int first) { return buffer + offset_of(lane() % 16, first + lane() / 16 * 8); });
         } else {
-          target[column] = pair.x;
-          if (column + 1 < columns_left) target[column + 1] = pair.y;
+          fill_by_pairs(buffer, values + part / 2);
+        }
+        publish();
+        if (kPlanes == 1 && !destination_.has_maps) {
+          copy_by_hand(buffer, row, column + part);
+        } else if (hopper::elect_one()) {
+          hopper::store_tile(maps_[plane], {column + part, tile_.row + row, tile_.column, tile_.matrix},
+                             buffer);
         }
       }
     }
   }
 
-  // Leaves in `values` what rounding lost, for the next plane.
-  __device__ void write_plane(Chunk& values, int plane, Corner corner, int width) {
-    const unsigned lane = threadIdx.x % kWarp;
-    const uint32_t buffer = buffers_ + next_buffer_ * kStoreBytes;
-    next_buffer_ = (next_buffer_ + 1) % kStoreBuffers;
-    hopper::wait_for_store_reads<kStoreBuffers - 1>();
+  // A column becomes two 16-byte words, which the swizzle exchanges in every other four columns.
+  __device__ __forceinline__ void write_transposed(Chunk& values, int row, int column) {
+    const uint32_t buffer = take_buffer();
+    const unsigned own_column = lane() / 16 * 8 + lane() % 8;
+    const unsigned word = (lane() / 8 ^ own_column / 4) % 2;
+    fill_by_matrices<true>(values, [&](int first) { return buffer + (first + own_column) * 32 + word * 16; });
+    publish();
+    if (hopper::elect_one())
+      hopper::store_tile(*maps_, {tile_.row + row, column, tile_.column, tile_.matrix}, buffer);
+  }
+
+  __device__ void finish() const { hopper::wait_for_store_reads<0>(); }
+
+ private:
+  static constexpr int kBufferColumns = std::min<int>(kChunkColumns, kTileRowBytes / sizeof(Out));
+
+  __device__ static unsigned lane() { return threadIdx.x % kWarp; }
+
+  __device__ static Out* element_at(uint32_t address) {
+    return static_cast<Out*>(__cvta_shared_to_generic(address));
+  }
+
+  // TMA's swizzle, over rows of 128 or 64 bytes.
+  __device__ static uint32_t offset_of(unsigned row, unsigned column) {
+    constexpr unsigned kRowBytes = kBufferColumns * sizeof(Out);
+    return row * kRowBytes + (column * sizeof(Out) ^ row * kRowBytes / 128 * 16 % kRowBytes);
+  }
+
+  __device__ uint32_t take_buffer() {
+    if (plan_.store_buffers == 1) hopper::wait_for_store_reads<0>();
+    if (plan_.store_buffers == 2) hopper::wait_for_store_reads<1>();
+    hopper::wait_for_store_reads<3>();
     __syncwarp();
+    return buffers_ + (stores_++ & (plan_.store_buffers - 1)) * kStoreBytes;
+  }
+
+  __device__ static void publish() {
+    hopper::publish_shared_writes();
+    __syncwarp();
+  }
+
+  // 16 columns at a time, to this lane's `row_address` for them. Leaves in `values` what rounding lost.
+  template <bool kTransposed, class RowAddress>
+  __device__ __forceinline__ static void fill_by_matrices(Chunk& values, const RowAddress& row_address) {
 #pragma unroll
-    for (int i = 0; i < kChunkColumns / 2; i += 8) {
+    for (int i = 0; i < kChunkSums; i += 8) {
       uint32_t pairs[4];
 #pragma unroll
       for (int p = 0; p < 4; ++p) pairs[p] = take_pair<Out>(values[i + 2 * p], values[i + 2 * p + 1]);
-      hopper::store_matrices(buffer + hopper::swizzled_offset(lane % 16, i / 4 + lane / 16), pairs);
+      hopper::store_matrices<kTransposed>(row_address(2 * i), pairs);
     }
-    hopper::publish_shared_writes();
-    __syncwarp();
-    if (kPlanes == 1 && !destination_.has_maps) return copy_by_hand<Out>(buffer, corner, width);
-    if (width < kChunkColumns) return copy_by_hand<uint4>(buffer, corner, width);
-    if (hopper::elect_one()) hopper::store_tile(destination_.maps[plane], corner, buffer);
   }
 
-  // For what TMA cannot store: unaligned rows, and a tile's last chunk where that is narrower.
-  template <class Word>
-  __device__ void copy_by_hand(uint32_t buffer, Corner corner, int width) const {
-    constexpr int kPerWord = sizeof(Word) / sizeof(Out);  // NOLINT(bugprone-sizeof-expression): may be 1
-    const auto* tile = static_cast<const char*>(__cvta_shared_to_generic(buffer));
+  template <class Sum>
+  __device__ __forceinline__ static void fill_by_pairs(uint32_t buffer, const Sum* values) {
+#pragma unroll
+    for (int i = 0; i < kBufferColumns / 2; i += 2) {
+      const unsigned row = lane() / 4 + i / 2 % 2 * 8;
+      const unsigned column = i / 4 * 8 + lane() % 4 * 2;
+      Out* target = element_at(buffer + offset_of(row, column));
+      if constexpr (std::is_same_v<Out, int>) {
+        *reinterpret_cast<int2*>(target) = {values[i], values[i + 1]};
+      } else {
+        Pack<Out, 2>::from({values[i], values[i + 1]}).store(target);
+      }
+    }
+  }
+
+  __device__ void copy_by_hand(uint32_t buffer, int row, int column) const {
+    const int rows = min(kChunkRows, destination_.rows - tile_.row - row);
+    const int width = min(plan_.columns, destination_.columns - first_column_) - column;
+    Out* target = static_cast<Out*>(destination_.data) +
+                  (int64_t{tile_.matrix} * destination_.rows + tile_.row + row) * destination_.columns +
+                  first_column_ + column;
 #pragma unroll 1
-    for (int i = static_cast<int>(threadIdx.x % kWarp) * kPerWord; i < kStoreRows * width;
-         i += kWarp * kPerWord) {
-      const int r = i / width;
-      const int c = i % width;
-      if (corner.row + r >= destination_.rows || corner.column + c >= destination_.columns) continue;
-      *reinterpret_cast<Word*>(address(corner, r, c)) =
-          *reinterpret_cast<const Word*>(tile + hopper::swizzled_offset(r, c / 8) + c % 8 * sizeof(Out));
+    for (unsigned i = lane(); i < rows * kBufferColumns; i += kWarp) {
+      if (static_cast<int>(i % kBufferColumns) < width)
+        target[int64_t{i / kBufferColumns} * destination_.columns + i % kBufferColumns] =
+            *element_at(buffer + offset_of(i / kBufferColumns, i % kBufferColumns));
     }
   }
 
   const Destination<kPlanes>& destination_;
+  const TilePlan& plan_;
   uint32_t buffers_;
-  uint32_t next_buffer_ = 0;
+  uint32_t stores_ = 0;
+  const CUtensorMap* maps_ = nullptr;
+  Corner tile_{};  // its column is an index along the map's tiles
+  int first_column_ = 0;
 };
 
 }  // namespace kb::gemm

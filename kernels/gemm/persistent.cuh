@@ -1,15 +1,16 @@
 // A persistent, warp-specialised matrix product for Hopper, bound by the tensor cores.
 //
-// One block stays on each SM and walks over tiles. A producer warp keeps a ring of stages full through the
-// copy engine, running ahead into the next tile while the consumer warpgroups finish this one. Two blocks
-// that need the same tile of an operand load half each and multicast it, which keeps L2 off the critical
+// One block stays on each SM and walks over tiles. Two producer warps keep a ring of stages full through
+// TMA, running ahead into the next tile while the consumer warpgroups finish this one. Blocks
+// that need the same tiles of an operand take turns to multicast them, which keeps L2 off the critical
 // path. Where there are too few tiles for the SMs, the blocks of a cluster split one tile's K instead.
 //
 // With two planes, each matrix is the sum of a high and a low bf16 part, and the three products that matter
 // run as one over a joined K. That is nearly fp32, at a third of the bf16 rate.
 #pragma once
 
-#include "gemm/roles.cuh"
+#include "gemm/consumer.cuh"
+#include "gemm/producer.cuh"
 
 namespace kb::gemm {
 
@@ -20,86 +21,128 @@ struct Operands {
   std::array<Matrix, kOutPlanes> out;
 };
 
-// For a thread of two warpgroups with many sums, and of their producer's. Together they fill an SM.
-constexpr int kConsumerRegisters = 232;
-constexpr int kProducerRegisters = 40;
+// One thread creates a barrier at a time, so each warp of the first warpgroup takes a quarter. It creates
+// them used or not, since that is quicker than a loop.
+__device__ inline void create_barriers(const TilePlan& plan, const Pipeline& pipeline, int warp,
+                                       int readers) {
+  constexpr int kEach = 2 * kMostStages / kConsumerWarps;
+  if (warp >= kConsumerWarps || !hopper::elect_one()) return;
+  const int arrivals = warp * kEach < kMostStages ? kProducerWarps : plan.sharing() * readers;
+#pragma unroll
+  for (int i = 0; i < kEach; ++i) pipeline.filled[warp * kEach + i].init(arrivals);
+  if (plan.splits > 1) {
+#pragma unroll
+    for (int reader = 0; reader < readers; ++reader)
+      pipeline.inbox_filled[reader * kConsumerWarps + warp].init(1);
+  }
+  hopper::publish_barriers();
+}
 
-template <class Kind, int kRows, int kColumns, bool kPingPong, class Transform>
-__global__ void __launch_bounds__(Tile{kRows, kColumns, kPingPong}.threads(Kind::kPromotes), 1)
+template <class Kind, int kRows, bool kPingPong, class Transform>
+__global__ void __launch_bounds__(Frame{kRows, kPingPong}.threads(Kind::kRepertoire), 1)
     run_product(const __grid_constant__ Product<Kind, Transform> product) {
-  constexpr Tile kTile{kRows, kColumns, kPingPong};
-  constexpr int kWarpgroups = kTile.warpgroups();
+  constexpr Frame kFrame{kRows, kPingPong};
+  constexpr int kWarps = kFrame.consumer_warps();
+  constexpr int kThreads = kFrame.threads(Kind::kRepertoire);
+  constexpr bool kMovesRegisters = kFrame.needs_producers_registers(Kind::kRepertoire);
+  // Together they fill an SM.
+  constexpr int kConsumerRegisters = kFrame.warpgroups() == 3 ? 160 : 232;
+  constexpr int kProducerRegisters = kFrame.warpgroups() == 3 ? 32 : 40;
   extern __shared__ __align__(hopper::kSwizzleAlignment) char shared[];
+  const int warp = hopper::uniform_warp();
+  const int operand = warp - kWarps;
+  const bool is_producer = operand >= 0 && operand < kProducerWarps;
+  if (is_producer) hopper::prefetch_map(product.maps[operand][0]);
   const TilePlan& plan = product.plan;
   const uint32_t stages = hopper::shared_address(shared);
-  const hopper::Barrier barriers{stages + plan.barrier_offset()};
-  const Pipeline pipeline{stages, barriers, barriers[plan.stages]};
-  const int warp = hopper::uniform_warp();
-  const int lane = static_cast<int>(threadIdx.x % kWarp);
-  const bool is_producer = warp == kWarpgroups * kConsumerWarps;
-  if (warp < 2 && lane == 0) hopper::prefetch_map(warp == 0 ? product.a[0] : product.b[0]);
-  if (warp == 2 && lane == 0 && product.out.has_maps) hopper::prefetch_map(product.out.maps[0]);
-  // One thread creates a barrier at a time, so two warps share the work.
-  if ((is_producer || warp == kWarpgroups * kConsumerWarps - 1) && hopper::elect_one()) {
-    const hopper::Barrier ring = is_producer ? pipeline.filled : pipeline.drained;
-    for (int stage = 0; stage < plan.stages; ++stage)
-      ring[stage].init(is_producer ? 1 : plan.sharing() * (kPingPong ? 1 : kWarpgroups) * kConsumerWarps);
-    hopper::publish_barriers();
-  }
-  const TileWalk walk(product.out.rows, product.out.columns, plan, blockIdx.x);
-  __syncthreads();
-  if (plan.sharing() > 1) hopper::cluster_arrive(), hopper::cluster_wait();
-  hopper::wait_for_previous_kernel();
-  hopper::let_next_kernel_start();
+  const hopper::Barrier barriers{stages + product.barrier_offset};
+  const Pipeline pipeline{stages, barriers, barriers[kMostStages], barriers[2 * kMostStages]};
+  const TileWalk walk(product.grid, plan, blockIdx.x);
+  const auto wait_for_barriers = [&](bool frees_inbox) {
+    if (plan.sharing() > 1) return hopper::cluster_arrive(), hopper::cluster_wait();
+    hopper::sync_named(0, kThreads);
+    if (plan.splits > 1 && frees_inbox) hopper::cluster_arrive();
+  };
 
-  if (warp >= kWarpgroups * kConsumerWarps) {
-    if constexpr (kTile.needs_producers_registers(Kind::kPromotes))
-      hopper::lower_registers<kProducerRegisters>();
-    if (is_producer) produce(product, pipeline, walk);
-    if (Kind::kCanSplit && plan.splits > 1) SplitSums::stand_by();
+  if (operand >= 0) {
+    Producer producer(product, pipeline, walk, operand % kProducerWarps);
+    wait_for_barriers(true);
+    if constexpr (kMovesRegisters) hopper::lower_registers<kProducerRegisters>();
+    // Nothing is stored before these loads are in, so no other thread need wait for the previous kernel.
+    if (is_producer && hopper::elect_one()) {
+      if (operand == product.dependent_operand)
+        hopper::wait_for_previous_kernel(), hopper::let_next_kernel_start();
+      producer.run();
+      if (product.dependent_operand < 0) hopper::let_next_kernel_start();
+    }
+    __syncwarp();
+    if (plan.splits > 1) hopper::cluster_wait();
   } else {
-    if constexpr (kTile.needs_producers_registers(Kind::kPromotes))
-      hopper::raise_registers<kConsumerRegisters>();
-    consume<Kind, kRows, kColumns, kPingPong>(product, pipeline, walk, warp);
+    create_barriers(plan, pipeline, warp, kPingPong ? 1 : kFrame.warpgroups());
+    wait_for_barriers(!plan.inbox_reuses_stages);
+    if constexpr (kMovesRegisters) hopper::raise_registers<kConsumerRegisters>();
+    Consumer<Kind, kRows, kPingPong, Transform>(product, pipeline, walk, warp).run();
   }
-  // The other block may still be signalling this one's barriers.
-  if (plan.sharing() > 1) hopper::cluster_arrive(), hopper::cluster_wait();
 }
 
 template <class Kind, class Transform, size_t kIndex = 0>
-auto kernel_for(Tile tile) -> void (*)(Product<Kind, Transform>) {
-  if constexpr (kIndex == Kind::kTileCount) {
-    throw Unsupported("no kernel is built for the tile ", tile.rows, 'x', tile.columns);
+auto kernel_for(Frame frame) -> void (*)(Product<Kind, Transform>) {
+  if constexpr (kIndex == kFrames.size()) {
+    throw Unsupported("no kernel is built for tiles of ", frame.rows, " rows");
   } else {
-    constexpr Tile kTile = kTiles[kIndex];
-    if constexpr (kTile.is_built_for(Kind::kPromotes)) {
-      if (tile == kTile) return run_product<Kind, kTile.rows, kTile.columns, kTile.ping_pong, Transform>;
+    constexpr Frame kFrame = kFrames[kIndex];
+    if constexpr (kFrame.is_built_for(Kind::kRepertoire)) {
+      if (frame == kFrame) return run_product<Kind, kFrame.rows, kFrame.ping_pong, Transform>;
     }
-    return kernel_for<Kind, Transform, kIndex + 1>(tile);
+    return kernel_for<Kind, Transform, kIndex + 1>(frame);
   }
 }
 
-// `Transform` changes the sums before they are stored; see AddBias. With `dependent_launch`, the launch may
-// overlap the end of the kernel before it.
+inline Feed feed_of_a(const TilePlan& plan) {
+  return {0, plan.rows * kTileRowBytes, plan.sharing_a, (1U << plan.sharing_a) - 1};
+}
+
+inline Feed feed_of_b(const TilePlan& plan) {
+  Feed feed{plan.rows * kTileRowBytes, plan.columns * kTileRowBytes, plan.sharing_b, 0};
+  for (int row = 0; row < plan.sharing_b; ++row) feed.ranks |= 1U << (row * plan.sharing_a);
+  return feed;
+}
+
+// With `dependent_launch`, the launch may overlap the end of the kernel before it, which may write a but not
+// b.
 template <class Kind, class Transform>
-Launch bind_product(const Operands<Kind::kPlanes, Kind::kOutPlanes>& operands, const TilePlan& plan,
+Launch bind_product(Operands<Kind::kPlanes, Kind::kOutPlanes> operands, const TilePlan& plan,
                     const Transform& transform, bool dependent_launch, Stream stream) {
   constexpr bool kTransposedA = Kind::kTransposed == Transposed::both;
   constexpr bool kTransposedB = Kind::kTransposed != Transposed::neither;
+  constexpr bool kTf32 = std::is_same_v<typename Kind::In, float>;
+  if (plan.swaps) std::swap(operands.a, operands.b);
   const int64_t depth = kTransposedA ? operands.a[0].rows : operands.a[0].columns;
   const auto slices = static_cast<int>(ceil_div(depth * sizeof(typename Kind::In), kTileRowBytes));
-  Product<Kind, Transform> product{{},   {},     make_destination<Kind::kOutPlanes>(operands.out),
-                                   plan, slices, transform};
+  const auto out = make_destination<Kind::kOutPlanes>(operands.out, plan);
+  Product<Kind, Transform> product{
+      .plan = plan,
+      .grid = {out.rows, out.columns, static_cast<int>(operands.out[0].count), plan},
+      .slices = round_up(slices, Kind::kRepertoire.slices_at_once()),
+      .dependent_operand = !dependent_launch ? -1
+                           : plan.swaps      ? 1
+                                             : 0,
+      .stage_bytes = plan.stage_bytes(),
+      .barrier_offset = plan.barrier_offset(),
+      .feeds = {feed_of_a(plan), feed_of_b(plan)},
+      .transform = transform,
+      .out = out,
+      .maps = {}};
   for (int plane = 0; plane < Kind::kPlanes; ++plane) {
-    product.a[plane] = make_batch_map(operands.a[plane],
-                                      (kTransposedA ? hopper::kWarpgroupRows : plan.rows) / plan.sharing_a());
-    product.b[plane] = make_batch_map(
-        operands.b[plane], (kTransposedB ? hopper::kWarpgroupRows : plan.tile.columns) / plan.sharing_b());
+    product.maps[0][plane] =
+        make_batch_map(operands.a[plane], kTransposedA ? hopper::kWarpgroupRows : plan.rows, kTf32);
+    product.maps[1][plane] =
+        make_batch_map(operands.b[plane], kTransposedB ? hopper::kWarpgroupRows : plan.columns, kTf32);
   }
-  const auto kernel = kernel_for<Kind, Transform>(plan.tile);
+  const auto kernel = kernel_for<Kind, Transform>(plan.frame);
   allow_shared_bytes(kernel, hopper::kMostSharedBytes);
   const LaunchShape shape{static_cast<unsigned>(plan.blocks),
-                          static_cast<unsigned>(plan.tile.threads(Kind::kPromotes)),
+                          static_cast<unsigned>(plan.frame.threads(Kind::kRepertoire)),
                           static_cast<size_t>(plan.shared_bytes()),
                           plan.cluster() > 1 ? static_cast<unsigned>(plan.cluster()) : 0, dependent_launch};
   return [=] { launch_kernel(kernel, shape, stream, product); };

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "common/divisor.h"
 #include "gemm/tiles.h"
 
 namespace kb::gemm {
@@ -12,51 +13,83 @@ struct Slices {
   int count;
 };
 
-// Tiles that run together form a compact patch, so they find their operands in L2. Both blocks of a pair take
-// the same number of tiles, even where one lies past the edge.
+// A product's tiles, counted on the host. The tiles of a cluster that multicasts are one cell. Cells that
+// run together form a compact patch, so they find their operands in L2.
+struct TileGrid {
+  TileGrid(int m, int n, int batch, const TilePlan& plan)
+      : rows(ceil_div(m, plan.frame.rows * plan.sharing_b)),
+        columns(ceil_div(n, plan.columns * plan.sharing_a)),
+        cells(rows * columns * batch),
+        clusters(plan.blocks / plan.cluster()),
+        cluster(plan.cluster()),
+        matrix(rows * columns),
+        patch_rows(std::min<unsigned>(plan.patch_tiles / plan.sharing_b, rows)),
+        last_patch_rows(patch_rows.remainder(rows - 1) + 1),
+        patch(patch_rows.value() * columns),
+        cluster_row(plan.splits > 1 ? plan.splits : plan.sharing_a) {}
+
+  unsigned rows;
+  unsigned columns;
+  unsigned cells;
+  unsigned clusters;
+  Divisor cluster;
+  Divisor matrix;
+  Divisor patch_rows;
+  Divisor last_patch_rows;
+  Divisor patch;
+  Divisor cluster_row;  // blocks in one row of a cell
+};
+
+// All blocks of a cluster take the same number of tiles, even where one lies past the edge.
 class TileWalk {
  public:
-  constexpr TileWalk(int m, int n, const TilePlan& plan, unsigned block)
-      : plan_(&plan),
-        rows_((m - 1) / (plan.tile.rows * plan.sharing_b()) + 1),
-        columns_((n - 1) / (plan.tile.columns * plan.sharing_a()) + 1),
-        clusters_(plan.blocks / plan.cluster()),
-        index_(block / plan.cluster()),
-        rank_(static_cast<int>(block % plan.cluster())) {}
+  constexpr TileWalk(const TileGrid& grid, const TilePlan& plan, unsigned block)
+      : grid_(&grid),
+        plan_(&plan),
+        cell_(grid.cluster.quotient(block)),
+        rank_(static_cast<int>(grid.cluster.remainder(block))) {}
 
   constexpr int rank() const { return rank_; }
-  constexpr bool is_first() const { return index_ < clusters_; }
-  constexpr bool done() const { return index_ >= rows_ * columns_ * plan_->batch; }
-  constexpr void advance() { index_ += clusters_; }
+  constexpr bool is_first() const { return cell_ < grid_->clusters; }
+  constexpr bool done() const { return cell_ >= grid_->cells; }
+  constexpr void advance() { cell_ += grid_->clusters; }
 
-  constexpr Corner corner() const {
-    const unsigned patch_rows = plan_->patch_tiles / plan_->sharing_b();
-    const unsigned matrix = plan_->batch == 1 ? 0 : index_ / (rows_ * columns_);
-    const unsigned index = index_ - matrix * rows_ * columns_;
-    const unsigned first_row = index / (patch_rows * columns_) * patch_rows;
-    const unsigned rows = std::min(patch_rows, rows_ - first_row);
-    const unsigned within = index - first_row * columns_;
-    const unsigned column = plan_->last_columns_first ? columns_ - 1 - within / rows : within / rows;
-    const unsigned row = first_row + within % rows;
-    return {static_cast<int>((plan_->multicast == Multicast::b ? 2 * row + rank_ : row) * plan_->tile.rows),
-            static_cast<int>((plan_->multicast == Multicast::a ? 2 * column + rank_ : column) *
-                             plan_->tile.columns),
-            static_cast<int>(matrix)};
+  // A cluster's blocks lie row by row in its cell.
+  constexpr int row_in_cell() const { return static_cast<int>(grid_->cluster_row.quotient(rank_)); }
+  constexpr int column_in_cell() const { return rank_ & (plan_->sharing_a - 1); }
+
+  constexpr Corner corner(Corner position) const {
+    return {position.row * plan_->frame.rows, position.column * plan_->columns, position.matrix};
   }
 
-  // This block's part of a tile's K.
-  constexpr Slices own_slices(int all) const {
-    if (plan_->splits == 1) return {0, all};
-    const int first = rank_ * all / plan_->splits;
-    return {first, (rank_ + 1) * all / plan_->splits - first};
+  // In tiles.
+  constexpr Corner position() const {
+    const TileGrid& grid = *grid_;
+    const unsigned in_matrix = grid.matrix.remainder(cell_);
+    const unsigned in_patch = grid.patch.remainder(in_matrix);
+    const unsigned first_row = grid.patch.quotient(in_matrix) * grid.patch_rows.value();
+    const Divisor rows =
+        first_row + grid.patch_rows.value() < grid.rows ? grid.patch_rows : grid.last_patch_rows;
+    const unsigned along = rows.quotient(in_patch);
+    const unsigned column = plan_->last_columns_first ? grid.columns - 1 - along : along;
+    const unsigned row = first_row + rows.remainder(in_patch);
+    return {static_cast<int>(row) * plan_->sharing_b + row_in_cell(),
+            static_cast<int>(column) * plan_->sharing_a + column_in_cell(),
+            static_cast<int>(grid.matrix.quotient(cell_))};
+  }
+
+  // This block's part of a tile's K, which is `all` slices in runs of `at_once`.
+  constexpr Slices own_slices(int all, int at_once) const {
+    const auto start = [&](int rank) {
+      return static_cast<int>(grid_->cluster.quotient(rank * (all / at_once))) * at_once;
+    };
+    return plan_->splits == 1 ? Slices{0, all} : Slices{start(rank_), start(rank_ + 1) - start(rank_)};
   }
 
  private:
+  const TileGrid* grid_;
   const TilePlan* plan_;
-  unsigned rows_;
-  unsigned columns_;
-  unsigned clusters_;
-  unsigned index_;
+  unsigned cell_;
   int rank_;
 };
 

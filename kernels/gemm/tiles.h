@@ -3,7 +3,6 @@
 #pragma once
 
 #include <array>
-#include <span>
 #include <vector>
 
 #include "common/hopper.h"
@@ -14,89 +13,152 @@
 namespace kb::gemm {
 
 constexpr int kConsumerWarps = hopper::kWarpgroupThreads / kWarp;  // of a warpgroup
-constexpr int kStoreRows = 16;                                     // what one warp stores at a time
-constexpr int kStoreBytes = kStoreRows * kTileRowBytes;
+constexpr int kProducerWarps = 2;                                  // one for each operand
+constexpr int kMostStages = 16;
+constexpr int kBarriers = 3 * kMostStages;  // filled, drained, and enough for the inboxes
 
-constexpr int kChunkColumns = kTileRowBytes / 2;  // and across
+// A chunk is what one warp finishes at a time.
+constexpr int kChunkRows = 16;
+constexpr int kChunkColumns = kTileRowBytes / 2;
+constexpr int kStoreBytes = kChunkRows * kTileRowBytes;
+
+// A slice is kTileRowBytes of K. A product that promotes moves its sums out of the tensor cores this often.
+constexpr int kPromotedSlices = 2;
+
+// What the kernels of one kind of product are built to do.
+struct Repertoire {
+  bool promotes = false;
+  int column_step = kChunkColumns;  // between the widths of its tiles
+  bool splits = false;
+  bool swaps = false;
+
+  constexpr int slices_at_once() const { return promotes ? kPromotedSlices : 1; }
+};
+
+// Only the kinds that users run most are worth a main loop for every width.
+constexpr Repertoire repertoire_for(DType operand, DType result, bool is_transposed) {
+  if (operand == DType::i8) return {};
+  if (is_transposed) return {.splits = true};
+  // The tensor cores keep FP8 sums in less than fp32, and truncate others by more than an fp32 result allows.
+  const bool promotes = operand == DType::e4m3 || (operand == DType::bf16 && result == DType::f32);
+  return {promotes, operand == result && size_of(result) == 2 ? 8 : 16, true, size_of(result) == 2};
+}
 
 // A tile is cut into strips of 64 rows. Either the warpgroups share its strips, or two warpgroups take whole
-// tiles in turns (ping-pong), so that one multiplies while the other stores.
-struct Tile {
+// tiles in turns (ping-pong), so that one multiplies while the other stores. There is a kernel for each
+// frame, which takes tiles of any width that its registers hold.
+struct Frame {
   int rows = 128;
-  int columns = 256;
   bool ping_pong = false;
 
-  bool operator==(const Tile&) const = default;
+  bool operator==(const Frame&) const = default;
   constexpr int strips() const { return rows / hopper::kWarpgroupRows; }
-  constexpr int chunks() const { return (columns + kChunkColumns - 1) / kChunkColumns; }
   constexpr int warpgroups() const { return ping_pong || strips() == 4 ? 2 : strips(); }
   constexpr int own_strips() const { return ping_pong ? strips() : strips() / warpgroups(); }
-  // A product that promotes moves each slice's sums out of the tensor cores, from one more strip of them.
-  constexpr int sums_per_thread(bool promotes) const {
-    return (own_strips() + (promotes ? 1 : 0)) * columns / 2;
+  constexpr int consumer_warps() const { return warpgroups() * kConsumerWarps; }
+  constexpr bool is_built_for(const Repertoire& repertoire) const {
+    return !ping_pong || !repertoire.promotes;
   }
-  constexpr bool needs_producers_registers(bool promotes) const {
-    return ping_pong || (warpgroups() == 2 && sums_per_thread(promotes) > 128);
+
+  // A product that promotes holds one more strip of sums. At 256 rows, any wider leaves too few stages.
+  constexpr int most_columns(const Repertoire& repertoire) const {
+    const int sums = warpgroups() == 3 ? (repertoire.promotes ? 128 : 96) : 192;
+    const int columns =
+        std::min(2 * sums / (own_strips() + (repertoire.promotes ? 1 : 0)), rows == 256 ? 160 : 256);
+    return columns - columns % repertoire.column_step;
+  }
+  constexpr int least_columns(const Repertoire& repertoire) const {
+    return ping_pong ? kChunkColumns : repertoire.column_step;
+  }
+
+  constexpr bool needs_producers_registers(const Repertoire& repertoire) const {
+    return warpgroups() == 3 || own_strips() > 1 || (warpgroups() == 2 && repertoire.promotes);
   }
   // Registers change hands only between whole warpgroups.
-  constexpr int threads(bool promotes) const {
-    return warpgroups() * hopper::kWarpgroupThreads +
-           (needs_producers_registers(promotes) ? hopper::kWarpgroupThreads : kWarp);
-  }
-  // For each warp. A stage is worth more than a second buffer, and only the widest tile has room for both.
-  constexpr int store_buffers() const { return columns == 256 ? 2 : 1; }
-  constexpr int store_bytes() const { return warpgroups() * kConsumerWarps * store_buffers() * kStoreBytes; }
-  constexpr bool is_built_for(bool promotes) const {
-    if (!promotes) return strips() < 4;
-    return !ping_pong && warpgroups() < 3 && sums_per_thread(promotes) <= 192;
+  constexpr int threads(const Repertoire& repertoire) const {
+    return consumer_warps() * kWarp +
+           (needs_producers_registers(repertoire) ? hopper::kWarpgroupThreads : kProducerWarps * kWarp);
   }
 };
 
-// Each tile is a kernel to compile. The first few serve large products. The many widths of the rest let a
-// product of one or two waves fill the SMs.
-constexpr size_t kMainTiles = 8;
-inline constexpr std::array<Tile, 20> kTiles{
-    {{128, 256},       {192, 128}, {128, 128}, {64, 128},  {64, 64},   {128, 192, true}, {192, 128, true},
-     {128, 128, true}, {256, 128}, {128, 224}, {128, 192}, {128, 160}, {128, 112},       {128, 96},
-     {128, 64},        {64, 224},  {64, 192},  {64, 96},   {64, 48},   {64, 32}}};
+inline constexpr std::array<Frame, 7> kFrames{
+    {{128}, {192}, {256}, {64}, {64, true}, {128, true}, {192, true}}};
 
-// What the two blocks of a pair load half each of, for both.
-enum class Multicast { none, a, b };
-
+// With swapped operands, the kernel's a is the caller's b, and it stores its tiles transposed. So the
+// caller's M gets the fine steps of a tile's width.
 struct TilePlan {
-  Tile tile;
-  Multicast multicast = Multicast::none;
+  Frame frame;
+  int columns = 256;
+  bool swaps = false;
+  // Blocks of a cluster that need the same tiles of an operand, and take turns to multicast them: 1, 2 or 4.
+  int sharing_a = 1;
+  int sharing_b = 1;
   int splits = 1;  // blocks that share a tile's K. They take no second tile, and multicast nothing
-  int rows = 128;  // of a that are loaded: fewer than the tile's when m is
+  int rows = 128;  // of a that are loaded: fewer than the frame's when a has fewer
   int stages = 4;
+  int store_buffers = 1;  // of each warp: 1, 2 or 4
+  bool inbox_reuses_stages = false;
   int blocks = 1;
-  int batch = 1;
   int patch_tiles = 16;  // how far down a column of tiles the blocks go before the next
   bool last_columns_first = false;
 
-  constexpr int sharing_a() const { return multicast == Multicast::a ? 2 : 1; }
-  constexpr int sharing_b() const { return multicast == Multicast::b ? 2 : 1; }
-  constexpr int sharing() const { return multicast == Multicast::none ? 1 : 2; }
+  constexpr int chunks() const { return ceil_div(columns, kChunkColumns); }  // of a strip of one warp
+  constexpr int sharing() const { return sharing_a * sharing_b; }
   constexpr int cluster() const { return sharing() * splits; }
-  constexpr int stage_bytes() const { return (rows + tile.columns) * kTileRowBytes; }
-  constexpr int barrier_offset() const { return stages * stage_bytes() + tile.store_bytes(); }
-  int shared_bytes() const { return barrier_offset() + 2 * stages * 8; }
+
+  // Shared memory holds the stages, the buffers of the stores, the inbox for split sums, and the barriers.
+  constexpr int stage_bytes() const { return (rows + columns) * kTileRowBytes; }
+  constexpr int store_offset() const { return stages * stage_bytes(); }
+  constexpr int store_end() const {
+    return store_offset() + frame.consumer_warps() * store_buffers * kStoreBytes;
+  }
+  constexpr int inbox_slot_bytes() const {
+    return kChunkRows * (columns > kChunkColumns / 2 ? kChunkColumns : kChunkColumns / 2) * 4;
+  }
+  constexpr int inbox_bytes() const {
+    return splits == 1 ? 0 : round_up(frame.rows / kChunkRows * chunks(), splits) * inbox_slot_bytes();
+  }
+  constexpr int inbox_offset() const { return inbox_reuses_stages ? 0 : store_end(); }
+  constexpr int barrier_offset() const { return store_end() + (inbox_reuses_stages ? 0 : inbox_bytes()); }
+  constexpr int shared_bytes() const { return barrier_offset() + kBarriers * 8; }
+
   std::string text() const {
-    constexpr std::array kMulticasts{"", ", multicast a", ", multicast b"};
-    return concat(tile.rows, 'x', tile.columns, tile.ping_pong ? " ping-pong" : "",
-                  kMulticasts[static_cast<int>(multicast)], splits > 1 ? concat(", K in ", splits) : "", ", ",
-                  stages, " stages");
+    return concat(frame.rows, 'x', columns, frame.ping_pong ? " ping-pong" : "", swaps ? ", swapped" : "",
+                  sharing() > 1 ? concat(", multicast ", sharing_b, 'x', sharing_a) : "",
+                  splits > 1 ? concat(", K in ", splits) : "", ", ", stages, " stages");
   }
 };
 
-// Every way to run a product on these tiles, with K in up to `most_splits` parts.
-std::vector<TilePlan> list_tilings(const Sizes& sizes, int multiprocessors, std::span<const Tile> tiles,
-                                   int most_splits);
+// What a plan makes of a product.
+struct Tiled {
+  const Sizes& sizes;
+  const TilePlan& plan;
+
+  int m() const { return plan.swaps ? sizes.n : sizes.m; }
+  int n() const { return plan.swaps ? sizes.m : sizes.n; }
+  int64_t tiles() const {
+    return sizes.batch * round_up(ceil_div(int64_t{m()}, plan.frame.rows), plan.sharing_b) *
+           round_up(ceil_div(int64_t{n()}, plan.columns), plan.sharing_a);
+  }
+  int64_t waves() const { return ceil_div(tiles() * plan.splits, plan.blocks); }
+  int64_t slices() const {
+    return ceil_div(int64_t{sizes.k} * size_of(sizes.operand_dtype()), kTileRowBytes);
+  }
+  // Of slices, for one tile.
+  int64_t products_of_a_block() const {
+    return ceil_div(slices(), plan.splits) * (sizes.is_split_f32() ? 3 : 1);
+  }
+};
+
+inline Repertoire repertoire_of(const Sizes& sizes) {
+  return repertoire_for(sizes.operand_dtype(), sizes.out_dtype(), sizes.reads_transposed());
+}
+
+// Every sensible way to run a product.
+std::vector<TilePlan> list_tilings(const Sizes& sizes, const Repertoire& repertoire, int multiprocessors);
 
 // The tilings worth timing, likeliest first. A model, and no clock, says how all of them split K, so that a
 // shape gives the same bits on every run.
-std::vector<TilePlan> rank_tilings(const Sizes& sizes, int multiprocessors);
-// The same of the main tiles, with K whole.
-std::vector<TilePlan> rank_main_tilings(const Sizes& sizes, int multiprocessors);
+std::vector<TilePlan> rank_tilings(const Sizes& sizes, const Repertoire& repertoire, int multiprocessors);
 
 }  // namespace kb::gemm

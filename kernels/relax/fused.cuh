@@ -137,6 +137,7 @@ Launch bind_attention(const Sizes& sizes, const Planes<kPlanes>& wide, Stream st
 template <int kPlanes>
 Launch bind_fused(const FusedBuffers<kPlanes>& b, const Tensors& tensors, const FusedPlan& plan,
                   Stream stream) {
+  using Kind = gemm::Kind<bf16, bf16, kPlanes, hopper::Transposed::neither, true>;
   const Sizes sizes = b.sizes;
   launch_kernel(fold_norms<kPlanes>, flat_launch(b.w_in.rows * kWarp), stream, tensors, sizes.width, b.w_in,
                 b.b_in);
@@ -147,12 +148,12 @@ Launch bind_fused(const FusedBuffers<kPlanes>& b, const Tensors& tensors, const 
                                         sizes.width,
                                         sizes.head_size(),
                                         kLog2E / std::sqrt(static_cast<float>(sizes.head_size()))};
-  const Launch project_in = gemm::bind_product<gemm::Kind<bf16, bf16, kPlanes>>(
+  const Launch project_in = gemm::bind_product<Kind>(
       {b.normalised.matrices(), b.w_in.matrices(), b.wide.matrices()}, plan.in, finish_wide, true, stream);
   const Launch attend = bind_attention(sizes, b.wide, stream);
-  const Launch project_out = gemm::bind_product<gemm::Kind<bf16, bf16, kPlanes>>(
-      {b.wide.matrices(kQueriesAt * b.c), b.w_out.matrices(), b.branches.matrices()}, plan.out,
-      gemm::AddBias<float>{tensors.b_down, sizes.width}, true, stream);
+  const Launch project_out =
+      gemm::bind_product<Kind>({b.wide.matrices(kQueriesAt * b.c), b.w_out.matrices(), b.branches.matrices()},
+                               plan.out, gemm::AddBias<float>{tensors.b_down, sizes.width}, true, stream);
   allow_shared_bytes(advance<kPlanes>, 0);
   return [=] {
     LaunchShape warp_per_token = flat_launch(sizes.tokens() * kWarp);

@@ -20,9 +20,9 @@ Bind bind_for(const Sizes& sizes, const FusedPlan& plan) {
 // Attention reads the first columns of the wide activations. They are made last, so that they are still in
 // L2, and for as many tokens at once as L2 can keep the operand of.
 std::vector<gemm::TilePlan> rank_in_tilings(const gemm::Sizes& sizes, int planes, const Call& row) {
-  std::vector<gemm::TilePlan> plans = gemm::rank_main_tilings(sizes, row.multiprocessors());
+  std::vector<gemm::TilePlan> plans = gemm::rank_tilings(sizes, {}, row.multiprocessors());
   for (gemm::TilePlan& plan : plans) {
-    const size_t tile_bytes = sizeof(bf16) * planes * plan.tile.rows * sizes.k;
+    const size_t tile_bytes = sizeof(bf16) * planes * plan.frame.rows * sizes.k;
     plan.patch_tiles = std::max(plan.patch_tiles, static_cast<int>(row.l2_bytes() / 4 / tile_bytes));
     plan.last_columns_first = true;
   }
@@ -36,7 +36,7 @@ Plan plan_fused(const Call& row) {
   const gemm::Sizes in{tokens, kWideWidths * sizes.width, sizes.width};
   const gemm::Sizes out{tokens, sizes.width, (kWideWidths - kQueriesAt) * sizes.width};
   const auto in_tiles = rank_in_tilings(in, kPlanes, row);
-  const auto out_tiles = gemm::rank_main_tilings(out, row.multiprocessors());
+  const auto out_tiles = gemm::rank_tilings(out, {}, row.multiprocessors());
   const auto few_steps = [&](const FusedPlan& tiles) {
     return bind_for<kPlanes>(with_few_steps(sizes), tiles);
   };

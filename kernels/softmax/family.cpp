@@ -56,7 +56,8 @@ Sizes sizes_of(const Dims& dims) {
 Family family() {
   return {.name = "softmax",
           .summary = "softmax or log-softmax of each row",
-          .dims = "kind=softmax|log rows width dtype=bf16|f16|f32 causal=false std=1.0 masked=false",
+          .dims = concat("kind=softmax|log rows width(1..", rowwise::kMostWidth,
+                         ") dtype=bf16|f16|f32 causal=false std=1.0 masked=false"),
           .describe = describe,
           .oracle = evaluate<double>,
           .oracle_fp32 = evaluate<float>,

@@ -13,13 +13,15 @@ add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow>"
   "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--extended-lambda;--expt-relaxed-constexpr;-Xcompiler=-Wall,-Wextra>")
 
-# Named by hand, since CMake 3.25 does not know sm_90a. Portable code carries PTX for later cards.
+# Named by hand, since CMake 3.25 does not know sm_90a. The last one also gets PTX, for later cards.
+set(KBENCH_ARCHITECTURES 80 86 89 90 100 120 CACHE STRING "The cards that portable kernels get machine code for")
 set(CMAKE_CUDA_ARCHITECTURES OFF)
-set(KBENCH_PORTABLE_GENCODE -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=sm_90
-                            -gencode=arch=compute_90,code=compute_90)
+list(TRANSFORM KBENCH_ARCHITECTURES REPLACE ".+" "-gencode=arch=compute_\\0,code=sm_\\0" OUTPUT_VARIABLE KBENCH_PORTABLE_GENCODE)
+list(GET KBENCH_ARCHITECTURES -1 newest)
+list(APPEND KBENCH_PORTABLE_GENCODE -gencode=arch=compute_${newest},code=compute_${newest})
 set(KBENCH_HOPPER_GENCODE -gencode=arch=compute_90a,code=sm_90a)
 
-# Sets the GPU targets of CUDA sources: sm_90a for *.sm90.cu, and sm_80 onwards for the rest.
+# Sets the GPU targets of CUDA sources: sm_90a for *.sm90.cu, and KBENCH_ARCHITECTURES for the rest.
 function(kbench_set_gencode)
   foreach(source IN LISTS ARGN)
     if(source MATCHES "\\.sm90\\.cu$")

@@ -1,7 +1,6 @@
 # cmake --install, and `cpack` for a tarball and a .deb.
 include(GNUInstallDirs)
 
-set_target_properties(kbench PROPERTIES INSTALL_RPATH "${CUDAToolkit_LIBRARY_DIR};/usr/local/cuda/lib64")
 install(TARGETS kbench)
 install(PROGRAMS scripts/nightly TYPE BIN RENAME kbench-nightly)
 install(DIRECTORY src/include/ TYPE INCLUDE)
@@ -24,7 +23,7 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_CONTACT "The kbench authors")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Checks CUDA kernels and times them against the best baseline")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6, libstdc++6 (>= 12)")
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # Not a dependency, since many machines have the toolkit from NVIDIA's installer, which dpkg cannot see.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "cuda-toolkit-13")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "cuda-toolkit-${CUDAToolkit_VERSION_MAJOR}")
 include(CPack)

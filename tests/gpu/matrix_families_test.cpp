@@ -30,6 +30,16 @@ TEST_F(MatrixFamilies, Fp8MlpIsRightForEveryTokenCount) {
   }
 }
 
+TEST_F(MatrixFamilies, Fp8MlpIsRightOnManyTokens) {
+  const Family family = with_random_tuning(built_in("fp8_mlp"));
+  for (int trial = 0; trial < 30; ++trial) {
+    expect_right_and_repeatable(family,
+                                concat("M=", between(513, 2000), " K=", 16 * between(1, 160),
+                                       " H=", 16 * between(32, 400), " N=", 16 * between(1, 160)),
+                                "tuned");
+  }
+}
+
 TEST_F(MatrixFamilies, Fp8MlpIsRightOnNarrowHiddenLayers) {
   const Family family = with_random_tuning(built_in("fp8_mlp"));
   for (int h = 16; h < 512; h += 16) {
@@ -89,7 +99,7 @@ TEST_F(MatrixFamilies, StagedAgainstFusedSaysWhichEpilogueRan) {
 
 TEST_F(MatrixFamilies, GemmIsRightOnRaggedSizes) {
   const Family family = with_random_tuning(built_in("gemm"));
-  for (int trial = 0; trial < 60; ++trial) {
+  for (int trial = 0; trial < 200; ++trial) {
     const std::string dims =
         concat("M=", between(1, trial % 3 == 0 ? 70 : 3000), " N=", between(1, 400) << between(0, 3),
                " K=", between(1, 200) << between(0, 4), " dtype=", one_of({"bf16", "f16", "e4m3"}),

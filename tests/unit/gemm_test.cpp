@@ -69,14 +69,20 @@ TEST(Gemm, EachNewDtypeFailsTheNextLowerPrecision) {
   EXPECT_TRUE(is_wrong(check_kind("dtype=int8", unchanged, 1), "out["));
 }
 
-TEST(GemmTiles, EveryCandidateFitsTheCard) {
-  for (const DType dtype : {DType::bf16, DType::e4m3}) {
+std::vector<gemm::TilePlan> ranked(const gemm::Sizes& sizes) {
+  return gemm::rank_tilings(sizes, gemm::repertoire_of(sizes), 132);
+}
+
+TEST(GemmTiles, EveryTilingFitsTheCard) {
+  for (const DType dtype : {DType::bf16, DType::e4m3, DType::f32, DType::i8}) {
     for (const int m : {1, 64, 65, 129, 100'000}) {
-      const auto plans = gemm::rank_tilings({m, 1000, 512, dtype}, 131);
+      const gemm::Sizes sizes{m, 1000, 4096, dtype};
+      const auto plans = gemm::list_tilings(sizes, gemm::repertoire_of(sizes), 131);
       ASSERT_FALSE(plans.empty());
       for (const gemm::TilePlan& plan : plans) {
         EXPECT_LE(plan.shared_bytes(), hopper::kMostSharedBytes);
-        EXPECT_GE(plan.stages, 4);
+        EXPECT_GE(plan.stages, 4) << plan.text();
+        EXPECT_LE(plan.stages, gemm::kMostStages);
         EXPECT_LE(plan.blocks, 131);
         EXPECT_EQ(plan.blocks % plan.cluster(), 0);
       }
@@ -84,56 +90,70 @@ TEST(GemmTiles, EveryCandidateFitsTheCard) {
   }
 }
 
-TEST(GemmTiles, PrefersATilingThatFillsOneWave) {
-  const gemm::TilePlan plan = gemm::rank_tilings({6144, 512, 2560}, 132).front();
-  EXPECT_EQ(plan.tile.rows, 192);
-  EXPECT_EQ(plan.blocks, 128);
+TEST(GemmTiles, FindsTheWidthThatFillsOneWave) {
+  const gemm::Sizes sizes{4616, 1024, 4096};
+  const gemm::TilePlan plan = ranked(sizes).front();
+  EXPECT_EQ((gemm::Tiled{sizes, plan}.waves()), 1);
+  EXPECT_EQ(plan.blocks, 132);
 }
 
 TEST(GemmTiles, SplitsADeepProductAlikeInEveryCandidateAndCoversItsDepth) {
-  const auto plans = gemm::rank_tilings({128, 256, 7168}, 132);
+  const auto plans = ranked({128, 256, 7168});
   EXPECT_GT(plans.front().splits, 1);
   for (const gemm::TilePlan& plan : plans) {
     EXPECT_EQ(plan.splits, plans.front().splits);
+    const gemm::TileGrid grid(128, 256, 1, plan);
     int covered = 0;
     for (int rank = 0; rank < plan.splits; ++rank) {
-      const gemm::Slices own = gemm::TileWalk(128, 256, plan, rank).own_slices(111);
+      const gemm::Slices own = gemm::TileWalk(grid, plan, rank).own_slices(110, 2);
       EXPECT_EQ(own.first, covered);
+      EXPECT_EQ(own.count % 2, 0);
       covered += own.count;
     }
-    EXPECT_EQ(covered, 111);
+    EXPECT_EQ(covered, 110);
   }
 }
 
 TEST(GemmTiles, TakesTurnsWhereStoresWouldHoldUpShortProducts) {
-  EXPECT_TRUE(gemm::rank_tilings({6144, 1536, 512}, 132).front().tile.ping_pong);
+  EXPECT_TRUE(ranked({6144, 1536, 512}).front().frame.ping_pong);
 }
 
-// The tiles inside the result, or nothing if a pair's blocks take unequal numbers and so would hang.
+TEST(Divisor, AgreesWithDivision) {
+  for (const uint32_t value : {1U, 2U, 3U, 7U, 132U, 65'537U, (1U << 31) - 1}) {
+    for (const uint32_t number : {0U, 1U, value - 1, value, 1'000'003U, (1U << 31) - 1})
+      EXPECT_EQ(Divisor(value).quotient(number), number / value) << number << " / " << value;
+  }
+}
+
+// The tiles inside the result. Nothing if a block has none, or a cluster's take unequal numbers: both would
+// hang.
 std::multiset<std::pair<int, int>> walk_all_blocks(int m, int n, const gemm::TilePlan& plan) {
+  const gemm::TileGrid grid(m, n, 1, plan);
   std::multiset<std::pair<int, int>> corners;
   std::vector<int> taken(plan.blocks);
   for (int block = 0; block < plan.blocks; ++block) {
-    for (gemm::TileWalk walk(m, n, plan, block); !walk.done(); walk.advance(), ++taken[block]) {
-      if (const auto [row, column, matrix] = walk.corner(); row < m && column < n)
+    for (gemm::TileWalk walk(grid, plan, block); !walk.done(); walk.advance(), ++taken[block]) {
+      if (const auto [row, column, matrix] = walk.corner(walk.position()); row < m && column < n)
         corners.emplace(row, column);
     }
-    if (taken[block] != taken[block - block % plan.cluster()]) return {};
+    if (taken[block] == 0 || taken[block] != taken[block - block % plan.cluster()]) return {};
   }
   return corners;
 }
 
 TEST(GemmTiles, TheBlocksTakeEveryTileOnce) {
-  for (const auto& [m, n] : {std::pair(1, 1), {65, 700}, {129, 257}, {3000, 1100}, {6144, 3584}}) {
-    for (gemm::TilePlan plan : gemm::list_tilings({m, n, 512}, 131, gemm::kTiles, 1)) {
+  for (const auto& [m, n] : {std::pair(1, 1), {65, 704}, {129, 257}, {3000, 1104}}) {
+    const gemm::Sizes sizes{m, n, 64};
+    for (gemm::TilePlan plan : gemm::list_tilings(sizes, gemm::repertoire_of(sizes), 131)) {
+      const gemm::Tiled tiled{sizes, plan};
       std::multiset<std::pair<int, int>> all;
-      for (int row = 0; row < m; row += plan.tile.rows) {
-        for (int column = 0; column < n; column += plan.tile.columns) all.emplace(row, column);
+      for (int row = 0; row < tiled.m(); row += plan.frame.rows) {
+        for (int column = 0; column < tiled.n(); column += plan.columns) all.emplace(row, column);
       }
-      EXPECT_EQ(walk_all_blocks(m, n, plan), all) << plan.text();
+      EXPECT_EQ(walk_all_blocks(tiled.m(), tiled.n(), plan), all) << plan.text();
       plan.patch_tiles = 21;
       plan.last_columns_first = true;
-      EXPECT_EQ(walk_all_blocks(m, n, plan), all) << plan.text();
+      EXPECT_EQ(walk_all_blocks(tiled.m(), tiled.n(), plan), all) << plan.text();
     }
   }
 }

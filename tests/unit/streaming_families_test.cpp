@@ -112,7 +112,8 @@ TEST(TilePlans, KeepAccessesAlignedAndBlocksWhole) {
     for (const int width : {1, 6, 37, 1000, 3420, 10240}) {
       std::vector<BlockShape> blocks;
       for (const conv1d::TilePlan& conv : conv1d::rank_tiles({.steps = rows, .channels = width}, 132)) {
-        EXPECT_EQ(width % (conv.channels * (conv.decodes ? conv.block.columns : 1)), 0);
+        EXPECT_EQ(width % (conv.channels * (conv.kernel == conv1d::Kernel::general ? 1 : conv.block.columns)),
+                  0);
         EXPECT_TRUE(rows == 1 || conv.steps >= 3) << "only the first tile may read the state";
         blocks.push_back(conv.block);
       }

@@ -1,0 +1,61 @@
+// What a kernel of the persistent product is compiled for, and what it is launched with.
+#pragma once
+
+#include "gemm/epilogue.cuh"
+#include "gemm/tile_walk.h"
+
+namespace kb::gemm {
+
+using hopper::Transposed;
+
+// `kPlain` leaves out the fine widths, split K and swapped operands, for a caller whose epilogue is costly to
+// compile.
+template <class Operand, class Result, int kOperandPlanes = 1, Transposed kOperands = Transposed::neither,
+          bool kPlain = false>
+struct Kind {
+  using In = Operand;
+  using Out = Result;
+  using Sum = std::conditional_t<std::is_same_v<Out, int>, int, float>;
+  static constexpr int kPlanes = kOperandPlanes;
+  static constexpr int kOutPlanes = sizeof(Out) == 2 ? kPlanes : 1;
+  static constexpr Transposed kTransposed = kOperands;
+  static constexpr Repertoire kRepertoire =
+      kPlain ? Repertoire{}
+             : repertoire_for(dtype_of<In>(), dtype_of<Out>(), kOperands != Transposed::neither);
+};
+
+// What one producer warp loads into each stage.
+struct Feed {
+  int offset;  // in a stage
+  int bytes;
+  int sharing;
+  unsigned ranks;  // a bit for each block that shares with the first
+};
+
+template <class Kind, class Transform>
+struct Product {
+  TilePlan plan;
+  TileGrid grid;
+  int slices;             // of K, in one plane
+  int dependent_operand;  // whose producer waits for the previous kernel, or -1
+  int stage_bytes;
+  int barrier_offset;
+  Feed feeds[kProducerWarps];  // a, then b
+  Transform transform;
+  Destination<Kind::kOutPlanes> out;
+  CUtensorMap maps[kProducerWarps][Kind::kPlanes];
+
+  __device__ Slices own_slices(const TileWalk& walk) const {
+    constexpr int kAtOnce = Kind::kRepertoire.slices_at_once();
+    return walk.own_slices(slices, kAtOnce);
+  }
+};
+
+struct Pipeline {
+  uint32_t stages;
+  hopper::Barrier filled;
+  hopper::Barrier drained;
+  hopper::Barrier inbox_filled;  // one for each consumer warp
+};
+
+}  // namespace kb::gemm
