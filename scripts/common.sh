@@ -65,9 +65,17 @@ get_dependencies() {
     echo "CLI11, nlohmann_json or GoogleTest is not installed, so CMake will download it." >&2
 }
 
-# Builds a target. All output goes to standard error, to keep standard output for results.
+# The cards that are present, as "80;90". With none, any one will do.
+present_architectures() {
+  local found
+  found=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | tr -d . | grep -xE '[89][0-9]|1[0-9][0-9]' | sort -nu | paste -sd ';') || true
+  echo "${found:-80}"
+}
+
+# Builds a target, the first time for the cards that are present alone. All output goes to standard error, to keep standard output for results.
 build_target() {
   get_dependencies
-  [[ -f $build/Makefile || -f $build/build.ninja ]] || cmake -S "$root" -B "$build" >&2
+  [[ -f $build/Makefile || -f $build/build.ninja ]] ||
+    cmake -S "$root" -B "$build" "-DKBENCH_ARCHITECTURES=$(present_architectures)" >&2
   cmake --build "$build" --parallel "$(nproc)" --target "$1" >&2
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Starts a one-node Slurm on loopback, in a folder of its own, and runs scripts/nightly --slurm on it.
-# Usage: tests/slurm_nightly.sh KBENCH   (as root, with Debian's slurm-wlm)
+# Usage: tests/slurm_nightly.sh KBENCH_FAKE   (as root, with Debian's slurm-wlm)
 set -euo pipefail
 
 kbench=$(readlink -f "$1")
@@ -49,14 +49,43 @@ timeout 60 bash -c 'until sinfo --noheader --format=%t 2>/dev/null | grep -qx id
 
 night() {
   timeout 200 "$nightly" --dir "my nights" --kbench "$kbench" --commit "$1" --threshold 1000 --slurm 3 \
-    --sbatch-flag=--partition=test -- --device cpu --kernel geglu --iters 2 --rounds 2 --dims D=8 "$2"
+    --sbatch-flag=--partition=test -- --iters 2 --rounds 2 "${@:2}"
 }
 
-night first R=1:7
-[[ $(grep -c '"status":"ok"' "my nights"/runs/*-first/result.json) == 7 && -s "my nights/report.html" ]]
+wait_for() { timeout 60 bash -c "until $1; do sleep 0.1; done"; }
+
+# Takes the exit status that the night started last must have.
+ends_with() {
+  local verdict=0
+  wait $! || verdict=$?
+  ((verdict == $1))
+}
+
+night first --dims N=1:7
+[[ $(grep -o '"status":"ok"' "my nights"/runs/*-first/result.json | wc -l) == 7 && -s "my nights/report.html" ]]
 
 # A row that has gone missing must come back through Slurm as a regression.
-verdict=0
-night second R=1:6 || verdict=$?
-[[ $verdict == 4 && $(<"my nights/last-good") == *-first ]]
-echo "slurm: both nights gave the right verdict"
+night second --dims N=1:6 &
+ends_with 4
+
+night nothing --dims N=1:7 --impl picky &
+ends_with 3
+[[ $(<"my nights/last-good") == *-first ]]
+
+# Only the second shard has a row that hangs, so the other two finish before the array is cancelled.
+cancelled=(cancelled --dims N=8 --impl 'tuned,hangs,reference' --timeout 10)
+night "${cancelled[@]}" &
+wait_for 'compgen -G "my nights/runs/*-cancelled/shard-1.status" && compgen -G "my nights/runs/*-cancelled/shard-3.status"'
+scancel --name=kbench
+ends_with 130
+night "${cancelled[@]}" &
+ends_with 4
+grep -q '1 rows are done, and 0 remain' "my nights"/runs/*-cancelled/shard-1.log
+
+night unmerged --dims N=9 --impl hangs &
+wait_for 'squeue --noheader --name=kbench-merge | grep -q .'
+scancel --name=kbench-merge
+ends_with 130
+wait_for '! squeue --noheader | grep -q .'
+[[ $(<"my nights/last-good") == *-first ]]
+echo "slurm: every night gave the right verdict"

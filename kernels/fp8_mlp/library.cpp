@@ -88,7 +88,11 @@ Implementation library_implementation(std::string name, std::string summary, Fus
   return {.name = std::move(name),
           .summary = std::move(summary),
           .plan = [fusion](const Call& row) { return plan(row, fusion); },
-          .supports = [](const Call& call) { return why_misaligned(sizes_of(call.dims())); },
+          .supports = [](const Call& call) -> Reason {
+            if (call.capability() < 89)
+              return concat("needs FP8 tensor cores (sm_89 or later), and this is sm_", call.capability());
+            return why_misaligned(sizes_of(call.dims()));
+          },
           .workspace_bytes = workspace_bytes,
           .prepared_bytes = [](const Call&) { return sizeof(float); },
           .kind = "library",

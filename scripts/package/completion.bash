@@ -2,7 +2,7 @@
 # Bash completion for kbench. Flags, families and shapes are asked of the program itself.
 
 _kbench() {
-  local program=$1 current=$2 previous=$3 words commands="list new compare report export merge doctor" command=()
+  local program=$1 current=$2 previous=$3 words commands="list new compare report export merge nightly doctor" command=()
   [[ " $commands " == *" ${COMP_WORDS[1]} "* ]] && command=("${COMP_WORDS[1]}")
   case $previous in
     --kernel) words="all $("$program" list | grep -o '^[a-z0-9_]*')" ;;

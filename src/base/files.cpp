@@ -50,14 +50,19 @@ std::string read_file(const Path& path, size_t max_bytes) {
   return text;
 }
 
+bool names_descriptor(const Path& path) {
+  const Path folder = path.lexically_normal().parent_path();
+  return folder == "/dev/fd" || folder == "/proc/self/fd" || path == "/dev/stdout" || path == "/dev/stderr";
+}
+
 AtomicFile::AtomicFile(const Path& path) : target_(path) {
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
   if (fs::is_directory(status) || !path.has_filename()) {
     throw UsageError("cannot write '", path.string(), "': it names a folder, not a file");
   }
-  if (fs::is_other(status)) {
-    file_ = FileDescriptor(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+  if (fs::is_other(status) || names_descriptor(path)) {
+    file_ = FileDescriptor(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
     if (!file_) fail();
     return;
   }
@@ -107,6 +112,32 @@ Path keep_private_copy(std::string_view bytes) {
   const FileDescriptor& copy = copies.emplace_back(memfd_create("kbench-artifact", MFD_CLOEXEC));
   if (!copy || !copy.write_all(bytes)) throw UsageError("cannot keep a copy of an artifact: ", errno_text());
   return fs::canonical("/proc/self") / "fd" / concat(copy.get());
+}
+
+void hold_standard_descriptors() {
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", fd == STDERR_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
+std::string output_name(const std::string& path) {
+  return contains({"/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"}, Path(path).lexically_normal().string())
+             ? "-"
+             : path;
+}
+
+void refuse_to_replace(const std::string& output, const Names& inputs) {
+  std::error_code ignored;
+  if (output == "-" || !fs::is_regular_file(output, ignored)) return;
+  const std::string target = fs::canonical(output);
+  const bool is_searched_for =
+      target.ends_with(".json") || target.ends_with(".jsonl") || target.ends_with(".py");
+  for (const std::string& input : inputs) {
+    const bool is_inside = is_searched_for && fs::is_directory(input, ignored) &&
+                           target.starts_with((fs::canonical(input) / "").string());
+    if (is_inside || fs::equivalent(input, output, ignored))
+      throw UsageError("the output ", output, " is also an input");
+  }
 }
 
 void write_output(const Path& path, std::string_view text) {

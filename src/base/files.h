@@ -35,8 +35,11 @@ class FileDescriptor {
 std::string errno_text();
 std::string read_file(const Path& path, size_t max_bytes);
 
+// As /dev/stderr does.
+bool names_descriptor(const Path& path);
+
 // Takes the place of `path` on commit(), and otherwise vanishes. Makes parent folders.
-// Devices and pipes cannot be replaced, so they are written directly.
+// Devices, pipes and open descriptors cannot be replaced, so they are appended to.
 class AtomicFile {
  public:
   explicit AtomicFile(const Path& path);
@@ -74,6 +77,16 @@ constexpr size_t kMostArtifactBytes = size_t{1} << 31;
 // A path at which this process and its children find these bytes for as long as it lives, and which leaves
 // nothing behind.
 Path keep_private_copy(std::string_view bytes);
+
+// Gives each closed standard descriptor a stand-in, so that no file or socket takes its number. Writing to
+// standard output still fails.
+void hold_standard_descriptors();
+
+// "-" for any name of standard output.
+std::string output_name(const std::string& path);
+// Throws where writing `output` would replace one of `inputs`, or a file that is read from a folder among
+// them.
+void refuse_to_replace(const std::string& output, const std::vector<std::string>& inputs);
 
 // "-" is standard output.
 void write_output(const Path& path, std::string_view text);

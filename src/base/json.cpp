@@ -11,6 +11,8 @@ namespace {
 // Builds a document and applies the limits in one pass: lexing is most of the time that a report takes.
 class Builder : public Json::json_sax_t {
  public:
+  explicit Builder(size_t most_keys) : most_keys_(most_keys) {}
+
   Json take_document() { return std::move(open_.front().values.front()); }
 
   bool null() override { return add(nullptr); }
@@ -39,8 +41,7 @@ class Builder : public Json::json_sax_t {
     auto& places = open_.back().key_places;
     if (!places.try_emplace(name, places.size()).second)
       throw UsageError("the key \"", printable(name), "\" is given twice");
-    if (places.size() > kMostJsonKeys)
-      throw UsageError("an object is over the limit of ", kMostJsonKeys, " keys");
+    if (places.size() > most_keys_) throw UsageError("an object is over the limit of ", most_keys_, " keys");
     return true;
   }
 
@@ -72,13 +73,14 @@ class Builder : public Json::json_sax_t {
     return add(std::move(container));
   }
 
+  size_t most_keys_;
   std::vector<Container> open_ = std::vector<Container>(1);  // the first holds the document
 };
 
 }  // namespace
 
-Json parse_json(std::string_view text) {
-  Builder builder;
+Json parse_json(std::string_view text, size_t most_keys) {
+  Builder builder(most_keys);
   Json::sax_parse(text, &builder, Json::input_format_t::json, true, true);
   return builder.take_document();
 }

@@ -1,6 +1,7 @@
 #include "base/process.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,11 +12,14 @@
 #include <thread>
 
 #include "base/errors.h"
+#include "base/interrupt.h"
 #include "base/stopwatch.h"
 
 namespace kbench {
 
-Process::Process(const std::string& program, const Names& arguments, const std::vector<Redirect>& redirects) {
+Process::Process(const std::string& program, const Names& arguments, const std::vector<Redirect>& redirects,
+                 bool leads_group)
+    : leads_group_(leads_group) {
   std::vector<char*> argv;
   for (const std::string& argument : arguments) argv.push_back(const_cast<char*>(argument.c_str()));
   argv.push_back(nullptr);
@@ -23,9 +27,13 @@ Process::Process(const std::string& program, const Names& arguments, const std::
   posix_spawn_file_actions_init(&actions);
   for (const auto& [parent_fd, child_fd] : redirects)
     posix_spawn_file_actions_adddup2(&actions, parent_fd, child_fd);
-  errno = posix_spawnp(&pid_, program.c_str(), &actions, nullptr, argv.data(), environ);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  if (leads_group) posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  errno = posix_spawnp(&pid_, program.c_str(), &actions, &attributes, argv.data(), environ);
   const std::string failure = errno == 0 ? "" : errno_text();
   posix_spawn_file_actions_destroy(&actions);
+  posix_spawnattr_destroy(&attributes);
   if (!failure.empty()) throw UsageError("cannot run ", program, ": ", failure);
 }
 
@@ -39,20 +47,22 @@ int Process::wait() {
   return *status_;
 }
 
+bool Process::has_ended() {
+  if (int status = 0; !status_ && waitpid(pid_, &status, WNOHANG) != 0) status_ = status;
+  return status_.has_value();
+}
+
+int Process::wait_passing_interrupts() {
+  while (!has_ended() && !interrupted()) std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  if (!has_ended()) kill(pid_, SIGTERM);
+  return wait();
+}
+
 int Process::wait_at_most(double seconds) {
   const Stopwatch clock;
-  while (!status_) {
-    int status = 0;
-    if (waitpid(pid_, &status, WNOHANG) != 0) {
-      status_ = status;
-    } else if (clock.seconds() >= seconds) {
-      kill(pid_, SIGKILL);
-      return wait();
-    } else {
-      std::this_thread::sleep_for(std::chrono::milliseconds(2));
-    }
-  }
-  return *status_;
+  while (!has_ended() && clock.seconds() < seconds) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  if (!has_ended()) kill(leads_group_ ? -pid_ : pid_, SIGKILL);
+  return wait();
 }
 
 std::string describe_exit(int status) {
@@ -68,10 +78,12 @@ CommandResult run_command(const Names& command) {
   {
     const FileDescriptor writer(ends[1]);
     process.emplace(command.at(0), command,
-                    std::vector<Redirect>{{ends[1], STDOUT_FILENO}, {ends[1], STDERR_FILENO}});
+                    std::vector<Redirect>{{ends[1], STDOUT_FILENO}, {ends[1], STDERR_FILENO}},
+                    catches_interrupts());
   }
   std::string output;
-  while (reader.read_some(output)) {
+  for (pollfd watched{reader.get(), POLLIN, 0}; poll(&watched, 1, 100) <= 0 || reader.read_some(output);) {
+    if (interrupted()) throw UsageError("interrupted while running ", command.at(0));
   }
   return {process->wait() == 0, output};
 }

@@ -18,19 +18,26 @@ struct Redirect {
 // Killed when destroyed, unless it has ended.
 class Process {
  public:
-  // `program` is looked up on PATH. Throws UsageError when it cannot be started.
-  Process(const std::string& program, const Names& arguments, const std::vector<Redirect>& redirects);
+  // `program` is looked up on PATH. Throws UsageError when it cannot be started. One that leads a
+  // process group is killed with all its children.
+  Process(const std::string& program, const Names& arguments, const std::vector<Redirect>& redirects,
+          bool leads_group = false);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();
 
   // The status, as waitpid gives it.
   int wait();
+  // The same, and passes an interrupt on to it.
+  int wait_passing_interrupts();
   // Kills it if it has not ended within `seconds`.
   int wait_at_most(double seconds);
 
  private:
+  bool has_ended();
+
   pid_t pid_ = 0;
+  bool leads_group_;
   std::optional<int> status_;
 };
 
@@ -42,6 +49,7 @@ struct CommandResult {
   std::string output;  // standard output and error, as they came
 };
 
+// An interrupt ends it, and throws UsageError.
 CommandResult run_command(const Names& command);
 
 std::string host_name();

@@ -19,6 +19,8 @@ std::string fixed(double value, int decimals);
 std::string significant(double value, int digits);
 // The shortest text that reads back as the same double.
 std::string shortest(double value);
+// Of a fraction, with no decimals.
+std::string percent(double share);
 std::string human_bytes(double bytes);
 
 std::string lower(std::string_view text);

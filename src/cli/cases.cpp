@@ -54,10 +54,42 @@ void require_known(const Families& families, const std::vector<Shape>& shapes, c
   }
 }
 
-std::vector<std::pair<std::string, std::string>> pairings(const Family& family, const RunOptions& options) {
+bool can_run(const Implementation& implementation, const Dims& dims, const DeviceInfo& device) {
+  try {
+    implementation.needs(Call(arguments_on(device, dims)));
+    return true;
+  } catch (const Unsupported&) {
+    return false;
+  }
+}
+
+// Where the built-in tuned kernels need another kind of card, the family's other CUDA implementations stand
+// in.
+Names default_impls_on(const DeviceInfo& device, const Family& family, const Dims& dims,
+                       const RunOptions& options) {
+  if (!device.is_gpu || !options.artifacts.paths.empty() || !options.problems.empty())
+    return family.default_impls;
+  DeviceInfo hopper = device;
+  hopper.major = 9;
+  hopper.minor = 0;
+  const auto lacks_card = [&](const std::string& name) {
+    return !can_run(family.implementation(name), dims, device) &&
+           can_run(family.implementation(name), dims, hopper);
+  };
+  if (std::ranges::none_of(family.default_impls, lacks_card)) return family.default_impls;
+  Names others;
+  for (const Implementation& other : family.implementations) {
+    if (other.kind != ImplementationKind::framework && can_run(other, dims, device))
+      others.push_back(other.name);
+  }
+  return others.empty() ? family.default_impls : others;
+}
+
+std::vector<std::pair<std::string, std::string>> pairings(const Family& family, const Names& default_impls,
+                                                          const RunOptions& options) {
   std::vector<std::pair<std::string, std::string>> pairs;
   for (const std::string& impl :
-       options.impls.empty() ? family.default_impls : present_in(family, options.impls, false)) {
+       options.impls.empty() ? default_impls : present_in(family, options.impls, false)) {
     const std::string& own = family.implementation(impl).default_baseline;
     const Names fallback{own.empty() ? family.default_baseline : own};
     for (const std::string& baseline :
@@ -113,7 +145,8 @@ std::string repro_command(const Case& spec, const Shape& shape, const RunOptions
 
 }  // namespace
 
-std::vector<Case> plan_cases(const Catalogue& catalogue, const RunOptions& options) {
+std::vector<Case> plan_cases(const Catalogue& catalogue, const RunOptions& options,
+                             const DeviceInfo& device) {
   const Families& families = catalogue.families;
   Selection selection = options.selection;
   selection.kernels = catalogue.kernels;
@@ -128,12 +161,14 @@ std::vector<Case> plan_cases(const Catalogue& catalogue, const RunOptions& optio
   std::vector<Case> cases;
   for (const Shape& shape : shapes) {
     const Family& family = find_family(families, shape.kernel);
-    for (const auto& [impl, baseline] : pairings(family, options)) {
+    for (const auto& [impl, baseline] :
+         pairings(family, default_impls_on(device, family, shape.dims, options), options)) {
       for (const Timer timer : timers) {
         for (const Cache cache : caches) {
           Case spec{shape.kernel, shape.name, shape.dims, impl, baseline, timer, cache};
           spec.default_dims = family.at_default(shape.dims);
           spec.timer_is_default = options.timers.empty();
+          spec.from_problem = !options.problems.empty() && family.draw_inputs;
           spec.repro = repro_command(spec, shape, options);
           cases.push_back(std::move(spec));
         }
@@ -143,6 +178,22 @@ std::vector<Case> plan_cases(const Catalogue& catalogue, const RunOptions& optio
   }
   if (cases.empty()) throw UsageError("no selected kernel has both that --impl and that --baseline");
   return cases;
+}
+
+Names substitution_notes(const Catalogue& catalogue, const std::vector<Case>& cases,
+                         const RunOptions& options) {
+  Names notes;
+  for (const Family& family : catalogue.families) {
+    Names stand_ins;
+    for (const Case& spec : cases) {
+      if (options.impls.empty() && spec.kernel == family.name && !contains(family.default_impls, spec.impl))
+        add_unique(stand_ins, spec.impl);
+    }
+    if (stand_ins.empty()) continue;
+    notes.push_back(concat(family.name, ": ", join(family.default_impls, " and "),
+                           " cannot run on this card, so this measures ", join(stand_ins, ", ")));
+  }
+  return notes;
 }
 
 }  // namespace kbench

@@ -7,6 +7,10 @@ namespace kbench {
 constexpr size_t kMostCases = 100'000;
 
 // Every shape, implementation, baseline, timer and cache that the options ask for. Throws UsageError.
-std::vector<Case> plan_cases(const Catalogue& catalogue, const RunOptions& options);
+std::vector<Case> plan_cases(const Catalogue& catalogue, const RunOptions& options, const DeviceInfo& device);
+
+// Says what is measured in place of the default implementations that this kind of card cannot run.
+Names substitution_notes(const Catalogue& catalogue, const std::vector<Case>& cases,
+                         const RunOptions& options);
 
 }  // namespace kbench

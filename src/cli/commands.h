@@ -14,6 +14,7 @@ int compare_command(const Options& options);
 int report_command(const Options& options);
 int export_command(const Options& options);
 int merge_command(const Options& options);
+int nightly_command(const Options& options, const Names& command);
 int doctor_command(const RunOptions& options, const Platform& platform);
 
 // Throws UsageError.

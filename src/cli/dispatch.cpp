@@ -1,9 +1,9 @@
 #include <csignal>
 #include <iostream>
 
+#include "base/interrupt.h"
 #include "cli/commands.h"
 #include "sweep/channel.h"
-#include "sweep/interrupt.h"
 
 namespace kbench {
 namespace {
@@ -18,6 +18,7 @@ int dispatch(const Names& command, const Platform& platform) {
   if (options->subcommand == "report") return report_command(*options);
   if (options->subcommand == "export") return export_command(*options);
   if (options->subcommand == "merge") return merge_command(*options);
+  if (options->subcommand == "nightly") return nightly_command(*options, command);
   if (options->subcommand == "doctor") return doctor_command(options->run, platform);
   return sweep_command(options->run, command, platform);
 }
@@ -25,6 +26,7 @@ int dispatch(const Names& command, const Platform& platform) {
 }  // namespace
 
 int run_cli(const Names& command, const Platform& platform) {
+  hold_standard_descriptors();
   // A closed pipe or a size limit must come back as a failed write, so that it can be reported.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
@@ -38,7 +40,7 @@ int run_cli(const Names& command, const Platform& platform) {
     return kExitNoDevice;
   } catch (const std::exception& error) {
     std::cerr << "kbench: " << error.what() << '\n';
-    return kExitUsage;
+    return interrupted() ? kExitInterrupted : kExitUsage;
   }
 }
 

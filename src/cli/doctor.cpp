@@ -4,6 +4,8 @@
 
 #include "base/embedded.h"
 #include "cli/commands.h"
+#include "common/cublaslt.h"
+#include "devices/cuda/cuda_device.h"
 #include "harness/floor.h"
 #include "loaders/toolkit.h"
 #include "python/survey.h"
@@ -40,6 +42,16 @@ void examine_toolkit(Findings& findings) {
   }
 }
 
+void examine_libraries(Findings& findings) {
+  if (const std::string release = cublaslt_version(); !release.empty())
+    return findings.good("libraries",
+                         concat("CUDA runtime ", cuda_runtime_version(), ", cuBLASLt ", release));
+  findings.bad(
+      "cuBLASLt",
+      concat(cublaslt_file(), " was not found, so library baselines and the tensor cores' floor cannot run: ",
+             "install the CUDA Toolkit's cuBLAS"));
+}
+
 void examine_python(const std::string& python, Findings& findings) {
   try {
     const Json found = ask_python(python, "interpreter");
@@ -66,12 +78,12 @@ void examine_card(Device& device, Findings& findings) {
   } else {
     findings.good("driver", card.driver);
   }
-  findings.good("libraries", concat("CUDA runtime ", card.cuda, ", cuBLASLt ", card.cublaslt));
   findings.good("card", concat(card.name, ", sm_", card.major, card.minor, ", ", card.multiprocessors,
                                " SMs, ", human_bytes(static_cast<double>(card.l2_bytes)), " L2, ",
                                human_bytes(static_cast<double>(device.free_bytes())), " free"));
   if (card.major != 9)
-    findings.note("hopper", "rows of the sm_90a kernels will be unsupported; the rest run");
+    findings.note("hopper",
+                  "the sm_90a kernels cannot run, so their families' other implementations are measured");
 
   const auto launch_us = [&](Timer timer) {
     return fixed(streaming_us(device, 16, 16, {timer, 200}, Cache::warm), 2);
@@ -94,6 +106,7 @@ int doctor_command(const RunOptions& options, const Platform& platform) {
   Findings findings;
   findings.good("kbench", concat(version(), " (", commit(), ")"));
   examine_toolkit(findings);
+  examine_libraries(findings);
   examine_python(options.python, findings);
   int status = kExitOk;
   try {

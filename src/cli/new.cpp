@@ -49,6 +49,7 @@ int new_command(const Options& options, const Platform& platform) {
   const bool in_python = options.output.ends_with(".py");
   if (options.output != "-" && std::filesystem::exists(options.output) && !options.starter.force)
     throw UsageError(options.output, " exists: add --force to replace it");
+  refuse_to_replace(options.output, {options.starter.problem});
   const std::string text = starter_text(options, platform.families, in_python);
   if (options.output == "-") {
     write_output("-", text);

@@ -105,6 +105,57 @@ void add_new(CLI::App& app, Options& options) {
   command.add_flag("--force", options.starter.force, "Replace the file if it exists");
 }
 
+void add_threshold(CLI::App& command, CompareRules& rules) {
+  const auto take = [&rules](const std::string& text) {
+    rules.threshold =
+        parse_number(text.substr(0, text.size() - (text.ends_with('%') ? 1 : 0))).value_or(0) / 100;
+    if (rules.threshold <= 0)
+      throw UsageError("--threshold must be a positive percentage, not '", printable(text), "'");
+    if (rules.threshold < 0.01 && !text.ends_with('%'))
+      throw UsageError("--threshold is in percent: write ", text, "% if that is meant");
+  };
+  command.add_option_function<std::string>("--threshold", take, "The least change that counts (default 5%)")
+      ->type_name("PERCENT");
+}
+
+void add_gate(CLI::App& command, CompareRules& rules) {
+  add_threshold(command, rules);
+  command.add_flag("--strict", rules.strict,
+                   "Fail a row that took longer even if its baseline or its dimensions changed too");
+}
+
+void add_nightly(CLI::App& app, Options& options) {
+  NightlyOptions& nightly = options.nightly;
+  CLI::App& command = *app.add_subcommand(
+      "nightly",
+      "Sweep with the flags after --, hold each row against its reference, and rebuild the report");
+  add_path(command, "--dir", nightly.dir, "Where runs are kept (default: out/nightly)")->type_name("DIR");
+  add_path(command, "--kbench", nightly.kbench, "The kbench that sweeps (default: this one)");
+  command
+      .add_option("--commit", nightly.commit,
+                  "What to file the run under (default: this folder's git commit, or kbench's own)")
+      ->type_name("NAME");
+  add_gate(command, options.results.rules);
+  command.add_flag("--accept", nightly.accepts, "Make this night the reference even where it regressed");
+  const auto take_shards = [&nightly](const std::string& text) {
+    nightly.shards = static_cast<int>(
+        std::get<int64_t>(size_dim("--slurm", {}, 1, Shard::kMostCount).parse(text.empty() ? "4" : text)));
+  };
+  command
+      .add_option_function<std::string>(
+          "--slurm", take_shards,
+          "Sweep as a job array (default: 4 shards) with a dependent merge, and wait for it")
+      ->expected(0, 1)
+      ->type_name("[SHARDS]");
+  command
+      .add_option("--sbatch-flag", nightly.sbatch_flags,
+                  "One more argument for the array's sbatch, as in --sbatch-flag=--gpus=1")
+      ->allow_extra_args(false)
+      ->type_name("FLAG");
+  command.add_option("--step", nightly.step)->group("");
+  command.add_option("--run", nightly.run)->group("");
+}
+
 void add_results(CLI::App& app, Options& options) {
   ResultOptions& results = options.results;
   const auto add = [&](const char* name, const char* help, int least_files, int most_files) -> CLI::App& {
@@ -113,26 +164,14 @@ void add_results(CLI::App& app, Options& options) {
     add_path(command, "-o,--output", options.output, "Where to write (default: standard output)");
     return command;
   };
-  const auto add_threshold = [&](CLI::App& command) {
-    const auto take = [&](const std::string& text) {
-      results.threshold =
-          parse_number(text.substr(0, text.size() - (text.ends_with('%') ? 1 : 0))).value_or(0) / 100;
-      if (results.threshold <= 0)
-        throw UsageError("--threshold must be a positive percentage, not '", printable(text), "'");
-      if (results.threshold < 0.01 && !text.ends_with('%'))
-        throw UsageError("--threshold is in percent: write ", text, "% if that is meant");
-    };
-    command
-        .add_option_function<std::string>("--threshold", take, "The least change that counts (default 5%)")
-        ->type_name("PERCENT");
-  };
   CLI::App& compare = add("compare", "Say which rows of OLD.json got faster or slower in NEW.json", 2, 2);
-  add_threshold(compare);
+  add_gate(compare, results.rules);
   compare.add_option("--format", results.format, "table (the default), markdown or json");
   add_path(compare, "--json-out", results.json_out, "Write the verdicts as JSON too");
-  compare.add_flag("--allow-different-cards", results.across_cards,
+  compare.add_flag("--allow-different-cards", results.rules.across_cards,
                    "Compare rows from different kinds of card");
-  add_threshold(add("report", "Build one HTML page from result files or folders of them", 1, -1));
+  add_threshold(add("report", "Build one HTML page from result files or folders of them", 1, -1),
+                results.rules);
   add("export", "Convert a result for a spreadsheet or a dashboard", 1, 1)
       .add_option("--format", results.format, "csv, markdown, google-benchmark, github-action or bencher")
       ->required();
@@ -175,6 +214,9 @@ void add_run(CLI::App& app, RunOptions& run) {
 
   app.option_defaults()->group("Output");
   add_path(app, "--json-out", run.json_out, "Write the rows as JSON; - is standard output");
+  add_path(app, "--html-out", run.html_out, "Write the page of `kbench report` for this run");
+  app.add_flag("--explain", run.explain, "Say why each row is slower than its floor, from hardware counters");
+  app.add_flag("--shrink", run.shrink, "After a failure, find a small shape that still fails");
   app.add_flag("--quiet", run.quiet, "Print only failures");
 }
 
@@ -187,12 +229,42 @@ void refuse_leftovers(const CLI::App& app, const CLI::App& chosen) {
     for (const CLI::Option* option : chosen.get_options()) {
       for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
     }
-    throw UsageError(unknown_name("flag", word.substr(0, word.find('=')), known));
+    throw UsageError(unknown_name("flag", word.substr(0, word.find('=')), known),
+                     chosen.get_name() == "nightly" ? "; flags for the sweep go after --" : "");
   }
   if (&chosen != &app || !app.parse_order().empty())
     throw UsageError("unexpected argument '", printable(word), "'");
   for (const CLI::App* subcommand : app.get_subcommands({})) known.push_back(subcommand->get_name());
   throw UsageError(unknown_name("command", word, known));
+}
+
+void check_outputs(const RunOptions& run) {
+  Names inputs{run.selection.table_path};
+  for (const Names* paths :
+       {&run.artifacts.paths, &run.problems, &run.settings.input_files, &run.artifacts.nvcc_flags}) {
+    // A Python artifact may name a function after its file.
+    for (const std::string& path : *paths)
+      inputs.insert(inputs.end(), {path, path.substr(0, path.rfind(':'))});
+  }
+  Names outputs;
+  for (const std::string& output : {run.json_out, run.html_out, run.journal_path()}) {
+    if (output.empty() || output == "/dev/null") continue;
+    refuse_to_replace(output, inputs);
+    const std::string target = std::filesystem::absolute(output).lexically_normal();
+    if (contains(outputs, target)) throw UsageError("--json-out, --html-out and --journal must differ");
+    outputs.push_back(target);
+  }
+}
+
+void check_run_options(const RunOptions& run) {
+  if (run.problems.empty() && (!run.settings.precision.empty() || run.settings.tolerance > 0))
+    throw UsageError("--precision and --tolerance are for a --problem: a family declares its own");
+  if (run.explain && (run.settings.check_only || run.on_cpu()))
+    throw UsageError("--explain needs rows that are timed on a GPU");
+  check_artifact_options(run.artifacts);
+  if (run.resume && run.journal_path().empty())
+    throw UsageError("--resume needs --journal, or a file for --json-out");
+  check_outputs(run);
 }
 
 }  // namespace
@@ -201,7 +273,7 @@ std::string RunOptions::journal_path() const {
   if (!journal.empty()) return journal;
   std::error_code ignored;
   const bool is_file = !json_out.empty() && json_out != "-" && !json_out.starts_with("/dev/") &&
-                       !std::filesystem::is_other(json_out, ignored);
+                       !names_descriptor(json_out) && !std::filesystem::is_other(json_out, ignored);
   return is_file ? json_out + ".journal" : "";
 }
 
@@ -217,14 +289,18 @@ std::optional<Options> parse_options(const Names& command) {
   add_artifacts(list, options.run);
   add_new(app, options);
   add_results(app, options);
+  add_nightly(app, options);
   CLI::App& doctor = *app.add_subcommand(
       "doctor", "Check the driver, toolkit, card and Python, and measure launch cost and bandwidth");
   doctor.add_option("--device", options.run.device, "A GPU's number (default 0)");
   add_python(doctor, options.run);
   add_run(app, options.run);
 
+  const bool is_nightly = command.size() > 1 && command[1] == "nightly";
+  const auto end = is_nightly ? std::ranges::find(command, "--") : command.end();
+  if (end != command.end()) options.nightly.sweep_flags.assign(end + 1, command.end());
   try {
-    app.parse(Names(command.rbegin(), command.rend() - 1));
+    app.parse(Names(std::make_reverse_iterator(end), command.rend() - 1));
   } catch (const CLI::Success& request) {
     app.exit(request);
     return std::nullopt;
@@ -233,15 +309,11 @@ std::optional<Options> parse_options(const Names& command) {
   }
   const CLI::App* chosen = app.get_subcommands().empty() ? &app : app.get_subcommands().front();
   refuse_leftovers(app, *chosen);
+  for (std::string* output :
+       {&options.output, &options.results.json_out, &options.run.json_out, &options.run.html_out})
+    *output = output_name(*output);
   options.run.settings = with_implications(options.run.settings);
-  const Settings& settings = options.run.settings;
-  if (options.run.problems.empty() && (!settings.precision.empty() || settings.tolerance > 0))
-    throw UsageError("--precision and --tolerance are for a --problem: a family declares its own");
-  check_artifact_options(options.run.artifacts);
-  if (options.run.resume && options.run.journal_path().empty())
-    throw UsageError("--resume needs --journal, or a file for --json-out");
-  if (!options.run.journal.empty() && options.run.journal == options.run.json_out)
-    throw UsageError("--journal and --json-out must differ");
+  check_run_options(options.run);
   if (chosen != &app) options.subcommand = chosen->get_name();
   return options;
 }

@@ -3,7 +3,7 @@
 
 #include "inputs/selection.h"
 #include "loaders/artifacts.h"
-#include "results/row.h"
+#include "report/compare.h"
 
 namespace kbench {
 
@@ -18,11 +18,14 @@ struct RunOptions {
   Names caches;
   std::string device = "0";
   std::string json_out;
+  std::string html_out;
   std::string journal;
   bool resume = false;
   std::optional<Shard> shard;
   double timeout_s = 300;
   bool quiet = false;
+  bool explain = false;
+  bool shrink = false;
   Settings settings;
 
   bool on_cpu() const { return lower(device) == "cpu"; }
@@ -43,9 +46,21 @@ struct ResultOptions {
   Names files;
   std::string format;
   std::string json_out;
-  double threshold = 0.05;
-  bool across_cards = false;
+  CompareRules rules;
   bool allow_incomplete = false;
+};
+
+struct NightlyOptions {
+  std::string dir = "out/nightly";
+  std::string kbench;
+  std::string commit;
+  bool accepts = false;
+  int shards = 0;  // 0 without Slurm
+  Names sbatch_flags;
+  Names sweep_flags;
+  // What one of its own Slurm jobs is to do.
+  std::string step;
+  std::string run;
 };
 
 struct Options {
@@ -53,6 +68,7 @@ struct Options {
   RunOptions run;
   NewOptions starter;
   ResultOptions results;
+  NightlyOptions nightly;
   std::string output = "-";
 };
 

@@ -23,13 +23,6 @@ namespace fs = std::filesystem;
 
 constexpr unsigned kMostReaders = 8;  // each holds a whole file
 
-void refuse_to_overwrite_inputs(const std::string& output, const Names& inputs) {
-  std::error_code ignored;
-  for (const std::string& input : inputs) {
-    if (fs::equivalent(input, output, ignored)) throw UsageError("the output ", output, " is also an input");
-  }
-}
-
 // A stray or damaged file must not cost a year's history its page, so it is only reported.
 void add_folder(const Path& folder, Dashboard& dashboard) {
   std::vector<Path> paths;
@@ -59,23 +52,26 @@ int compare_command(const Options& options) {
   const Names formats{"table", "markdown", "json"};
   const std::string format = wanted.format.empty() ? "table" : lower(wanted.format);
   if (!contains(formats, format)) throw UsageError(unknown_name("format", format, formats));
-  for (const std::string& output : {options.output, wanted.json_out})
-    refuse_to_overwrite_inputs(output, wanted.files);
-  const auto changes = compare_results(read_result(wanted.files.at(0)), read_result(wanted.files.at(1)),
-                                       wanted.threshold, wanted.across_cards);
-  if (!wanted.json_out.empty()) write_output(wanted.json_out, changes_json(changes, wanted.threshold));
+  for (const std::string& output : {options.output, wanted.json_out}) refuse_to_replace(output, wanted.files);
+  Changes changes;
+  try {
+    changes = compare_results(read_result(wanted.files.at(0)), read_result(wanted.files.at(1)), wanted.rules);
+  } catch (const DifferentCards& error) {
+    throw UsageError(error.what(), ": add --allow-different-cards to compare them anyway");
+  }
+  if (!wanted.json_out.empty()) write_output(wanted.json_out, changes_json(changes));
   if (wanted.json_out != options.output) {
     write_output(options.output,
-                 format == "json" ? changes_json(changes, wanted.threshold)
+                 format == "json" ? changes_json(changes)
                  : format == "markdown"
                      ? changes_markdown(changes)
                      : changes_table(changes, options.output == "-" && wants_colour(STDOUT_FILENO)));
   }
-  return has_regression(changes) ? kExitRegression : kExitOk;
+  return changes.fail() ? kExitRegression : kExitOk;
 }
 
 int report_command(const Options& options) {
-  refuse_to_overwrite_inputs(options.output, options.results.files);
+  refuse_to_replace(options.output, options.results.files);
   require_writable(options.output);
   Dashboard dashboard;
   for (const std::string& path : options.results.files) {
@@ -86,19 +82,19 @@ int report_command(const Options& options) {
     }
   }
   if (dashboard.empty()) throw UsageError("there are no results in ", join(options.results.files, ", "));
-  write_output(options.output, dashboard.html(options.results.threshold));
+  write_output(options.output, dashboard.html(options.results.rules.threshold));
   return kExitOk;
 }
 
 int export_command(const Options& options) {
   const auto format = parse_enum<ExportFormat>(options.results.format);
-  refuse_to_overwrite_inputs(options.output, options.results.files);
+  refuse_to_replace(options.output, options.results.files);
   write_output(options.output, export_result(read_result(options.results.files.at(0)), format));
   return kExitOk;
 }
 
 int merge_command(const Options& options) {
-  refuse_to_overwrite_inputs(options.output, options.results.files);
+  refuse_to_replace(options.output, options.results.files);
   std::vector<NamedResult> parts;
   for (const std::string& path : options.results.files) parts.push_back({path, read_result(path)});
   const Merged merged = merge_results(std::move(parts));

@@ -2,75 +2,85 @@
 
 #include <algorithm>
 #include <iostream>
+#include <set>
 
+#include "base/interrupt.h"
 #include "cli/cases.h"
 #include "cli/commands.h"
+#include "cli/follow_up.h"
 #include "cli/run_record.h"
+#include "cli/workers.h"
 #include "devices/host/host_device.h"
-
+#include "report/dashboard.h"
 #include "report/progress.h"
 #include "report/result_table.h"
 #include "report/text_table.h"
 #include "results/result_json.h"
-#include "sweep/interrupt.h"
-#include "sweep/sweep.h"
 #include "sweep/worker_main.h"
 
 namespace kbench {
 namespace {
 
-constexpr int kCpu = -1;
-
-// Empty for all.
-std::vector<int> parse_ordinals(const RunOptions& options) {
-  if (options.on_cpu()) return {kCpu};
-  std::vector<int> ordinals;
-  if (lower(options.device) == "all") return ordinals;
-  for (const std::string& text : split(options.device, ",")) {
-    ordinals.push_back(parse_gpu_ordinal(text));
-    if (std::ranges::count(ordinals, ordinals.back()) > 1)
-      throw UsageError("--device names GPU ", text, " twice");
-  }
-  if (ordinals.empty()) throw UsageError("--device needs a value");
-  return ordinals;
-}
-
-// Returns the first device.
-DeviceInfo start_workers(Sweep& sweep, const RunOptions& options) {
-  const auto start = [&](int ordinal) -> const Worker& {
-    return sweep.add_worker(
-        {{"ordinal", ordinal}, {"settings", to_json(options.settings)}, {"python", options.python}});
-  };
-  const std::vector<int> ordinals = parse_ordinals(options);
-  const Worker& first = start(ordinals.empty() ? 0 : ordinals.front());
-  const DeviceInfo& device = first.device();
-  for (int i = 1; i < (ordinals.empty() ? first.devices_present() : std::ssize(ordinals)); ++i) {
-    const DeviceInfo& other = start(ordinals.empty() ? i : ordinals[i]).device();
-    if (options.artifacts.paths.empty() || (other.major == device.major && other.minor == device.minor))
-      continue;
-    throw UsageError("artifacts are compiled for one kind of card, and ", other.name, " differs from ",
-                     device.name);
-  }
-  return device;
+void print_notice(std::string_view kind, Colour colour, const Row& row, std::string_view text) {
+  std::cerr << concat(paint(kind, colour, wants_colour(STDERR_FILENO)), ": ", row.spec.label(), ": ", text,
+                      '\n');
 }
 
 void print_notices(const Row& row, bool quiet) {
-  const bool colour = wants_colour(STDERR_FILENO);
-  if (row.failed() || (quiet && row.status == Status::unsupported)) {
-    std::cerr << concat(paint(name_of(row.status), Colour::red, colour), ": ", row.spec.label(), ": ",
-                        row.message, '\n');
-  }
-  for (const std::string& warning : quiet ? Names{} : row.warnings) {
-    std::cerr << concat(paint("warning", Colour::yellow, colour), ": ", row.spec.label(), ": ", warning,
-                        '\n');
-  }
+  if (row.failed() || (quiet && row.status == Status::unsupported))
+    print_notice(name_of(row.status), Colour::red, row, row.message);
+  std::cerr << wrong_elements_map(row);
+  if (!row.dump_error.empty()) print_notice("no dump", Colour::red, row, row.dump_error);
+  for (const std::string& warning : quiet ? Names{} : row.warnings)
+    print_notice("warning", Colour::yellow, row, warning);
 }
 
 void print_table(const Result& result, const RunOptions& options) {
   if (options.quiet) return;
-  const bool to_stderr = options.json_out == "-";
-  (to_stderr ? std::cerr : std::cout)
-      << result_table(result, wants_colour(to_stderr ? STDERR_FILENO : STDOUT_FILENO)) << std::flush;
+  const int fd = options.json_out == "-" || options.html_out == "-" ? STDERR_FILENO : STDOUT_FILENO;
+  const std::string table = result_table(result, {wants_colour(fd), line_width(fd)});
+  if (fd == STDOUT_FILENO) return write_output("-", table);
+  std::cerr << table;
+}
+
+// The table comes first, so that the rows are seen even if a file cannot be written. No failure stops the
+// others.
+void write_outputs(const Result& result, const RunOptions& options) {
+  Names failures;
+  const auto attempt = [&](const auto& write) {
+    try {
+      write();
+    } catch (const UsageError& error) {
+      failures.emplace_back(error.what());
+    }
+  };
+  attempt([&] { print_table(result, options); });
+  if (!options.json_out.empty()) attempt([&] { write_output(options.json_out, result_text(result)); });
+  if (!options.html_out.empty()) {
+    Dashboard page;
+    page.add(result);
+    attempt([&] { write_output(options.html_out, page.html(CompareRules().threshold)); });
+  }
+  if (!failures.empty()) throw UsageError(join(failures, "; "));
+}
+
+// One shape is shrunk for each implementation, since its others most likely fail by the same bug.
+void follow_up(Result& result, const Catalogue& catalogue, const RunOptions& options) {
+  std::set<Names> shrunk;
+  for (Row& row : result.rows) {
+    if (interrupted()) return;
+    if (options.explain && row.timing) {
+      explain(row, catalogue, options, result.device);
+      if (row.counters.empty() && !row.warnings.empty())
+        print_notice("warning", Colour::yellow, row, row.warnings.back());
+    }
+    const bool can_shrink = row.status == Status::wrong || row.status == Status::crashed;
+    if (!options.shrink || !can_shrink || !shrunk.insert({row.spec.kernel, row.spec.impl}).second) continue;
+    row.shrunk_repro = shrink(row, catalogue, options);
+    print_notice("shrunk", Colour::bold, row,
+                 row.shrunk_repro.empty() ? "no smaller shape fails in the same way"
+                                          : "this still fails:\n  " + row.shrunk_repro);
+  }
 }
 
 void run_remaining(Sweep& sweep, RunRecord& record, const Catalogue& catalogue, const RunOptions& options) {
@@ -78,6 +88,9 @@ void run_remaining(Sweep& sweep, RunRecord& record, const Catalogue& catalogue, 
   if (options.resume && !options.quiet) {
     std::cerr << "Resuming: " << record.result().rows.size() << " rows are done, and " << cases.size()
               << " remain.\n";
+    for (const Result done = record.result(); const Row& row : done.rows) {
+      if (row.failed()) print_notices(row, true);
+    }
   }
   ProgressBar progress(cases.size(), !options.quiet && wants_colour(STDERR_FILENO));
   const auto finished = [&](const Row& row) {
@@ -91,12 +104,11 @@ void run_remaining(Sweep& sweep, RunRecord& record, const Catalogue& catalogue, 
 }
 
 int exit_status(const Result& result) {
-  if (!result.complete) return kExitInterrupted;
-  if (std::ranges::any_of(result.rows, &Row::failed)) return kExitRowFailed;
-  const auto is_ok = [](const Row& row) { return row.status == Status::ok; };
-  if (result.rows.empty() || std::ranges::any_of(result.rows, is_ok)) return kExitOk;
-  std::cerr << "kbench: no selected row could run on this device\n";
-  return kExitNoDevice;
+  if (std::ranges::any_of(result.rows, [](const Row& row) { return !row.dump_error.empty(); }))
+    return kExitUsage;
+  const int status = exit_status_of(result);
+  if (status == kExitNoDevice) std::cerr << "kbench: no selected row could run on this device\n";
+  return status;
 }
 
 }  // namespace
@@ -107,29 +119,34 @@ int parse_gpu_ordinal(const std::string& text) {
 
 int sweep_command(const RunOptions& options, const Names& command, const Platform& platform) {
   // Artifacts are compiled for the card, so only without them can bad usage be refused before it is opened.
-  if (options.artifacts.paths.empty()) plan_cases(build_catalogue(platform, options, {}), options);
+  if (options.artifacts.paths.empty()) plan_cases(build_catalogue(platform, options, {}), options, {});
   if (!options.settings.dump_folder.empty()) require_writable(Path(options.settings.dump_folder) / "probe");
-  if (!options.json_out.empty()) require_writable(options.json_out);
+  for (const std::string& output : {options.json_out, options.html_out}) {
+    if (!output.empty()) require_writable(output);
+  }
 
   catch_interrupts();
   if (options.on_cpu() && !options.settings.sanitize.empty()) throw UsageError("--sanitize needs a GPU");
-  Sweep sweep(options.timeout_s, options.settings);
-  const DeviceInfo device = start_workers(sweep, options);
+  std::optional<Sweep> sweep(std::in_place, options.timeout_s, tool_for(options.settings));
+  const DeviceInfo device = start_workers(*sweep, options);
   const Catalogue catalogue = build_catalogue(platform, options, device);
-  RunRecord record(options, command, device, catalogue, plan_cases(catalogue, options));
+  const std::vector<Case> cases = plan_cases(catalogue, options, device);
+  for (const std::string& note : substitution_notes(catalogue, cases, options))
+    std::cerr << "note: " << note << '\n';
+  RunRecord record(options, command, device, catalogue, cases);
   std::exception_ptr lost_device;
   try {
-    run_remaining(sweep, record, catalogue, options);
+    run_remaining(*sweep, record, catalogue, options);
   } catch (const NoDevice&) {
     lost_device = std::current_exception();
   } catch (const UsageError&) {
     print_table(record.result(), options);  // the disk is failing, so any earlier result is left as it is
     throw;
   }
-  // The table comes first, so that the rows are seen even if the file cannot be written.
-  const Result result = record.result();
-  print_table(result, options);
-  if (!options.json_out.empty()) write_output(options.json_out, result_text(result));
+  sweep.reset();  // so that a profiler has the card to itself
+  Result result = record.result();
+  if (!lost_device) follow_up(result, catalogue, options);
+  write_outputs(result, options);
   if (lost_device) std::rethrow_exception(lost_device);
   if (result.complete) record.tidy();
   return exit_status(result);

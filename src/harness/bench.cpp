@@ -82,13 +82,23 @@ const Expectation::Answer& Bench::expected() {
   return expectation_.answer();
 }
 
-Verified Bench::verify(const Side& side, int64_t count, uint8_t poison, double leniency) {
+Verifier Bench::verifier_for(const Side& side) {
   side.check_guards();
   const Family& family = *spec_.family;
-  const Verifier verifier{*device_,  family,     originals_,
-                          rotation_, expected(), family.describe(spec_.dims, side.implementation().precision),
-                          poison,    leniency};
+  return {*device_,  family,     originals_,
+          rotation_, expected(), family.describe(spec_.dims, side.implementation().precision)};
+}
+
+Verified Bench::verify(const Side& side, int64_t count, uint8_t poison, double leniency) {
+  Verifier verifier = verifier_for(side);
+  verifier.poison = poison;
+  verifier.leniency = leniency;
+  verifier.wrong_elements = spec_.wrong_elements;
   return verifier.verify(count);
+}
+
+bool Bench::passes(const Side& side) {
+  return !failure_of([&] { verifier_for(side).verify(1); });
 }
 
 Verified Bench::check_call(Side& side, uint8_t poison, double leniency) {

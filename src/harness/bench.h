@@ -15,6 +15,7 @@ struct BenchSpec {
   bool avoids_capture = false;
   Cache cache = Cache::cold;
   Settings settings;
+  std::optional<WrongElements>* wrong_elements = nullptr;  // gets the place of the latest failure
 };
 
 // An implementation, and the plan that it chose on an earlier bench, if it did.
@@ -52,6 +53,8 @@ class Bench {
   const Expectation::Answer& expected();
   // Holds the first `count` copies, each called once by `side`, against that. Throws CheckFailure.
   Verified verify(const Side& side, int64_t count, uint8_t poison = kNanPoison, double leniency = 1);
+  // Whether the first copy would pass, for when it is expected not to.
+  bool passes(const Side& side);
   // Resets the first copy, calls it once and verifies it.
   Verified check_call(Side& side, uint8_t poison = kNanPoison, double leniency = 1);
 
@@ -61,6 +64,7 @@ class Bench {
     bool is_cut_short = false;  // by memory
   };
 
+  Verifier verifier_for(const Side& side);
   MemoryNeeds needs_of(const Implementation& implementation, const Problem& problem) const;
   Length choose_length(const Problem& problem, const std::vector<Entrant>& entrants) const;
   Bench(Device& device, BenchSpec& spec, const Problem& problem, const std::vector<Entrant>& entrants,

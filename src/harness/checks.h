@@ -69,17 +69,4 @@ auto explaining(std::string_view circumstances, const Work& work) {
   }
 }
 
-// The message of the failure that `work` throws, other than a stray write.
-template <class Work>
-std::optional<std::string> failure_of(const Work& work) {
-  try {
-    work();
-    return std::nullopt;
-  } catch (const StrayWrite&) {
-    throw;
-  } catch (const CheckFailure& failure) {
-    return failure.what();
-  }
-}
-
 }  // namespace kbench

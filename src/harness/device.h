@@ -61,6 +61,11 @@ struct PeakLoad {
   double flops = 0;
 };
 
+struct Trace {
+  std::vector<KernelSpan> spans;  // in the order of their starts
+  std::vector<KernelLaunch> launches;
+};
+
 // Operations are ordered as they are issued. Those that return data wait for it.
 class Device {
  public:
@@ -101,8 +106,12 @@ class Device {
   virtual std::optional<PeakLoad> peak_load(Unit /*unit*/) { return std::nullopt; }
   virtual Health health() { return {}; }
 
-  // The kernels of one call. `launch` may be run more than once. Throws Unsupported.
-  virtual std::vector<KernelTime> trace(const Launch& /*launch*/) {
+  // The kernels of a call that can be captured. None of it runs.
+  virtual std::vector<KernelLaunch> list_launches(const Launch& /*launch*/) { return {}; }
+  // What the driver has had to say of refused calls since it was last asked.
+  virtual Names take_complaints() { return {}; }
+  // Of any call, which may be run more than once. It slows every later launch. Throws Unsupported.
+  virtual Trace trace(const Launch& /*launch*/, bool /*capturable*/) {
     throw Unsupported("this device launches no kernels");
   }
   // Runs one call, marked so that a profiler can pick it out.

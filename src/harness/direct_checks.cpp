@@ -16,15 +16,47 @@ bool passes_on_zeroed_workspace(Bench& bench, Side& side) {
   side.reset(1, kNanPoison);
   if (!side.zero_workspace()) return false;
   side.call_once();
-  return !failure_of([&] { bench.verify(side, 1); });
+  return bench.passes(side);
+}
+
+bool passes_on_zeroed_outputs(Bench& bench, Side& side) {
+  side.reset(1, kNanPoison);
+  bench.rotation().zero_outputs();
+  side.call_once();
+  return bench.passes(side);
+}
+
+// The first copy holds the results of a call.
+bool calls_differ(Bench& bench, Side& side) {
+  constexpr int kMoreCalls = 3;
+  const uint64_t first = checksum_of_results(bench.device(), bench.rotation());
+  for (int call = 0; call < kMoreCalls; ++call) {
+    side.reset(1, kNanPoison);
+    side.call_once();
+    if (checksum_of_results(bench.device(), bench.rotation()) != first) return true;
+  }
+  return false;
 }
 
 Verified first_call(Bench& bench, Side& side) {
   Verified verified;
   const auto failure = failure_of([&] { verified = bench.check_call(side); });
   if (!failure) return verified;
-  if (!passes_on_zeroed_workspace(bench, side)) throw CheckFailure(*failure);
-  throw CheckFailure("needs a zeroed workspace, but a workspace starts with any contents: ", *failure);
+  const bool varies = calls_differ(bench, side);
+  // A race may pass any of these by luck, but it does not leave the poison's NaN.
+  const bool may_be_poison = !varies || failure->find("NaN") != std::string::npos;
+  if (may_be_poison && passes_on_zeroed_workspace(bench, side))
+    throw CheckFailure("needs a zeroed workspace, but a workspace starts with any contents: ", *failure);
+  if (may_be_poison && passes_on_zeroed_outputs(bench, side)) {
+    throw CheckFailure(
+        *failure, "; it is right when its outputs start as zeros, so it reads an output before writing it, ",
+        "or leaves zeros unwritten: outputs start poisoned, as NaN");
+  }
+  throw CheckFailure(
+      *failure, varies
+                    ? "; two calls on the same inputs differ from each other, so look for a race, such as a "
+                      "missing barrier, with --sanitize racecheck"
+                    : "");
 }
 
 int64_t finite_results(Bench& bench) {

@@ -7,6 +7,16 @@
 
 namespace kbench {
 
+std::string dump_name(const Case& spec) {
+  constexpr size_t kMostStemBytes = 220;
+  const std::string stem = join({spec.kernel, spec.shape, spec.impl}, ".");
+  const std::string safe = replace_all(stem, "/", "_").substr(0, kMostStemBytes);
+  // Where the stem alone could be another row's too.
+  const bool needs_digest = safe != stem || (spec.kernel + spec.impl).find('.') != std::string::npos;
+  return concat(safe, needs_digest ? '-' + digest(join({spec.kernel, spec.shape, spec.impl}, "\n")) : "",
+                ".safetensors");
+}
+
 void dump_first_call(Bench& bench, const Case& spec) {
   constexpr size_t kBlockBytes = size_t{16} << 20;
   bench.originals().draw(0);
@@ -37,9 +47,7 @@ void dump_first_call(Bench& bench, const Case& spec) {
   std::ranges::stable_sort(saved, std::greater(),
                            [](const TensorSpec& tensor) { return size_of(tensor.dtype); });
 
-  const std::string name =
-      replace_all(join({spec.kernel, spec.shape, spec.impl, "safetensors"}, "."), "/", "_");
-  AtomicFile file(Path(bench.spec().settings.dump_folder) / name);
+  AtomicFile file(Path(bench.spec().settings.dump_folder) / dump_name(spec));
   file.write(safetensors_header(saved, {{"kernel", spec.kernel},
                                         {"shape", spec.shape},
                                         {"impl", spec.impl},

@@ -9,4 +9,7 @@ namespace kbench {
 // UsageError.
 void dump_first_call(Bench& bench, const Case& spec);
 
+// Of its file in the --dump folder.
+std::string dump_name(const Case& spec);
+
 }  // namespace kbench

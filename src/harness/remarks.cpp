@@ -1,5 +1,7 @@
 #include "harness/remarks.h"
 
+#include <algorithm>
+
 namespace kbench {
 namespace {
 
@@ -72,6 +74,9 @@ void add_work(const Problem& problem, const Floor& floor, Row& row) {
   timing.bound = floor.bound;
   timing.bytes = static_cast<double>(bytes_read(problem) + bytes_written(problem));
   timing.flops = problem.flops;
+  if (floor.bound == Bound::compute)
+    row.details.set("floor_unit",
+                    problem.unit.kind == Unit::Kind::cuda_cores ? "CUDA cores" : "tensor cores");
   if (problem.steps > 0) {
     row.details.set("step_us", timing.kernel_us() / static_cast<double>(problem.steps));
     row.details.set("baseline_step_us", timing.baseline_us() / static_cast<double>(problem.steps));
@@ -86,6 +91,28 @@ void add_work(const Problem& problem, const Floor& floor, Row& row) {
     row.warnings.emplace_back("one round gives no interval");
   } else if (timing.interval->high > kNoisyInterval * timing.interval->low) {
     row.warnings.emplace_back("noisy: the speedup is not known to 5%");
+  }
+}
+
+void add_breakdown(const std::vector<KernelSpan>& spans, SideReport& report) {
+  constexpr size_t kMostSpans = 16;
+  for (const auto& [name, start_us, end_us] : spans) {
+    auto total = std::ranges::find(report.breakdown, name, &KernelTime::name);
+    if (total == report.breakdown.end()) total = report.breakdown.insert(total, {name});
+    ++total->count;
+    total->total_us += end_us - start_us;
+    if (report.timeline.size() < kMostSpans) report.timeline.push_back({name, start_us, end_us});
+  }
+  std::ranges::sort(report.breakdown, std::greater(), &KernelTime::total_us);
+}
+
+void warn_of_spills(Row& row) {
+  for (const KernelLaunch& launch : row.kernel_side.launches) {
+    if (!launch.spills()) continue;
+    add_unique(
+        row.warnings,
+        concat(printable(launch.name), " keeps ", launch.local_bytes,
+               " bytes a thread in local memory: it spills registers, or indexes an array at run time"));
   }
 }
 

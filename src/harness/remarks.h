@@ -13,4 +13,8 @@ void describe_sides(Bench& bench, Row& row);
 // A timed row's work and floor, and warnings about its times.
 void add_work(const Problem& problem, const Floor& floor, Row& row);
 
+// From the spans of one call, in order.
+void add_breakdown(const std::vector<KernelSpan>& spans, SideReport& report);
+void warn_of_spills(Row& row);
+
 }  // namespace kbench

@@ -53,13 +53,22 @@ void Rotation::reset(int64_t count, uint8_t poison) {
     if (!spec.is_read() && leaves_outputs_uninitialised_) continue;
     const uint8_t guard = spec.is_written() ? kWrittenGuard : poison;
     buffer.fill(count, is_row_major(spec) ? poison : guard, guard);
-    if (spec.is_read() || is_row_major(spec)) continue;
-    const Buffer poisoned = device_->allocate(spec.bytes());
-    device_->fill(poisoned.get(), poison, spec.bytes());
-    load(tensor, poisoned.get(), count);
-    device_->synchronize();
+    if (!spec.is_read() && !is_row_major(spec)) fill_elements(tensor, poison, count);
   }
   load_inputs(count);
+}
+
+void Rotation::zero_outputs() {
+  for (const Copies& tensor : tensors_) {
+    if (!tensor.spec.is_read()) fill_elements(tensor, 0, 1);
+  }
+}
+
+void Rotation::fill_elements(const Copies& tensor, uint8_t byte, int64_t count) {
+  const Buffer filled = device_->allocate(tensor.spec.bytes());
+  device_->fill(filled.get(), byte, tensor.spec.bytes());
+  load(tensor, filled.get(), count);
+  device_->synchronize();
 }
 
 void Rotation::load_inputs(int64_t count) {

@@ -29,6 +29,8 @@ class Rotation {
   // Leaves the outputs as they are.
   void load_inputs(int64_t count);
   void restore_state(int64_t count);
+  // Of the first copy.
+  void zero_outputs();
   // Whether the first copy is as `reset` left it.
   bool is_untouched(uint8_t poison) const;
 
@@ -36,6 +38,7 @@ class Rotation {
   Buffer elements(const Copies& tensor, int64_t copy) const;
 
  private:
+  void fill_elements(const Copies& tensor, uint8_t byte, int64_t count);
   void load(const Copies& tensor, std::byte* dense, int64_t count);
 
   Device* device_;

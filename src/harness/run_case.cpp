@@ -1,5 +1,7 @@
 #include "harness/run_case.h"
 
+#include <algorithm>
+
 #include "harness/best_baseline.h"
 #include "harness/checks.h"
 #include "harness/dump.h"
@@ -35,7 +37,7 @@ struct CaseRun {
       Bench bench(device, untimed(), {entrants.front()}, announce);
       dump_first_call(bench, row.spec);
     } catch (const UsageError& error) {
-      row.warnings.push_back(concat("no dump: ", error.what()));
+      row.dump_error = error.what();
     }
   }
 
@@ -71,6 +73,7 @@ struct CaseRun {
   struct Measured {
     RegionShape region;
     std::optional<double> flops_per_us;
+    bool has_launches = false;
   };
 
   Measured time_bench(Bench& bench, const TimedPath& path, const Problem& problem, Row& row) const {
@@ -86,6 +89,13 @@ struct CaseRun {
     row.details.merge(
         {{"warmup", path.warmup}, {"iters", path.iters}, {"copies", bench.rotation().length()}});
     row.details.merge(health.readings);
+    measured.has_launches =
+        std::ranges::all_of(path.regions, [](const auto& side) { return side.shape.capturable; });
+    for (Side& side : bench.sides()) {
+      if (measured.has_launches)
+        report_of(row, bench, side).launches = side.doing(
+            "listing the launches of", [&] { return device.list_launches(side.launches().front()); });
+    }
     return measured;
   }
 
@@ -126,39 +136,47 @@ struct CaseRun {
   }
 
   // Last: tracing slows every later launch of the process.
-  void add_breakdown(Row& row) const {
+  void add_trace(Row& row) const {
     try {
       Bench bench(device, spec, entrants, announce);
+      row.spoils_worker = true;
       for (Side& side : bench.sides()) {
-        report_of(row, bench, side).breakdown =
-            side.doing("tracing", [&] { return device.trace(side.launches().front()); });
+        const bool capturable = find_conduct(bench, side) == Conduct::stream_ordered;
+        const Trace trace =
+            side.doing("tracing", [&] { return device.trace(side.launches().front(), capturable); });
+        SideReport& report = report_of(row, bench, side);
+        if (report.launches.empty()) report.launches = trace.launches;
+        if (spec.settings.breakdown) add_breakdown(trace.spans, report);
       }
     } catch (const Unsupported& reason) {
-      row.warnings.push_back(concat("no breakdown: ", reason.what()));
+      row.warnings.push_back(
+          concat(spec.settings.breakdown ? "no breakdown: " : "no launches: ", reason.what()));
     }
   }
 
-  void measure(Row& row) {
+  // False for a timed row whose launches only a trace can show.
+  bool measure(Row& row) {
     const Problem problem = spec.family->describe(spec.dims, entrants.front().implementation->precision);
     for (const Variant& check : problem.extra_checks) run_extra_check(check, row);
     const Measured measured = check_and_time(problem, row);
-    if (!row.timing) return;
+    if (!row.timing) return true;
     for (const Variant& part : problem.parts) time_part(part, row);
     announce("measuring the floor");
     add_work(problem, measure_floor(device, problem, measured.region, spec.cache, measured.flops_per_us),
              row);
+    return measured.has_launches;
   }
 };
 
 void fill_row(Device& device, const Family& family, const Settings& settings, const Announce& announce,
-              Row& row) {
+              std::optional<WrongElements>& wrong_elements, Row& row) {
   const Case& spec = row.spec;
   const Implementation& kernel = family.implementation(spec.impl);
-  CaseRun run{
-      device,
-      announce,
-      {&family, spec.dims, spec.timer, spec.timer_is_default, spec.avoids_capture, spec.cache, settings},
-      {{&kernel}}};
+  CaseRun run{device,
+              announce,
+              {&family, spec.dims, spec.timer, spec.timer_is_default, spec.avoids_capture, spec.cache,
+               settings, &wrong_elements},
+              {{&kernel}}};
   if (!settings.dump_folder.empty()) run.save_tensors(row);
   row.kernel_side.precision = kernel.precision;
   if (settings.profile || !settings.sanitize.empty()) return run.call_under_tool(row);
@@ -173,8 +191,8 @@ void fill_row(Device& device, const Family& family, const Settings& settings, co
   row.baseline_side.precision = baseline.precision;
   if (kernel.precision != baseline.precision)
     row.warnings.push_back(concat("precisions differ: ", kernel.precision, " against ", baseline.precision));
-  run.measure(row);
-  if (settings.breakdown) run.add_breakdown(row);
+  if (!run.measure(row) || settings.breakdown) run.add_trace(row);
+  warn_of_spills(row);
 }
 
 }  // namespace
@@ -186,19 +204,30 @@ Row run_case(Device& device, const Family& family, const Case& spec, const Setti
     activity = next;
     announce(next);
   };
+  device.take_complaints();
+  Row row{spec};
+  std::optional<WrongElements> wrong_elements;
+  const auto end_as = [&](Status status, std::string message) {
+    row = {.spec = spec, .status = status, .message = std::move(message), .dump_error = row.dump_error};
+  };
   try {
-    Row row{spec};
-    fill_row(device, family, settings, track, row);
-    return row;
+    fill_row(device, family, settings, track, wrong_elements, row);
   } catch (const StrayWrite& failure) {
-    return {.spec = spec, .status = Status::wrong, .message = failure.what(), .wrote_astray = true};
+    end_as(Status::wrong, failure.what());
+    row.spoils_worker = true;
   } catch (const CheckFailure& failure) {
-    return {spec, Status::wrong, failure.what()};
+    end_as(Status::wrong, failure.what());
+    // The latest place may be that of a failure which was only a warning.
+    if (wrong_elements && row.message.find(wrong_elements->where) != std::string::npos)
+      row.wrong_elements = wrong_elements;
   } catch (const Unsupported& reason) {
-    return {spec, Status::unsupported, reason.what()};
+    end_as(Status::unsupported, reason.what());
   } catch (const std::exception& fault) {
-    return {spec, Status::crashed, concat("while ", activity, ": ", fault.what())};
+    end_as(Status::crashed, concat("while ", activity, ": ", fault.what()));
+    if (const Names complaints = device.take_complaints(); !complaints.empty())
+      row.message += "; " + complaints.back();
   }
+  return row;
 }
 
 }  // namespace kbench

@@ -117,7 +117,7 @@ void check_old_results(Bench& bench, const TimedPath& path, Row& row) {
       side.replay(single, 1 + call);
       bench.originals().draw(kNewValues);
       bench.rotation().load_inputs(1);
-      if (call == 0 && !bench.has_state() && !failure_of([&] { bench.verify(side, 1); }))
+      if (call == 0 && !bench.has_state() && bench.passes(side))
         add_unique(row.warnings, "its output hardly depends on its inputs, so the checks prove little");
       bench.device().synchronize();
       side.replay(single);

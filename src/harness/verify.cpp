@@ -4,6 +4,9 @@
 #include <list>
 #include <set>
 
+#include "harness/wrong_places.h"
+#include "harness/wrong_values.h"
+
 namespace kbench {
 namespace {
 
@@ -56,6 +59,33 @@ void verify_unchanged(Device& device, const TensorSpec& spec, std::byte* held, c
                      Element(device, {original, spec.dtype}, index).text());
 }
 
+// The rest of a failure's message: where the wrong elements lie, and what they hold.
+std::string diagnose(const Verifier& verifier, const TensorSpec& spec, Comparison comparison) {
+  constexpr int64_t kMostElements = int64_t{1} << 26;
+  if (verifier.wrong_elements == nullptr) return {};
+  if (spec.count() > kMostElements) return "; --shrink finds a shape small enough to map";
+  std::list<std::vector<double>> memory;
+  const auto on_host = [&](const void* data, size_t bytes) {
+    void* copy = memory.emplace_back(ceil_div(bytes, sizeof(double))).data();
+    verifier.device.copy(copy, data, bytes);
+    return copy;
+  };
+  for (Input* tensor : {&comparison.actual, &comparison.expected})
+    tensor->data = on_host(tensor->data, bytes_of(tensor->dtype, spec.count()));
+  if (comparison.slack != nullptr)
+    comparison.slack = static_cast<float*>(on_host(comparison.slack, spec.count() * sizeof(float)));
+  std::vector<bool> is_wrong(spec.count());
+  for (int64_t index = 0; index < spec.count(); ++index) {
+    ErrorSums own;
+    own.add(comparison, index);
+    is_wrong[index] = own.violations > 0;
+  }
+  const WrongElements& wrong =
+      verifier.wrong_elements->emplace(locate_wrong(spec.name, spec.extents, is_wrong));
+  const std::string relation = relate_wrong(comparison, spec.extents, is_wrong);
+  return concat(", ", wrong.where, relation.empty() ? "" : "; they ", relation);
+}
+
 [[noreturn]] void report_element(const Verifier& verifier, const TensorSpec& spec,
                                  const Comparison& comparison, const ErrorSums& sums) {
   const int64_t index = sums.first_violation;
@@ -70,7 +100,7 @@ void verify_unchanged(Device& device, const TensorSpec& spec, std::byte* held, c
   const double limit = std::isfinite(expected.value()) ? comparison.limit_at(expected.value()) : 0;
   throw CheckFailure(element_name(spec, index), " ", found, ", expected ", expected.text(),
                      limit > 0 ? " within " + significant(limit, 2) : "", "; ", sums.violations, " of ",
-                     spec.count(), " elements are outside the limit");
+                     spec.count(), " elements are outside the limit", diagnose(verifier, spec, comparison));
 }
 
 void verify_values(const Verifier& verifier, const TensorSpec& spec, const std::byte* data,

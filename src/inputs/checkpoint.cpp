@@ -9,9 +9,7 @@ namespace {
 // Each tensor's shard.
 std::map<std::string, std::string> read_index(const Path& path) {
   constexpr size_t kMostIndexBytes = size_t{256} << 20;
-  // Not parse_json: a large mixture of experts has more keys than that allows.
-  const auto index = nlohmann::json::parse(read_file(path, kMostIndexBytes), nullptr, false);
-  if (index.is_discarded()) throw UsageError("it is not valid JSON");
+  const Json index = parse_json(read_file(path, kMostIndexBytes), SIZE_MAX);
   if (!index.contains("weight_map") || !index["weight_map"].is_object())
     throw UsageError("it has no weight_map, so it is not a checkpoint's index");
   std::map<std::string, std::string> shards;
@@ -32,6 +30,14 @@ Checkpoint::Checkpoint(const Names& paths) {
       for (const auto& [name, tensor] : open(path).tensors) add(name, path);
     }
   }
+}
+
+std::shared_ptr<const Checkpoint> Checkpoint::shared(const Names& paths) {
+  static Names opened;
+  static std::shared_ptr<const Checkpoint> latest;
+  if (!latest || paths != opened) latest = std::make_shared<Checkpoint>(paths);
+  opened = paths;
+  return latest;
 }
 
 void Checkpoint::add(const std::string& name, const std::string& path) {

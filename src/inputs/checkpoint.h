@@ -9,6 +9,8 @@ namespace kbench {
 class Checkpoint {
  public:
   explicit Checkpoint(const Names& paths);
+  // The same one for each row of a run, since a large header is slow to parse.
+  static std::shared_ptr<const Checkpoint> shared(const Names& paths);
 
   bool has(const std::string& name) const { return file_of_.contains(name); }
   Names names() const;

@@ -86,7 +86,8 @@ StoredTensors parse_safetensors(std::string_view file) {
     throw UsageError("this is a zip archive, as torch.save writes: save it as safetensors");
   if (file.starts_with("version https://git-lfs"))
     throw UsageError("this is a Git LFS pointer: run git lfs pull");
-  if (file.size() <= kLengthBytes || file[kLengthBytes] != '{')
+  const size_t opening = file.find_first_not_of(" \t\r\n", kLengthBytes);
+  if (opening == std::string_view::npos || file[opening] != '{')
     throw UsageError("this is not a safetensors file");
   uint64_t length = 0;
   memcpy(&length, file.data(), kLengthBytes);
@@ -94,7 +95,8 @@ StoredTensors parse_safetensors(std::string_view file) {
   if (length > kMostHeaderBytes)
     throw UsageError("its header is over the limit of ", kMostHeaderBytes, " bytes");
   if (length > file.size()) throw UsageError("it is truncated within its header of ", length, " bytes");
-  const Json header = with_context("its header", [&] { return parse_json(file.substr(0, length)); });
+  const Json header =
+      with_context("its header", [&] { return parse_json(file.substr(0, length), SIZE_MAX); });
   StoredTensors tensors;
   for (const auto& item : header.items()) {
     if (item.key() == "__metadata__") continue;

@@ -122,6 +122,7 @@ Selected select_families(const Families& families, const Names& kernels) {
 }
 
 Shapes select_shapes(const Families& families, const Selection& selection) {
+  with_context("--dims", [&] { refuse_thousands(join(selection.dims, " ")); });
   const Selected selected = select_families(families, selection.kernels);
   if (!selection.shapes.empty() && !selection.modes.empty())
     throw UsageError("give --mode or --shape, not both");

@@ -60,6 +60,20 @@ void TableEntry::take(const std::string& key, const Value& value) {
 
 bool is_reserved_key(std::string_view key) { return classify(key) != Key::dimension; }
 
+bool is_note_key(std::string_view key) { return classify(key) == Key::note; }
+
+void refuse_thousands(std::string_view list) {
+  const auto is_digits = [](const std::string& text) {
+    return text.size() <= 3 && text.find_first_not_of("0123456789") == std::string::npos;
+  };
+  const Names items = split(list, ",=: ");
+  for (size_t i = 1; i < items.size(); ++i) {
+    if (items[i].size() == 3 && items[i].front() == '0' && is_digits(items[i]) && is_digits(items[i - 1]))
+      throw UsageError("'", items[i - 1], ',', items[i],
+                       "' looks like one number: write it without the comma");
+  }
+}
+
 void require_room_for_entry(const std::vector<TableEntry>& entries) {
   if (entries.size() == kMostShapes)
     throw UsageError("over the limit of ", kMostShapes, " shapes in a table");

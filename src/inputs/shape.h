@@ -31,6 +31,9 @@ struct TableEntry {
 
 // Whether `key` is one that TableEntry::take does not treat as a dimension.
 bool is_reserved_key(std::string_view key);
+bool is_note_key(std::string_view key);
+// In a list with commas, 4,096 would pass for 4 and 96.
+void refuse_thousands(std::string_view list);
 void require_room_for_entry(const std::vector<TableEntry>& entries);
 
 // "R16_D4096_f32", from the dimensions that `given` names.

@@ -44,7 +44,8 @@ void require_castable(double value, DType dtype) {
 
 }  // namespace
 
-SuppliedInputs::SuppliedInputs(const Names& paths, const Names& mappings) : checkpoint_(paths) {
+SuppliedInputs::SuppliedInputs(const Names& paths, const Names& mappings)
+    : checkpoint_(Checkpoint::shared(paths)) {
   if (paths.empty() && !mappings.empty()) throw UsageError("--map needs --inputs");
   for (const std::string& list : mappings) {
     for (const std::string& mapping : split(list, ",")) {
@@ -60,9 +61,9 @@ SuppliedInputs::SuppliedInputs(const Names& paths, const Names& mappings) : chec
 
 SuppliedInputs::Mapping SuppliedInputs::parse_mapping(std::string text) const {
   Mapping mapping;
-  while (!checkpoint_.has(text)) {
+  while (!checkpoint_->has(text)) {
     const size_t colon = text.rfind(':');
-    if (colon == std::string::npos) throw UsageError(unknown_name("tensor", text, checkpoint_.names()));
+    if (colon == std::string::npos) throw UsageError(unknown_name("tensor", text, checkpoint_->names()));
     const std::string step = text.substr(colon + 1);
     if (step != "cast" && step != "transpose")
       throw UsageError(unknown_name("conversion", step, {"cast", "transpose"}));
@@ -96,8 +97,8 @@ std::string SuppliedInputs::convert(const StoredTensor& tensor, const Mapping& m
 std::optional<std::string_view> SuppliedInputs::find(const TensorSpec& spec) const {
   const bool is_mapped = mappings_.contains(spec.name);
   const Mapping mapping = is_mapped ? mappings_.at(spec.name) : Mapping{spec.name};
-  if (!spec.is_read() || !checkpoint_.has(mapping.stored)) return std::nullopt;
-  const StoredTensor& tensor = checkpoint_.at(mapping.stored);
+  if (!spec.is_read() || !checkpoint_->has(mapping.stored)) return std::nullopt;
+  const StoredTensor& tensor = checkpoint_->at(mapping.stored);
   try {
     require_fit(tensor, mapping.casts, mapping.transposes, spec);
     if (!mapping.casts && !mapping.transposes) return tensor.bytes;
@@ -120,7 +121,7 @@ Names SuppliedInputs::supplied_for(const Problem& problem) const {
 
 std::string SuppliedInputs::digest_of_all() const {
   Names digests;
-  for (const std::string& name : checkpoint_.names()) digests.push_back(digest(checkpoint_.at(name).bytes));
+  for (const std::string& name : checkpoint_->names()) digests.push_back(digest(checkpoint_->at(name).bytes));
   return digest(join(digests, ""));
 }
 

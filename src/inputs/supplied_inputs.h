@@ -28,7 +28,7 @@ class SuppliedInputs {
   Mapping parse_mapping(std::string text) const;
   static std::string convert(const StoredTensor& tensor, const Mapping& mapping, const TensorSpec& spec);
 
-  Checkpoint checkpoint_;
+  std::shared_ptr<const Checkpoint> checkpoint_;
   std::map<std::string, Mapping> mappings_;
   mutable std::map<Names, std::string> converted_;
 };

@@ -23,6 +23,12 @@ bool is_json(std::string_view text) {
 }
 
 Shape resolve_entry(const TableEntry& entry, const Family& family) {
+  const Names known = names_of(family.dims);
+  for (const std::string& given : names_of(entry.dims)) {
+    if (find_name(known, given)) continue;
+    throw UsageError(unknown_name(family.name + " dimension", given, known),
+                     "; to have it ignored, name it _", printable(given));
+  }
   const Dims dims = family.resolve(entry.dims);
   const std::string name = entry.name.empty() ? name_from_dims(family, entry.dims, dims) : entry.name;
   if (printable(name, kMostNameBytes) != name) {

@@ -8,6 +8,7 @@
 #include <iostream>
 #include <thread>
 
+#include "base/interrupt.h"
 #include "inputs/grid.h"
 #include "loaders/compile_cache.h"
 
@@ -84,13 +85,14 @@ Job job_for(const ArtifactOptions& options, const Artifact& plain, const Fields&
 void compile_all(std::vector<Job>& jobs, int capability) {
   std::atomic<size_t> next = 0;
   const auto work = [&] {
-    for (size_t i = next++; i < jobs.size(); i = next++)
+    for (size_t i = next++; i < jobs.size() && !interrupted(); i = next++)
       jobs[i].compiled = compile_cached(jobs[i].artifact.source, jobs[i].flags, capability);
   };
   std::vector<std::future<void>> threads(
       std::min<size_t>(std::max(std::thread::hardware_concurrency(), 1U), jobs.size()));
   for (auto& thread : threads) thread = std::async(std::launch::async, work);
   for (auto& thread : threads) thread.get();
+  if (interrupted()) throw UsageError("interrupted while compiling");
 }
 
 // The swept macros that each source uses. Where its own text does not have them all, it takes a compilation

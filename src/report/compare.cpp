@@ -11,8 +11,8 @@ namespace {
 
 void require_same_card(const std::string& before, const std::string& after) {
   if (before == after) return;
-  throw UsageError("the results are from different cards, ", printable(before), " and ", printable(after),
-                   ": add --allow-different-cards to compare them anyway");
+  throw DifferentCards("the results are from different cards, ", printable(before), " and ",
+                       printable(after));
 }
 
 bool is_timed(const std::optional<Reading>& reading) { return reading && reading->is_timed(); }
@@ -23,8 +23,9 @@ std::optional<double> change_of(const Change& change, Estimate Reading::* side) 
   return ((*change.after).*side).value / ((*change.before).*side).value - 1;
 }
 
-Colour colour_of(Verdict verdict) {
-  if (is_regression(verdict)) return Colour::red;
+Colour colour_of(const Judgement& judgement) {
+  const Verdict verdict = judgement.verdict;
+  if (judgement.fails(true)) return Colour::red;
   if (verdict == Verdict::faster || verdict == Verdict::fixed) return Colour::green;
   return verdict == Verdict::inconclusive ? Colour::yellow : Colour::none;
 }
@@ -33,7 +34,7 @@ TextTable tabulate(const std::vector<Change>& changes) {
   const auto time = [](const std::optional<Reading>& reading) {
     return is_timed(reading) ? time_text(reading->kernel.value) : "";
   };
-  const auto percent = [](std::optional<double> change) {
+  const auto signed_percent = [](std::optional<double> change) {
     return change ? (*change < 0 ? "" : "+") + fixed(100 * *change, 1) + "%" : "";
   };
   TextTable table;
@@ -41,37 +42,82 @@ TextTable tabulate(const std::vector<Change>& changes) {
   for (const char* heading : {"old us", "new us", "kernel", "baseline"})
     table.add_column(heading, TextTable::Align::right);
   for (const Change& change : changes) {
-    const auto& [verdict, note] = change.judgement;
-    table.add_row({{name_of(verdict), colour_of(verdict)},
+    const auto& [verdict, note, is_suspect] = change.judgement;
+    table.add_row({{name_of(verdict), colour_of(change.judgement)},
                    {change.spec.label()},
                    {time(change.before)},
                    {time(change.after)},
-                   {percent(change_of(change, &Reading::kernel))},
-                   {percent(change_of(change, &Reading::baseline))}},
+                   {signed_percent(change_of(change, &Reading::kernel))},
+                   {signed_percent(change_of(change, &Reading::baseline))}},
                   {note});
   }
   return table;
 }
 
-std::string summary(const std::vector<Change>& changes) {
+std::string summary(const Changes& changes) {
   std::map<Verdict, int> counts;
-  for (const Change& change : changes) ++counts[change.judgement.verdict];
+  int suspects = 0;
+  for (const Change& change : changes.rows) {
+    ++counts[change.judgement.verdict];
+    suspects += change.judgement.is_suspect ? 1 : 0;
+  }
   Names parts;
   for (const auto& [verdict, count] : counts) parts.push_back(concat(count, ' ', name_of(verdict)));
-  return concat(has_regression(changes) ? "Regression: " : "No regression: ",
-                parts.empty() ? "no rows" : join(parts, ", "));
+  std::string text = concat(changes.fail() ? "Regression: "
+                            : suspects > 0 ? "Slower, cause unclear: "
+                                           : "No regression: ",
+                            parts.empty() ? "no rows" : join(parts, ", "));
+  if (suspects == 0) return text;
+  return concat(text, "; ", suspects, " took longer while something else changed too",
+                changes.rules.strict ? "" : ", which --strict fails");
+}
+
+std::string differences_line(const Changes& changes) {
+  return changes.differences.empty()
+             ? ""
+             : concat("The runs differ in ", printable(join(changes.differences, "; "), 2000), ".\n\n");
+}
+
+// What could move a time, by name.
+Json circumstances_of(const Result& result) {
+  Json json = to_json(result.settings);
+  json.update({{"card", result.device.name},
+               {"card UUID", result.device.uuid},
+               {"host", result.environment.host},
+               {"driver", result.device.driver},
+               {"CUDA", result.device.cuda},
+               {"cuBLASLt", result.device.cublaslt},
+               {"kbench", concat(result.environment.kbench, ' ', result.environment.commit)}});
+  return json;
 }
 
 }  // namespace
 
-std::vector<Change> compare_results(const Result& before, const Result& after, double threshold,
-                                    bool across_cards) {
+Names differences_between(const Result& before, const Result& after) {
+  const Json old = circumstances_of(before);
+  const Json now = circumstances_of(after);
+  Json both = old;
+  both.update(now);
+  const auto text = [](const Json& json, const std::string& name) {
+    return !json.contains(name)     ? "the default"
+           : json[name].is_string() ? json[name].get<std::string>()
+                                    : dump_json(json[name]);
+  };
+  Names differences;
+  for (const auto& [name, value] : both.items()) {
+    if (text(old, name) != text(now, name))
+      differences.push_back(concat(name, ": ", text(old, name), ", then ", text(now, name)));
+  }
+  return differences;
+}
+
+Changes compare_results(const Result& before, const Result& after, const CompareRules& rules) {
+  const auto [threshold, across_cards, strict] = rules;
   std::map<Names, const Row*> unmatched;
   for (const Row& row : before.rows) unmatched[row.spec.identity()] = &row;
   std::vector<Change> changes;
   for (const Row& row : after.rows) {
-    Change& change = changes.emplace_back(Change{
-        row.spec, {Verdict::added, row.status == Status::ok ? "" : name_of(row.status)}, {}, Reading(row)});
+    Change& change = changes.emplace_back(Change{row.spec, judge_new(Reading(row)), {}, Reading(row)});
     if (const auto old = unmatched.extract(row.spec.identity())) {
       if (!across_cards) require_same_card(old.mapped()->card.name, row.card.name);
       change.before.emplace(*old.mapped());
@@ -87,28 +133,31 @@ std::vector<Change> compare_results(const Result& before, const Result& after, d
         {row->spec, {row->status == Status::ok ? Verdict::missing : Verdict::untimed, note}, Reading(*row)});
   }
   std::ranges::stable_sort(changes, {}, [](const Change& change) { return change.judgement.verdict; });
-  return changes;
+  return {rules, std::move(changes), differences_between(before, after)};
 }
 
-bool has_regression(const std::vector<Change>& changes) {
-  return std::ranges::any_of(changes,
-                             [](const Change& change) { return is_regression(change.judgement.verdict); });
+bool Changes::fail() const {
+  return std::ranges::any_of(rows,
+                             [&](const Change& change) { return change.judgement.fails(rules.strict); });
 }
 
-std::string changes_table(const std::vector<Change>& changes, bool colour) {
-  return concat(tabulate(changes).render(colour), '\n', summary(changes), '\n');
+std::string changes_table(const Changes& changes, bool colour) {
+  return concat(tabulate(changes.rows).render(colour), '\n', differences_line(changes), summary(changes),
+                '\n');
 }
 
-std::string changes_markdown(const std::vector<Change>& changes) {
-  return concat("**", summary(changes), "**\n\n", tabulate(changes).markdown());
+std::string changes_markdown(const Changes& changes) {
+  return concat("**", summary(changes), "**\n\n", differences_line(changes),
+                tabulate(changes.rows).markdown());
 }
 
-std::string changes_json(const std::vector<Change>& changes, double threshold) {
+std::string changes_json(const Changes& changes) {
   Json rows = Json::array();
-  for (const Change& change : changes) {
+  for (const Change& change : changes.rows) {
     Json row = to_json(change.spec);
     row["verdict"] = name_of(change.judgement.verdict);
     row["note"] = change.judgement.note;
+    row["suspect"] = change.judgement.is_suspect;
     if (is_timed(change.before)) row["old_us"] = change.before->kernel.value;
     if (is_timed(change.after)) row["new_us"] = change.after->kernel.value;
     if (const auto moved = change_of(change, &Reading::kernel)) row["kernel_change"] = *moved;
@@ -116,8 +165,9 @@ std::string changes_json(const std::vector<Change>& changes, double threshold) {
     rows.push_back(row);
   }
   return dump_json({{"compare_version", 1},
-                    {"threshold", threshold},
-                    {"regression", has_regression(changes)},
+                    {"threshold", changes.rules.threshold},
+                    {"regression", changes.fail()},
+                    {"differences", changes.differences},
                     {"rows", rows}},
                    2) +
          '\n';

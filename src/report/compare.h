@@ -11,14 +11,32 @@ struct Change {
   std::optional<Reading> after{};
 };
 
-// One for each row of either result, regressions first. Throws UsageError when a row ran on different
-// kinds of card, unless that is allowed.
-std::vector<Change> compare_results(const Result& before, const Result& after, double threshold,
-                                    bool across_cards);
-bool has_regression(const std::vector<Change>& changes);
+struct CompareRules {
+  double threshold = 0.05;
+  bool across_cards = false;
+  bool strict = false;  // a suspect row fails too
+};
 
-std::string changes_table(const std::vector<Change>& changes, bool colour);
-std::string changes_markdown(const std::vector<Change>& changes);
-std::string changes_json(const std::vector<Change>& changes, double threshold);
+struct Changes {
+  CompareRules rules;
+  std::vector<Change> rows{};  // one for each of either result, regressions first
+  Names differences{};         // between the runs themselves
+
+  bool fail() const;
+};
+
+class DifferentCards : public UsageError {
+ public:
+  using UsageError::UsageError;
+};
+
+// Throws DifferentCards when a row ran on two kinds of card, unless that is allowed.
+Changes compare_results(const Result& before, const Result& after, const CompareRules& rules);
+// "driver: 570.1, then 580.2"
+Names differences_between(const Result& before, const Result& after);
+
+std::string changes_table(const Changes& changes, bool colour);
+std::string changes_markdown(const Changes& changes);
+std::string changes_json(const Changes& changes);
 
 }  // namespace kbench

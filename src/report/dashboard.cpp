@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/embedded.h"
+#include "report/problem_scores.h"
 #include "results/result_json.h"
 
 namespace kbench {
@@ -14,27 +15,59 @@ double four_digits(double value) {
   return std::round(value * scale) / scale;
 }
 
-// Each reading is judged against the last one that was ok. A time of 0 stands for none, and is never drawn.
-void add_history(const std::map<size_t, const Reading*>& readings, double threshold, Json& row) {
+}  // namespace
+
+// A time of 0 stands for none, and is never drawn.
+void Dashboard::add_history(const std::map<size_t, const Point*>& points, double threshold, Json& row) {
   Json runs = Json::array();
   Json times = Json::array();
   Json regressions = Json::array();
-  const Reading* last_ok = nullptr;
-  Judgement judgement{Verdict::added};
-  for (const auto& [run, reading] : readings) {
-    if (last_ok != nullptr) judgement = judge(*last_ok, *reading, threshold);
-    if (is_regression(judgement.verdict)) regressions.push_back(runs.size());
+  const Reading* reference = nullptr;
+  Ruling ruling;
+  bool is_suspect = false;
+  for (const auto& [run, point] : points) {
+    const Reading& reading = point->reading;
+    const Judgement judgement =
+        reference == nullptr ? Judgement{Verdict::added} : judge(*reference, reading, threshold);
+    ruling = point->ruling.value_or(
+        Ruling{{}, name_of(judgement.verdict), judgement.note, judgement.fails(false)});
+    is_suspect = judgement.is_suspect;
+    if (ruling.fails) regressions.push_back(runs.size());
     runs.push_back(run);
-    times.push_back(reading->is_timed() ? four_digits(reading->kernel.value) : 0);
-    if (reading->status == Status::ok) last_ok = reading;
+    times.push_back(reading.is_timed() ? four_digits(reading.kernel.value) : 0);
+    const bool was_accepted = ruling.verdict == kAccepted;
+    if (reading.status == Status::ok &&
+        (reference == nullptr || was_accepted || moves_reference(*reference, reading, threshold)))
+      reference = &reading;
   }
-  row["verdict"] = name_of(judgement.verdict);
-  row["note"] = judgement.note;
+  row["verdict"] = ruling.verdict;
+  row["note"] = ruling.note;
+  row["fails"] = ruling.fails;
+  row["suspect"] = is_suspect;
   row["history"] = {
       {"runs", std::move(runs)}, {"us", std::move(times)}, {"regressions", std::move(regressions)}};
 }
 
-}  // namespace
+Json Dashboard::row_json(const Series& series, const std::vector<size_t>& rank_of_run,
+                         double threshold) const {
+  const Row& latest = series.latest;
+  Json row = to_json(latest);
+  for (const char* unused :
+       {"kernel_stats", "baseline_stats", "baseline_error", "breakdown", "baseline_breakdown", "timeline",
+        "baseline_timeline", "baseline_launches", "counters"})
+    row.erase(unused);
+  std::map<size_t, const Point*> points;
+  for (const Point& point : series.points) points[rank_of_run[point.run]] = &point;
+  add_history(points, threshold, row);
+  // A nightly is the whole of what is to be there, where another run may be of one family.
+  const size_t last_chance = runs_[latest_run_].exit_status
+                                 ? latest_run_
+                                 : latest_run_of_family_.at({latest.card.name, latest.spec.kernel});
+  row["absent"] = last_chance != series.latest_run;
+  if (missing_from_latest_.contains(latest.spec.identity()))
+    row.update({{"verdict", name_of(Verdict::missing)}, {"fails", true}});
+  return row;
+}
 
 bool Dashboard::is_later(size_t run, size_t other) const {
   return std::tie(runs_[run].started, run) >= std::tie(runs_[other].started, other);
@@ -42,17 +75,32 @@ bool Dashboard::is_later(size_t run, size_t other) const {
 
 void Dashboard::add(Result result) {
   const size_t run = runs_.size();
-  runs_.push_back({result.environment.started, result.environment.commit});
+  runs_.push_back({result.environment.started, result.environment.commit, {}});
+  std::map<Names, Ruling> rulings;
+  if (result.gate) {
+    runs_.back().exit_status = result.gate->exit_status;
+    for (const auto& [row, verdict, note, fails] : result.gate->rulings)
+      rulings[row] = {{}, verdict, note, fails};
+  }
+  if (is_later(run, latest_run_)) {
+    latest_run_ = run;
+    missing_from_latest_.clear();
+    for (const auto& [identity, ruling] : rulings) {
+      if (ruling.fails && ruling.verdict == name_of(Verdict::missing)) missing_from_latest_.insert(identity);
+    }
+  }
   for (Row& row : result.rows) {
     size_t& family_run =
         latest_run_of_family_.try_emplace({row.card.name, row.spec.kernel}, run).first->second;
     if (is_later(run, family_run)) family_run = run;
     Names key = row.spec.identity();
+    const auto ruling = rulings.find(key);
     key.push_back(row.card.name);
     Series& series = series_[key];
-    if (series.readings.empty()) order_.push_back(&series);
-    series.readings.emplace_back(run, Reading(row));
-    if (series.readings.size() > 1 && !is_later(run, series.latest_run)) continue;
+    if (series.points.empty()) order_.push_back(&series);
+    series.points.push_back(
+        {run, Reading(row), ruling == rulings.end() ? std::nullopt : std::optional(ruling->second)});
+    if (series.points.size() > 1 && !is_later(run, series.latest_run)) continue;
     series.latest_run = run;
     series.latest = std::move(row);
   }
@@ -67,26 +115,24 @@ std::string Dashboard::html(double threshold) const {
   for (const size_t run : by_time) {
     rank[run] = runs.size();
     runs.push_back({{"started", runs_[run].started}, {"commit", runs_[run].commit}});
+    if (const auto status = runs_[run].exit_status) runs.back()["exit_status"] = *status;
   }
   Names rows;
+  std::vector<const Row*> latest;
   for (const Series* series : order_) {
-    Json row = to_json(series->latest);
-    for (const char* unused :
-         {"kernel_stats", "baseline_stats", "baseline_error", "breakdown", "baseline_breakdown"})
-      row.erase(unused);
-    row["absent"] = latest_run_of_family_.at({series->latest.card.name, series->latest.spec.kernel}) !=
-                    series->latest_run;
-    std::map<size_t, const Reading*> readings;
-    for (const auto& [run, reading] : series->readings) readings[rank[run]] = &reading;
-    add_history(readings, threshold, row);
-    rows.push_back(dump_json(row));
+    rows.push_back(dump_json(row_json(*series, rank, threshold)));
+    latest.push_back(&series->latest);
   }
+  Json scores = Json::array();
+  for (const auto& [impl, problems, right, faster] : score_problems(latest))
+    scores.push_back({{"impl", impl}, {"problems", problems}, {"right", right}, {"faster", faster}});
   // With no "<" in the data, no name can end its script element.
-  const std::string data = replace_all(
-      concat(R"({"runs":)", dump_json(runs), R"(,"rows":[)", join(rows, ","), "]}"), "<", "\\u003c");
+  const std::string data = replace_all(concat(R"({"runs":)", dump_json(runs), R"(,"scores":)",
+                                              dump_json(scores), R"(,"rows":[)", join(rows, ","), "]}"),
+                                       "<", "\\u003c");
   const auto part = [](const char* name) { return embedded_file(concat("src/report/page/", name)); };
   std::string page = replace_all(part("page.html"), "/* page.css */", part("page.css"));
-  page = replace_all(page, "/* scripts */", concat(part("charts.js"), part("page.js")));
+  page = replace_all(page, "/* scripts */", concat(part("charts.js"), part("sweeps.js"), part("page.js")));
   return replace_all(page, "/* data */", data);
 }
 

@@ -69,22 +69,39 @@ std::string to_markdown(const Result& result) {
   return table.markdown();
 }
 
-void add_google_benchmark(const Row& row, const Timing& timing, Json& json) {
+// compare.py gives every sample the same weight in its overall mean, so each row has as many: its samples'
+// quantiles.
+void add_google_benchmark(const Row& row, const Timing& timing, size_t repetitions, Json& json) {
   const Value* iters = row.details.find("iters");
-  for (size_t i = 0; i < timing.kernel.size(); ++i) {
-    json["benchmarks"].push_back(
-        {{"name", full_name(row)},
-         {"run_name", full_name(row)},
-         {"run_type", "iteration"},
-         {"repetitions", timing.kernel.size()},
-         {"repetition_index", i},
-         {"threads", 1},
-         {"iterations",
-          iters != nullptr && std::holds_alternative<int64_t>(*iters) ? std::get<int64_t>(*iters) : 1},
-         {"real_time", timing.kernel[i]},
-         {"cpu_time", timing.kernel[i]},
-         {"time_unit", "us"}});
+  const auto add = [&](const std::string& name, const Json& kind, double us) {
+    Json entry{{"name", name},
+               {"run_name", full_name(row)},
+               {"repetitions", repetitions},
+               {"threads", 1},
+               {"iterations",
+                iters != nullptr && std::holds_alternative<int64_t>(*iters) ? std::get<int64_t>(*iters) : 1},
+               {"real_time", us},
+               {"cpu_time", us},
+               {"time_unit", "us"}};
+    entry.update(kind);
+    json["benchmarks"].push_back(std::move(entry));
+  };
+  Samples sorted = timing.kernel;
+  std::ranges::sort(sorted);
+  for (size_t i = 0; i < repetitions; ++i)
+    add(full_name(row), {{"run_type", "iteration"}, {"repetition_index", i}},
+        sorted[(2 * i + 1) * sorted.size() / (2 * repetitions)]);
+  add(full_name(row) + "_median",
+      {{"run_type", "aggregate"}, {"aggregate_name", "median"}, {"aggregate_unit", "time"}},
+      timing.kernel_us());
+}
+
+size_t fewest_rounds(const Result& result) {
+  size_t fewest = SIZE_MAX;
+  for (const Row& row : result.rows) {
+    if (row.timing) fewest = std::min(fewest, row.timing->kernel.size());
   }
+  return fewest;
 }
 
 void add_github_action(const Row& row, const Timing& timing, Json& json) {
@@ -102,7 +119,8 @@ void add_bencher(const Row& row, const Timing& timing, Json& json) {
       {"value", 1e3 * us}, {"lower_value", 1e3 * interval.low}, {"upper_value", 1e3 * interval.high}};
 }
 
-std::string timed_rows(const Result& result, Json json, void (*add)(const Row&, const Timing&, Json&)) {
+template <class Add>
+std::string timed_rows(const Result& result, Json json, const Add& add) {
   for (const Row& row : result.rows) {
     if (row.timing) add(row, *row.timing, json);
   }
@@ -126,7 +144,11 @@ std::string export_result(const Result& result, ExportFormat format) {
                             {"host_name", result.environment.host},
                             {"executable", "kbench"},
                             {"device", result.device.name}};
-      return timed_rows(result, {{"context", context}, {"benchmarks", Json::array()}}, add_google_benchmark);
+      return timed_rows(
+          result, {{"context", context}, {"benchmarks", Json::array()}},
+          [repetitions = fewest_rounds(result)](const Row& row, const Timing& timing, Json& json) {
+            add_google_benchmark(row, timing, repetitions, json);
+          });
   }
 }
 

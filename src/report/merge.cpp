@@ -64,6 +64,7 @@ Merged merge_results(std::vector<NamedResult> parts) {
   std::ranges::sort(cards);
   merged.result.device.name = join(cards, " + ");
   merged.result.shard.reset();
+  merged.result.gate.reset();
   merged.result.complete = merged.gaps.empty();
   merged.result.rows.clear();
   for (auto& [position, row] : ordered) merged.result.rows.push_back(std::move(row));

@@ -1,10 +1,11 @@
 #include "report/progress.h"
 
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <cmath>
 #include <iostream>
+
+#include "report/text_table.h"
 
 namespace kbench {
 
@@ -27,9 +28,7 @@ void ProgressBar::advance() {
 
 void ProgressBar::show(std::string_view label) const {
   if (!visible_) return;
-  winsize window{};
-  const size_t columns =
-      ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0 ? window.ws_col : 80;
+  const size_t columns = line_width(STDERR_FILENO) == SIZE_MAX ? 80 : line_width(STDERR_FILENO);
   std::cerr << concat('\r', progress_line(done_, total_, seconds_at_last_row_, label, columns - 1), "\x1b[K");
 }
 

@@ -4,6 +4,7 @@
 #include <iomanip>
 #include <map>
 
+#include "report/problem_scores.h"
 #include "report/text_table.h"
 
 namespace kbench {
@@ -27,6 +28,14 @@ Cell speedup_cell(double speedup, std::optional<Interval> interval) {
   return {fixed(speedup, 2) + "x", colour};
 }
 
+std::string rate_text(const Timing& timing) {
+  const double rate = timing.bound == Bound::compute ? timing.tflops() : timing.gbps();
+  return concat(fixed(rate, rate < 10    ? 2
+                            : rate < 100 ? 1
+                                         : 0),
+                timing.bound == Bound::compute ? " TFLOP/s" : " GB/s");
+}
+
 // Settings that all of a family's rows share go in its title, and the others get a column.
 class FamilyTable {
  public:
@@ -38,24 +47,27 @@ class FamilyTable {
       if (varies_[i]) table_.add_column(kVariantHeadings[i]);
     }
     if (timed) {
-      for (const char* heading : {"kernel us", "baseline us", "speedup", "95% interval", "floor/kernel"}) {
-        table_.add_column(heading, Align::right);
-      }
-      table_.add_column("bound");
+      table_.add_column("kernel us", Align::right);
+      table_.add_column("baseline us", Align::right, 2);
+      table_.add_column("speedup", Align::right);
+      table_.add_column("95% interval", Align::right, 4);
+      table_.add_column("rate", Align::right, 1);
+      table_.add_column("floor/kernel", Align::right, 3);
+      table_.add_column("bound", Align::left, 5);
     }
-    table_.add_column("rel L2 error", Align::right);
+    table_.add_column("rel L2 error", Align::right, timed ? 6 : 0);
     for (const Row* row : rows_) add_row(*row);
     add_means();
   }
 
-  std::string render(bool colour) const {
+  std::string render(Terminal terminal) const {
     const Names shared = variant_of(*rows_.front());
     Names title;
     for (size_t i = 0; i < shared.size(); ++i) {
       if (!varies_[i]) title.push_back(concat(kVariantHeadings[i], ' ', shared[i]));
     }
-    return concat(paint(rows_.front()->spec.kernel, Colour::bold, colour), "  ", join(title, ", "), '\n',
-                  table_.render(colour));
+    return concat(paint(rows_.front()->spec.kernel, Colour::bold, terminal.colour), "  ", join(title, ", "),
+                  '\n', table_.render(terminal.colour, terminal.width));
   }
 
  private:
@@ -70,8 +82,10 @@ class FamilyTable {
   void add_row(const Row& row) {
     std::vector<Cell> cells = leading_cells(row.spec.shape, variant_of(row));
     if (row.status != Status::ok) {
-      table_.add_row(cells, {concat(name_of(row.status), ": ", row.headline()),
-                             row.failed() ? Colour::red : Colour::yellow});
+      // A failure's message was printed as its row ended.
+      table_.add_row(cells, row.failed()
+                                ? Cell{name_of(row.status), Colour::red}
+                                : Cell{concat(name_of(row.status), ": ", row.headline()), Colour::yellow});
       return;
     }
     if (row.timing) {
@@ -83,7 +97,8 @@ class FamilyTable {
            {time_text(timing.baseline_us())},
            speedup_cell(timing.speedup(), interval),
            {interval ? concat(fixed(interval->low, 2), " - ", fixed(interval->high, 2)) : "", Colour::dim},
-           {fixed(100 * timing.floor_us / timing.kernel_us(), 0) + "%"},
+           {rate_text(timing)},
+           {percent(timing.floor_us / timing.kernel_us())},
            {name_of(timing.bound)}});
     }
     const double error = row.kernel_side.error.value_or(ErrorSummary{}).rel_l2;
@@ -117,25 +132,18 @@ class FamilyTable {
   TextTable table_;
 };
 
-std::string breakdown_table(const Row& row, bool colour) {
-  constexpr size_t kMostNameBytes = 100;
-  if (row.kernel_side.breakdown.empty()) return {};
-  TextTable table;
-  table.add_column("impl");
-  for (const char* heading : {"launches", "total us", "each us"}) table.add_column(heading, Align::right);
-  table.add_column("kernel");
-  for (const auto& [impl, kernels] : {std::tie(row.spec.impl, row.kernel_side.breakdown),
-                                      std::tie(row.spec.baseline, row.baseline_side.breakdown)}) {
-    for (const auto& [name, count, total_us] : kernels) {
-      table.add_row({{impl},
-                     {concat(count)},
-                     {time_text(total_us)},
-                     {time_text(total_us / static_cast<double>(count))},
-                     {printable(name, kMostNameBytes)}});
-    }
+std::string problem_shares(const Result& result) {
+  Rows rows;
+  for (const Row& row : result.rows) rows.push_back(&row);
+  std::string text;
+  for (const auto& [impl, problems, right, faster] : score_problems(rows)) {
+    text += concat(impl.empty() ? "The solutions" : impl, ": ", right, " of ", problems, " problems right (",
+                   percent(1.0 * right / problems), ")");
+    if (!result.settings.check_only)
+      text += concat(", ", faster, " right and faster (", percent(1.0 * faster / problems), ")");
+    text += '\n';
   }
-  return concat("one call of ", row.spec.label(), "; kernels that overlap each count in full\n",
-                table.render(colour), '\n');
+  return text;
 }
 
 std::string closing_count(const Result& result) {
@@ -150,7 +158,7 @@ std::string closing_count(const Result& result) {
 
 }  // namespace
 
-std::string result_table(const Result& result, bool colour) {
+std::string result_table(const Result& result, Terminal terminal) {
   Names kernels;
   std::map<std::string, Rows> rows;
   for (const Row& row : result.rows) {
@@ -159,8 +167,9 @@ std::string result_table(const Result& result, bool colour) {
   }
   std::string text;
   for (const std::string& kernel : kernels) {
-    text.append(FamilyTable(rows[kernel], !result.settings.check_only).render(colour)).append("\n");
-    for (const Row* row : rows[kernel]) text += breakdown_table(*row, colour);
+    text.append(FamilyTable(rows[kernel], !result.settings.check_only).render(terminal)).append("\n");
+    for (const Row* row : rows[kernel])
+      text += breakdown_text(*row, terminal) + explanation_text(*row, terminal);
   }
   const auto has_plain_baseline = [](const Row& row) {
     return row.timing && row.baseline_kind == "plain" && row.best_baseline.empty();
@@ -170,9 +179,10 @@ std::string result_table(const Result& result, bool colour) {
     if (result.device.is_gpu && has_plain_baseline(row)) add_unique(plain, row.spec.kernel);
   }
   if (!plain.empty())
-    text += concat("The baseline of ", join(plain, ", "),
-                   " is plain code: --baseline best finds the one to beat.\n");
-  return text + closing_count(result);
+    text += wrapped(concat("The baseline of ", join(plain, ", "),
+                           " is plain code: --baseline best finds the one to beat."),
+                    0, terminal.width);
+  return text + problem_shares(result) + closing_count(result);
 }
 
 }  // namespace kbench

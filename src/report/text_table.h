@@ -8,9 +8,14 @@ enum class Colour { none, bold, dim, red, green, yellow };
 
 // Whether `fd` is a terminal that takes escape codes, and NO_COLOR is not set.
 bool wants_colour(int fd);
+// Of a terminal, or else COLUMNS, or else no limit.
+size_t line_width(int fd);
 std::string paint(std::string_view text, Colour colour, bool enabled);
 // Three significant digits or more, and never an exponent.
 std::string time_text(double microseconds);
+
+// Breaks at spaces, and starts each line with `indent` of them.
+std::string wrapped(const std::string& text, size_t indent, size_t width);
 
 struct Cell {
   std::string text;
@@ -22,10 +27,12 @@ class TextTable {
  public:
   enum class Align { left, right };
 
-  void add_column(const std::string& heading, Align align = Align::left);
+  // Where lines are too long, the columns with the highest `dispensable` above 0 are left out first.
+  void add_column(const std::string& heading, Align align = Align::left, int dispensable = 0);
   // `remark` follows the cells, without widening any column.
   void add_row(std::vector<Cell> cells, Cell remark = {});
-  std::string render(bool colour) const;
+  // A remark that does not fit goes on lines of its own.
+  std::string render(bool colour, size_t width = SIZE_MAX) const;
   // Cells stay text, whatever marks they hold. Remarks, if any, get a last column.
   std::string markdown() const;
 
@@ -35,7 +42,11 @@ class TextTable {
     Cell remark;
   };
 
+  // Zero for a column that is left out.
+  std::vector<size_t> widths_within(size_t width) const;
+
   std::vector<Align> aligns_;
+  std::vector<int> dispensable_;
   std::vector<Line> lines_{1};
 };
 

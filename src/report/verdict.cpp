@@ -41,10 +41,19 @@ Judgement judge_times(const Reading& before, const Reading& after, double thresh
   if (kernel == Verdict::same)
     return {kernel, moved(baseline) ? "the baseline got " + name_of(baseline) : ""};
   if (against_baseline == Verdict::same) {
-    return {Verdict::same,
-            moved(kernel) ? concat("the machine got ", name_of(kernel), ": the baseline moved too") : ""};
+    return {Verdict::same, moved(kernel) ? concat("the machine got ", name_of(kernel),
+                                                  ", or both sides did: the baseline moved too")
+                                         : ""};
   }
   return {Verdict::inconclusive, "the kernel's time and its speedup disagree"};
+}
+
+bool have_same_dims(const Reading& a, const Reading& b) { return is_covered(a, b) && is_covered(b, a); }
+
+// Whether a change of the threshold's size could ever show against it.
+bool is_sharp(const Reading& reading, double threshold) {
+  return std::max(reading.kernel.margin, reading.has_control ? reading.speedup.margin : 0) <
+         std::log1p(threshold) / 2;
 }
 
 }  // namespace
@@ -63,12 +72,40 @@ Reading::Reading(const Row& row) : status(row.status), has_control(row.spec.impl
 
 Judgement judge(const Reading& before, const Reading& after, double threshold) {
   const bool was_ok = before.status == Status::ok;
-  if (after.status != Status::ok) return {was_ok ? Verdict::failed : Verdict::untimed, name_of(after.status)};
+  if (after.status != Status::ok) {
+    const bool fails = was_ok || after.status == Status::wrong ||
+                       (after.status != Status::unsupported && after.status != before.status);
+    return {fails ? Verdict::failed : Verdict::untimed, name_of(after.status)};
+  }
   if (!was_ok) return {Verdict::fixed, "was " + name_of(before.status)};
   if (!before.is_timed() || !after.is_timed()) return {Verdict::untimed, "checked only"};
-  if (!is_covered(before, after) || !is_covered(after, before))
-    return {Verdict::inconclusive, "the shape's dimensions changed"};
-  return judge_times(before, after, threshold);
+  Judgement judgement = have_same_dims(before, after)
+                            ? judge_times(before, after, threshold)
+                            : Judgement{Verdict::inconclusive, "the shape's dimensions changed"};
+  if (!is_regression(judgement.verdict) &&
+      classify(before.kernel, after.kernel, threshold) == Verdict::slower) {
+    judgement.is_suspect = true;
+    judgement.note =
+        concat("takes ", fixed(after.kernel.value / before.kernel.value, 2), "x as long; ", judgement.note);
+  }
+  return judgement;
+}
+
+Judgement judge_new(const Reading& reading) {
+  if (reading.status == Status::ok) return {Verdict::added};
+  return {reading.status == Status::unsupported ? Verdict::added : Verdict::failed, name_of(reading.status)};
+}
+
+bool moves_reference(const Reading& reference, const Reading& after, double threshold) {
+  if (after.status != Status::ok) return false;
+  if (!reference.is_timed()) return true;
+  const Judgement judgement = judge(reference, after, threshold);
+  if (!after.is_timed() || judgement.fails(true)) return false;
+  if (!have_same_dims(reference, after)) return true;
+  // A noisy first night would otherwise hide every later change.
+  const bool is_sharper = !is_sharp(reference, threshold) && is_sharp(after, threshold) &&
+                          after.kernel.log_centre < reference.kernel.log_centre + reference.kernel.margin;
+  return judgement.verdict == Verdict::faster || is_sharper;
 }
 
 }  // namespace kbench

@@ -14,6 +14,9 @@ struct EnumNames<Verdict> {
                                      "same",   "fixed",   "added",  "untimed"};
 };
 
+// In place of a verdict, for a regression that a nightly was told to accept.
+constexpr const char* kAccepted = "accepted";
+
 constexpr bool is_regression(Verdict verdict) { return verdict <= Verdict::slower; }
 
 // A figure, and the middle and half the width of the 95% interval of its logarithm.
@@ -46,9 +49,18 @@ struct Reading {
 struct Judgement {
   Verdict verdict;
   std::string note{};
+  bool is_suspect = false;  // the kernel took longer, but something else changed too
+
+  bool fails(bool strict) const { return is_regression(verdict) || (strict && is_suspect); }
 };
 
 // `threshold` is a fraction, such as 0.05.
 Judgement judge(const Reading& before, const Reading& after, double threshold);
+// Of a row that was not there before.
+Judgement judge_new(const Reading& reading);
+
+// Whether later runs are to be held against `after` in place of `reference`. A run that is only no worse
+// never is, so that small losses add up.
+bool moves_reference(const Reading& reference, const Reading& after, double threshold);
 
 }  // namespace kbench

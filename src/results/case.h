@@ -40,6 +40,7 @@ struct Case {
   Names default_dims{};           // those of `dims` that have the family's default
   bool timer_is_default = false;  // so it may move to one that sees all of a side's work
   bool avoids_capture = false;    // since a capture ended an earlier worker
+  bool from_problem = false;      // its family is a --problem
 
   // Equal for the same row of any two runs.
   Names identity() const { return {kernel, shape, impl, baseline, name_of(timer), name_of(cache)}; }

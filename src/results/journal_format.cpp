@@ -7,6 +7,11 @@ namespace {
 
 constexpr int kJournalVersion = 1;
 
+Json parse_row(std::string_view text, size_t line) {
+  return with_context(concat("line ", line, " is damaged; delete that line to go on"),
+                      [&] { return parse_json(text); });
+}
+
 }  // namespace
 
 Json journal_header(const Json& identity, const Result& run) {
@@ -25,7 +30,7 @@ JournalContents parse_journal(std::string_view text) {
       throw UsageError("it is of a newer version: upgrade kbench");
     JournalContents contents{header.at("identity"), result_from_json(header.at("run"))};
     for (line = 1; line < lines.size(); ++line)
-      contents.result.rows.push_back(row_from_json(Json::parse(lines[line])));
+      contents.result.rows.push_back(row_from_json(parse_row(lines[line], line + 1)));
     return contents;
   } catch (const Json::exception&) {
     throw UsageError("line ", line + 1, " is damaged; delete ", line == 0 ? "the journal" : "that line",

@@ -25,6 +25,55 @@ void visit_fields(KernelTime& kernel, const Visit& visit) {
 }
 
 template <class Visit>
+void visit_fields(KernelSpan& span, const Visit& visit) {
+  visit("name", span.name);
+  visit("start_us", span.start_us);
+  visit("end_us", span.end_us);
+}
+
+template <class Visit>
+void visit_fields(KernelLaunch& launch, const Visit& visit) {
+  visit("name", launch.name);
+  visit("count", launch.count);
+  visit("grid", launch.grid);
+  visit("block", launch.block);
+  visit("registers", launch.registers);
+  visit("shared_bytes", launch.shared_bytes);
+  visit("local_bytes", launch.local_bytes);
+  visit("occupancy", launch.occupancy);
+  visit("occupancy_limit", launch.occupancy_limit);
+  visit("waves", launch.waves);
+}
+
+template <class Visit>
+void visit_fields(KernelCounters& counters, const Visit& visit) {
+  visit("name", counters.name);
+  visit("values", counters.values);
+}
+
+template <class Visit>
+void visit_fields(WrongElements& wrong, const Visit& visit) {
+  visit("tensor", wrong.tensor);
+  visit("where", wrong.where);
+  visit("cell", wrong.cell);
+  visit("map", wrong.map);
+}
+
+template <class Visit>
+void visit_fields(Ruling& ruling, const Visit& visit) {
+  visit("row", ruling.row);
+  visit("verdict", ruling.verdict);
+  visit("note", ruling.note);
+  visit("fails", ruling.fails);
+}
+
+template <class Visit>
+void visit_fields(Gate& gate, const Visit& visit) {
+  visit("exit_status", gate.exit_status);
+  visit("rulings", gate.rulings);
+}
+
+template <class Visit>
 void visit_fields(Card& card, const Visit& visit) {
   visit("name", card.name);
   visit("uuid", card.uuid);
@@ -42,8 +91,15 @@ void visit_fields(Row& row, const Visit& visit) {
     visit(start + "precision", side->precision);
     visit(start + "error", side->error);
     visit(start + "bits_repeat", side->bits_repeat);
+    visit(start + "launches", side->launches);
     visit(start + "breakdown", side->breakdown);
+    visit(start + "timeline", side->timeline);
   }
+  visit("wrong_elements", row.wrong_elements);
+  visit("shrunk_repro", row.shrunk_repro);
+  visit("counters", row.counters);
+  visit("findings", row.findings);
+  visit("dump_error", row.dump_error);
   visit("card", row.card);
 }
 
@@ -57,6 +113,8 @@ Json encode_value(T& value) {
     visit_fields(value, [&](const std::string& key, auto& field) { json[key] = encode_value(field); });
   } else if constexpr (std::is_enum_v<T>) {
     json = name_of(value);
+  } else if constexpr (std::is_same_v<T, Details>) {
+    json = fields_to_json(value);
   } else if constexpr (requires { value.has_value(); }) {
     if (value) json = encode_value(*value);
   } else if constexpr (requires { value.emplace_back(); }) {
@@ -73,6 +131,8 @@ void decode_value(const Json& json, T& value) {
     visit_fields(value, [&](const std::string& key, auto& field) { decode_value(json.at(key), field); });
   } else if constexpr (std::is_enum_v<T>) {
     value = parse_enum<T>(json.get<std::string>());
+  } else if constexpr (std::is_same_v<T, Details>) {
+    value = fields_from_json(json);
   } else if constexpr (requires { value.has_value(); }) {
     decode_value(json, value.emplace());
   } else if constexpr (requires { value.emplace_back(); }) {
@@ -133,19 +193,22 @@ Json to_json(const Case& spec) {
                {"cache", name_of(spec.cache)},
                {"repro", spec.repro}};
   if (!spec.default_dims.empty()) json["default_dims"] = spec.default_dims;
+  if (spec.from_problem) json["from_problem"] = true;
   return json;
 }
 
 Case case_from_json(const Json& json) {
-  return {json.at("kernel"),
-          json.at("shape"),
-          fields_from_json(json.at("dims")),
-          json.at("impl"),
-          json.at("baseline"),
-          parse_enum<Timer>(json.at("timer").get<std::string>()),
-          parse_enum<Cache>(json.at("cache").get<std::string>()),
-          json.value("repro", ""),
-          json.value("default_dims", Names{})};
+  Case spec{json.at("kernel"),
+            json.at("shape"),
+            fields_from_json(json.at("dims")),
+            json.at("impl"),
+            json.at("baseline"),
+            parse_enum<Timer>(json.at("timer").get<std::string>()),
+            parse_enum<Cache>(json.at("cache").get<std::string>()),
+            json.value("repro", ""),
+            json.value("default_dims", Names{})};
+  spec.from_problem = json.value("from_problem", false);
+  return spec;
 }
 
 Json to_json(Row row) {
@@ -219,6 +282,7 @@ Json to_json(const Result& result) {
   json["settings"] = to_json(result.settings);
   if (const auto& shard = result.shard)
     json["shard"] = {{"index", shard->index}, {"count", shard->count}, {"sweep", shard->sweep}};
+  if (std::optional<Gate> gate = result.gate) json["gate"] = encode_value(gate);
   json["rows"] = Json::array();
   for (const Row& row : result.rows) json["rows"].push_back(to_json(row));
   return json;
@@ -236,6 +300,7 @@ Result result_from_json(const Json& json) {
     result.shard = Shard{json["shard"].at("index"), json["shard"].at("count"), json["shard"].at("sweep")};
     if (!result.shard->is_valid()) throw UsageError("there is no shard ", result.shard->text());
   }
+  if (json.contains("gate")) decode_value(json["gate"], result.gate);
   for (const Json& row : json.at("rows").get_ref<const Json::array_t&>()) {
     Card& card = result.rows.emplace_back(row_from_json(row)).card;
     if (card.name.empty()) card = {result.device.name, result.device.uuid, result.environment.host};

@@ -1,6 +1,8 @@
 // What came of a Case, and of a whole run.
 #pragma once
 
+#include <algorithm>
+
 #include "model/comparison.h"
 #include "model/device_info.h"
 #include "results/case.h"
@@ -22,6 +24,8 @@ struct EnumNames<Bound> {
   static constexpr auto kWhat = "bound";
   static constexpr std::array kNames{"launch", "memory", "compute"};
 };
+
+constexpr bool is_failure(Status status) { return status != Status::ok && status != Status::unsupported; }
 
 // Microseconds a call, one sample a round.
 struct Timing {
@@ -47,6 +51,47 @@ struct KernelTime {
   double total_us = 0;
 };
 
+// When one launch ran, from the start of its call.
+struct KernelSpan {
+  std::string name;
+  double start_us = 0;
+  double end_us = 0;
+};
+
+// The launches of one call that have the same kernel and configuration.
+struct KernelLaunch {
+  std::string name;
+  int64_t count = 1;
+  Extents grid{};
+  Extents block{};
+  int64_t registers = 0;     // of a thread
+  int64_t shared_bytes = 0;  // of a block
+  int64_t local_bytes = 0;   // of a thread
+  double occupancy = 0;      // the share of an SM's warps that can be resident
+  std::string occupancy_limit{};
+  double waves = 0;
+
+  bool operator==(const KernelLaunch&) const = default;
+  int64_t blocks() const { return grid.at(0) * grid.at(1) * grid.at(2); }
+  int64_t threads() const { return block.at(0) * block.at(1) * block.at(2); }
+  // The slow paths of sinf and its kind keep up to 32 bytes there without spilling.
+  bool spills() const { return local_bytes > 32; }
+};
+
+// Hardware counters, over all of a call's launches of one kernel.
+struct KernelCounters {
+  std::string name;
+  Details values{};
+};
+
+// Where a tensor is wrong. The map has a character for each cell of its last two axes.
+struct WrongElements {
+  std::string tensor;
+  std::string where{};
+  Extents cell{};  // rows and columns
+  Names map{};
+};
+
 // Where a row ran.
 struct Card {
   std::string name{};
@@ -59,7 +104,9 @@ struct SideReport {
   std::string precision{};
   std::optional<ErrorSummary> error{};
   std::optional<bool> bits_repeat{};
+  std::vector<KernelLaunch> launches{};
   std::vector<KernelTime> breakdown{};
+  std::vector<KernelSpan> timeline{};
 };
 
 // A new field is a member here and a line of visit_fields in result_json.cpp.
@@ -76,9 +123,14 @@ struct Row {
   Names warnings{};
   Details details{};
   Card card{};
-  bool wrote_astray = false;  // known only to its worker
+  std::optional<WrongElements> wrong_elements{};
+  std::string shrunk_repro{};
+  std::vector<KernelCounters> counters{};
+  Names findings{};
+  std::string dump_error{};
+  bool spoils_worker = false;  // by a stray write, or by tracing, which slows later launches
 
-  bool failed() const { return status != Status::ok && status != Status::unsupported; }
+  bool failed() const { return is_failure(status); }
 
   // The message on one line. A traceback gives its last, which names the exception.
   std::string headline() const {
@@ -114,6 +166,19 @@ struct Shard {
   std::string text() const { return concat(index, '/', count); }
 };
 
+// What the nightly gate made of one row.
+struct Ruling {
+  Names row;  // its identity
+  std::string verdict;
+  std::string note;
+  bool fails = false;
+};
+
+struct Gate {
+  int exit_status = 0;
+  std::vector<Ruling> rulings{};
+};
+
 struct Result {
   DeviceInfo device;
   Environment environment;
@@ -121,6 +186,15 @@ struct Result {
   bool complete = false;
   std::vector<Row> rows;
   std::optional<Shard> shard{};
+  std::optional<Gate> gate{};
 };
+
+// Of the sweep that gave it.
+inline int exit_status_of(const Result& result) {
+  if (!result.complete) return kExitInterrupted;
+  if (std::ranges::any_of(result.rows, &Row::failed)) return kExitRowFailed;
+  const bool any_ran = std::ranges::find(result.rows, Status::ok, &Row::status) != result.rows.end();
+  return any_ran || result.rows.empty() ? kExitOk : kExitNoDevice;
+}
 
 }  // namespace kbench

@@ -1,4 +1,5 @@
-// The link between the parent and a worker: one JSON object a line.
+// The link between the parent and a worker: JSON objects as CBOR, each after its length. Unlike JSON text,
+// that carries a path whatever its bytes.
 //   parent: the setup, then cases, the first with the "catalogue" of artifacts
 //   worker: {"ready"} or {"refusal"}, then for each case any {"activity"} and one {"row", "can_go_on"}
 #pragma once
@@ -20,16 +21,22 @@ class Channel {
 
   int fd() const { return socket_.get(); }
   // A peer that is gone shows on the next read.
-  void send(const Json& message) const { socket_.write_all(dump_json(message) + '\n'); }
+  void send(const Json& message) const {
+    std::string bytes;
+    Json::to_cbor(message, bytes);
+    socket_.write_all(concat(bytes.size(), '\n', bytes));
+  }
   // Waits for more bytes. False once the peer is gone.
   bool fill() { return socket_.read_some(pending_); }
 
   // A message that has arrived whole.
   std::optional<Json> take() {
-    const size_t end = pending_.find('\n');
-    if (end == std::string::npos) return std::nullopt;
-    Json message = Json::parse(pending_.substr(0, end));
-    pending_.erase(0, end + 1);
+    const size_t start = pending_.find('\n') + 1;
+    if (start == 0) return std::nullopt;
+    const size_t size = std::stoull(pending_);
+    if (pending_.size() < start + size) return std::nullopt;
+    Json message = Json::from_cbor(pending_.substr(start, size));
+    pending_.erase(0, start + size);
     return message;
   }
 

@@ -57,7 +57,7 @@ std::string first_finding(const std::string& log) {
   return join(finding, "; ");
 }
 
-void Sanitizer::judge(Row& row) const {
+void Sanitizer::add_findings(Row& row) const {
   const std::string finding = first_finding(read_file(folder_.path() / "log", size_t{1} << 30));
   if (finding.empty() || row.status == Status::unsupported) return;
   const bool cannot_run = finding.find("not supported") != std::string::npos ||

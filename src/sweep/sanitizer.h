@@ -2,19 +2,18 @@
 #pragma once
 
 #include "base/files.h"
-#include "results/row.h"
+#include "sweep/tool.h"
 
 namespace kbench {
 
-class Sanitizer {
+class Sanitizer : public Tool {
  public:
   // Throws UsageError where compute-sanitizer is not installed.
   explicit Sanitizer(std::string tool);
 
-  // What goes in front of the worker's own command.
-  Names command() const;
-  // Call once the worker has ended. A finding makes the row wrong.
-  void judge(Row& row) const;
+  Names command() const override;
+  // A finding makes the row wrong.
+  void add_findings(Row& row) const override;
 
  private:
   std::string tool_;

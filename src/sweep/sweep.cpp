@@ -2,12 +2,12 @@
 
 #include <poll.h>
 
-#include "sweep/interrupt.h"
+#include "base/interrupt.h"
 
 namespace kbench {
 
 const Worker& Sweep::add_worker(const Json& setup) {
-  auto worker = std::make_unique<Worker>(setup, settings_.sanitize);
+  auto worker = std::make_unique<Worker>(setup, make_tool_());
   Lane& lane = lanes_.emplace_back();
   lane.setup = setup;
   lane.worker = std::move(worker);
@@ -28,8 +28,7 @@ void Sweep::run(const std::vector<Case>& cases, const Json& catalogue, const Lis
       } else if (row) {
         row->card = {lane.worker->device().name, lane.worker->device().uuid, host_name()};
         listener.finished(*row);
-        // Tracing slows every later launch of the process.
-        if (!lane.worker->can_go_on() || settings_.breakdown) lane.worker.reset();
+        if (!lane.worker->can_go_on()) lane.worker.reset();
       }
       if (lane.is_busy() || next == cases.size()) continue;
       start(lane, cases[next], catalogue);
@@ -39,7 +38,7 @@ void Sweep::run(const std::vector<Case>& cases, const Json& catalogue, const Lis
 }
 
 void Sweep::start(Lane& lane, Case spec, const Json& catalogue) const {
-  if (!lane.worker) lane.worker = std::make_unique<Worker>(lane.setup, settings_.sanitize);
+  if (!lane.worker) lane.worker = std::make_unique<Worker>(lane.setup, make_tool_());
   lane.running = std::move(spec);
   lane.worker->start(lane.running, catalogue);
 }

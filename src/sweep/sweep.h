@@ -14,7 +14,7 @@ class Sweep {
     std::function<void(const Case& spec)> started;
   };
 
-  Sweep(double timeout_s, Settings settings) : timeout_s_(timeout_s), settings_(std::move(settings)) {}
+  Sweep(double timeout_s, MakeTool make_tool) : timeout_s_(timeout_s), make_tool_(std::move(make_tool)) {}
 
   // Starts a worker with this setup. Throws NoDevice.
   const Worker& add_worker(const Json& setup);
@@ -35,7 +35,7 @@ class Sweep {
   bool wait_for_news() const;
 
   double timeout_s_;
-  Settings settings_;
+  MakeTool make_tool_;
   std::vector<Lane> lanes_;
 };
 

@@ -4,9 +4,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/interrupt.h"
 #include "harness/side.h"
 #include "results/result_json.h"
-#include "sweep/interrupt.h"
 
 namespace kbench {
 namespace {
@@ -17,11 +17,11 @@ constexpr double kExitTimeoutS = 30;
 
 }  // namespace
 
-Worker::Worker(const Json& setup, const std::string& sanitize) {
+Worker::Worker(const Json& setup, std::unique_ptr<Tool> tool) : tool_(std::move(tool)) {
   std::string program = "/proc/self/exe";
   Names command{"kbench", kWorkerArgument};
-  if (!sanitize.empty()) {
-    command = sanitizer_.emplace(sanitize).command();
+  if (tool_) {
+    command = tool_->command();
     command.insert(command.end(), {std::filesystem::canonical(program), kWorkerArgument});
     program = command.front();
   }
@@ -66,12 +66,12 @@ void Worker::start(const Case& spec, const Json& catalogue) {
 
 std::optional<Row> Worker::poll_row(double timeout_s) {
   std::optional<Row> row = next_row(timeout_s);
-  if (!row || !sanitizer_) return row;
+  if (!row || !tool_) return row;
   // Its log is whole only once it has ended.
   can_go_on_ = false;
   channel_.reset();
   process_->wait_at_most(kExitTimeoutS);
-  sanitizer_->judge(*row);
+  tool_->add_findings(*row);
   return row;
 }
 

@@ -4,7 +4,7 @@
 #include "base/stopwatch.h"
 #include "results/row.h"
 #include "sweep/channel.h"
-#include "sweep/sanitizer.h"
+#include "sweep/tool.h"
 
 namespace kbench {
 
@@ -12,8 +12,7 @@ namespace kbench {
 class Worker {
  public:
   // Returns once the worker has opened its device. Throws NoDevice.
-  // `sanitize` names a tool of compute-sanitizer to run it under, for one case, or is empty.
-  Worker(const Json& setup, const std::string& sanitize);
+  Worker(const Json& setup, std::unique_ptr<Tool> tool);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   ~Worker();
@@ -36,7 +35,7 @@ class Worker {
   std::optional<Row> next_row(double timeout_s);
   Row abandon(Status status, const std::string& cause);
 
-  std::optional<Sanitizer> sanitizer_;
+  std::unique_ptr<Tool> tool_;
   std::optional<Channel> channel_;
   std::optional<Process> process_;
   DeviceInfo device_;

@@ -16,7 +16,7 @@ namespace {
 // A fault is sticky for the process, and a wrong kernel may have written anywhere. A worker that is dear is
 // kept unless there is a sign of either.
 bool tidy_for_next_row(const WorkerContext& context, const Row& row) {
-  if (row.failed() && (row.wrote_astray || !context.is_dear_to_replace())) return false;
+  if (row.spoils_worker || (row.failed() && !context.is_dear_to_replace())) return false;
   try {
     context.device->synchronize();
     context.after_row();

@@ -15,6 +15,8 @@ SANITIZED = {
     "fp8_mlp": "--kernel fp8_mlp --shape tiny,tiny_ragged,smallest,m129 --baseline tuned",
     "gemm": "--kernel gemm --shape tiny*,odd --baseline tuned",
     "split": "--kernel gemm --dims M=70 N=200 K=4096 dtype=bf16,e4m3 --baseline tuned",
+    "swapped": "--kernel gemm --dims M=24,300 N=2048 K=256 bias=1 --baseline tuned",
+    "tiled_mlp": "--kernel fp8_mlp --dims M=520 K=64 H=512 N=64 --baseline tuned",
     "kinds": "--kernel gemm --shape small_* --baseline tuned",
     "relax": "--kernel relax --shape tiny,tiny_head64 --impl tuned --baseline tuned_bf16",
 }

@@ -14,8 +14,8 @@ def output(*command):
 
 @pytest.mark.parametrize("generator", ["TGZ", "DEB"])
 def test_a_package_runs_and_compiles_a_starter(tmp_path, generator):
-    if generator == "DEB" and not shutil.which("dpkg"):
-        pytest.skip("needs dpkg")
+    if generator == "DEB" and not shutil.which("dpkg-shlibdeps"):
+        pytest.skip("needs dpkg-dev")
     output("cpack", "-G", generator, "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path / "package")
     (package,) = (tmp_path / "package").glob("kbench*")
     output(
@@ -29,6 +29,11 @@ def test_a_package_runs_and_compiles_a_starter(tmp_path, generator):
     prefix = binary.parents[1]
     assert (prefix / "include/kbench/plugin.h").exists()
     assert "\\-\\-json\\-out" in (prefix / "share/man/man1/kbench.1").read_text()
+
+    (runpath,) = re.findall(r"runpath: \[(.*)\]", output("readelf", "-d", binary))
+    assert "" not in runpath.split(":")
+    if generator == "DEB":
+        assert re.search(r"libc6 \(>= 2\.\d+\)", output("dpkg-deb", "--field", package, "Depends"))
 
     installed = Program(binary, tmp_path)
     installed("new", "--kernel", "geglu", "-o", "mine.cu")
@@ -59,6 +64,17 @@ def test_bash_completion(words, offered):
         ).split()
         == offered
     )
+
+
+def test_the_builds_own_runpath_has_no_empty_entry():
+    (runpath,) = re.findall(r"runpath: \[(.*)\]", output("readelf", "-d", BUILD / "kbench"))
+    assert "" not in runpath.split(":")
+
+
+def test_a_plain_cmake_build_has_machine_code_for_every_card(tmp_path):
+    output("cmake", "-S", ROOT, "-B", tmp_path, "-DKBENCH_TESTS=OFF")
+    targets = set(re.findall(r"code=(sm_\w+)", (tmp_path / "compile_commands.json").read_text()))
+    assert targets == {"sm_80", "sm_86", "sm_89", "sm_90", "sm_90a", "sm_100", "sm_120"}
 
 
 def test_every_flag_is_in_the_manual():

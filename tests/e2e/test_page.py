@@ -1,30 +1,14 @@
 """The HTML report, in headless Chromium."""
 
 import datetime
-import html
 import json
-import re
 import shutil
-import subprocess
 import time
 
-import pytest
+from browser import probe
 from conftest import FIXTURE
 
 HOSTILE = '</script><img src=x onerror="document.title=1">'
-
-
-def probe(page, script):
-    """Runs `script` after the page's own, and returns its value."""
-    if not shutil.which("chromium"):
-        pytest.skip("needs Chromium")
-    answer = f"document.body.dataset.answer = JSON.stringify((() => {{ {script} }})());"
-    probed = page.with_name("probed.html")
-    probed.write_text(page.read_text().replace("</body>", f"<script>{answer}</script></body>"))
-    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--dump-dom"]
-    command = ["chromium", *flags, f"--user-data-dir={page.parent / 'profile'}", probed.as_uri()]
-    dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
-    return json.loads(html.unescape(re.search(r'data-answer="([^"]*)"', dom)[1]))
 
 
 def write_nights(folder, nights, row_count):
@@ -82,3 +66,47 @@ def test_a_year_of_nights_builds_and_opens_quickly(kbench, tmp_path):
     assert rows == 200
     assert build_s < 10
     assert open_ms < 3000
+
+
+PLOTS = """
+    const all = (selector) => [...document.querySelectorAll(selector)];
+    return {titles: all(".plot h2").map((node) => node.firstChild.textContent.trim()),
+            charts: all(".charts svg").map((node) => [node.dataset.log, node.querySelectorAll(".line").length]),
+            cells: all(".cell").map((node) => node.textContent), best: all(".best").map((node) => node.textContent),
+            tiles: all(".tile").map((node) => node.textContent), maps: all("[aria-label='wrong elements']").length,
+            dots: [...new Set(all("#roofline circle").map((node) => node.getAttribute("fill")))].length,
+            broken: all("svg").some((node) => node.outerHTML.includes("NaN"))};
+"""
+
+
+def test_a_sweep_gets_plots_and_each_implementation_its_own_mean(fake, tmp_path):
+    flags = ("--dims", "N=16:4096:x4", "--impl", "tuned,too_fast,skips_tail", "--iters", 2, "--rounds", 2)
+    fake(*flags, "--html-out", "page.html", status=1)
+    seen = probe(tmp_path / "page.html", PLOTS)
+    assert seen["titles"] == ["toy over N"]
+    assert seen["charts"] == [["xy", 4], ["xy", 4], ["xy", 3]]
+    assert [tile.split(" over")[0] for tile in seen["tiles"][2:]] == ["2.50×toy tuned", "100.00×toy too_fast"]
+    assert (seen["dots"], seen["maps"], seen["broken"]) == (2, 5, False)
+
+
+def test_a_sweep_over_two_macros_gets_a_heat_map(fake, tmp_path):
+    fast, slow, wrong = fake.rows("--shape", "small", "--impl", "too_fast,tuned,writes_nan", status=1)
+    result = fake.result("--shape", "small")
+    variants = {"A=1+B=1": slow, "A=1+B=2": fast, "A=2+B=1": wrong, "A=2+B=2": slow}
+    result["rows"] = [{**row, "impl": f"mine+{macros}"} for macros, row in variants.items()]
+    (tmp_path / "in.json").write_text(json.dumps(result))
+    fake("report", "in.json", "-o", "page.html")
+    seen = probe(tmp_path / "page.html", PLOTS)
+    assert (seen["cells"], seen["best"]) == (["4", "0.1", "wrong", "4"], ["0.1"])
+
+
+def test_a_set_of_problems_gets_its_shares(fake, tmp_path):
+    result = fake.result("--shape", "small", "--impl", "tuned,reference,writes_nan,too_fast", status=1)
+    result["rows"] = [
+        {**row, "kernel": f"p{i}", "impl": "mine", "from_problem": True}
+        for i, row in enumerate(result["rows"])
+    ]
+    (tmp_path / "in.json").write_text(json.dumps(result))
+    fake("report", "in.json", "-o", "page.html")
+    tiles = probe(tmp_path / "page.html", PLOTS)["tiles"]
+    assert tiles[2:4] == ["75%mine: 3 of 4 problems right", "50%mine: 2 of 4 problems right and faster"]

@@ -1,16 +1,11 @@
-"""compare, export, and the nightly script."""
+"""compare and export."""
 
 import csv
 import io
 import json
-import os
-import re
-import resource
-import shutil
-import subprocess
 
 import pytest
-from conftest import FIXTURE, ROOT, Program, check_schema
+from conftest import FIXTURE, check_schema
 
 QUICK = ("--iters", 2, "--rounds", 4)
 
@@ -30,7 +25,29 @@ def test_compare_tells_the_kernel_from_the_machine(fake):
         in fake("compare", "old.json", "new.json", "--format", "markdown", status=4).stdout
     )
     fake(*QUICK, "--json-out", "new.json", env={"TOY_KERNEL_SLOWDOWN": "1.3", "TOY_BASELINE_SLOWDOWN": "1.3"})
-    assert "the machine got slower" in fake("compare", "old.json", "new.json").stdout
+    table = fake("compare", "old.json", "new.json").stdout
+    assert "takes 1.30x as long; the machine got slower" in table
+    assert "No regression" not in table
+    assert verdicts(fake, 4, "--strict") == ["same", "same"]
+
+
+def test_compare_names_what_differs_between_the_runs(fake, tmp_path):
+    fake(*QUICK, "--json-out", "old.json")
+    result = fake.result(*QUICK, "--distribution", "uniform")
+    result["environment"]["driver"] = "2.0"
+    (tmp_path / "new.json").write_text(json.dumps(result))
+    table = fake("compare", "old.json", "new.json").stdout
+    assert "driver: 1.0, then 2.0" in table
+    assert "distribution: the default, then uniform" in table
+
+
+@pytest.mark.parametrize("was", ["unsupported", "crashed", "absent"])
+def test_a_row_that_turns_wrong_fails_whatever_it_was(fake, tmp_path, was):
+    result = fake.result(*QUICK, "--shape", "small", "--impl", "writes_nan", status=1)
+    (tmp_path / "new.json").write_text(json.dumps(result))
+    result["rows"] = [] if was == "absent" else [{**result["rows"][0], "status": was}]
+    (tmp_path / "old.json").write_text(json.dumps(result))
+    assert verdicts(fake, 4) == ["failed"]
 
 
 def test_a_row_that_fails_or_goes_missing_is_a_regression(fake, tmp_path):
@@ -102,7 +119,7 @@ def test_exports_leave_failed_rows_out_and_start_no_formula(fake, tmp_path):
     google = json.loads(export("google-benchmark"))["benchmarks"]
     assert [(b["name"], b["real_time"], b["cpu_time"], b["time_unit"]) for b in google] == [
         (name, 4, 4, "us")
-    ] * 4
+    ] * 4 + [(f"{name}_median", 4, 4, "us")]
     assert [(b["name"], b["unit"], b["value"]) for b in json.loads(export("github-action"))] == [
         (name, "us", 4)
     ]
@@ -111,49 +128,9 @@ def test_exports_leave_failed_rows_out_and_start_no_formula(fake, tmp_path):
     }
 
 
-def test_nightly_compares_with_the_last_good_run(fake, tmp_path):
-    def night(commit, slowdown, status, *flags):
-        nightly = Program(ROOT / "scripts/nightly", tmp_path)
-        nightly(
-            "--dir",
-            "nights",
-            "--kbench",
-            fake.path,
-            "--commit",
-            commit,
-            *flags,
-            "--",
-            *QUICK,
-            env={"TOY_KERNEL_SLOWDOWN": slowdown},
-            status=status,
-        )
-        return (tmp_path / "nights/last-good").read_text().strip()[11:]
-
-    assert night("a", "1", 0) == "a"
-    assert night("b", "1.2", 4) == "a"
-    assert night("b", "1.2", 4) == "a"
-    assert night("c", "1.2", 0, "--accept") == "c"
-    assert len(list(tmp_path.glob("nights/runs/*/result.json"))) == 4
-    assert (tmp_path / "nights/report.html").exists()
-
-
-def test_a_night_cut_short_resumes_and_does_not_block_another_sweep(fake, tmp_path):
-    nightly = Program(ROOT / "scripts/nightly", tmp_path)
-    flags = ("--dir", "nights", "--kbench", fake.path, "--commit", "a", "--", *QUICK, "--dims", "N=1:7")
-    full_disk = nightly.refusal(
-        *flags, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))
-    )
-    assert "the same command resumes this night" in full_disk
-    assert "-a.2 has verdict 0" in nightly(*flags, "--seed", 1).stdout
-    resumed = nightly(*flags)
-    assert "-a has verdict 0" in resumed.stdout
-    assert re.search(r"[1-9]\d* rows are done", resumed.stderr)
-
-
-def test_nightly_runs_on_a_real_slurm(kbench):
-    if not shutil.which("slurmctld") or os.geteuid() != 0:
-        pytest.skip("needs root and Debian's slurm-wlm")
-    run = subprocess.run(
-        [ROOT / "tests/slurm_nightly.sh", kbench.path], capture_output=True, text=True, check=False
-    )
-    assert run.returncode == 0, run.stdout + run.stderr
+def test_every_row_weighs_the_same_in_the_google_benchmark_export(fake, tmp_path):
+    result = fake.result(*QUICK)
+    result["rows"][1] = fake.rows("--iters", 2, "--rounds", 40)[1]
+    (tmp_path / "in.json").write_text(json.dumps(result))
+    entries = json.loads(fake("export", "in.json", "--format", "google-benchmark").stdout)["benchmarks"]
+    assert [entry["run_type"] for entry in entries] == (["iteration"] * 4 + ["aggregate"]) * 2

@@ -36,6 +36,9 @@ Body compute_then(const Body& after) {
   };
 }
 
+// Lets a test slow a side down between two runs of one binary.
+double slowdown(const char* variable) { return parse_number(environment_variable(variable)).value_or(1); }
+
 // Each row gets its own copy of `body`, and so of anything that it remembers.
 Implementation toy(const std::string& name, const Body& body, double microseconds = 4) {
   const auto plan = [=](const Call&) -> Plan {
@@ -85,15 +88,21 @@ std::vector<Implementation> unruly_implementations() {
   const auto sleep = [](int milliseconds) {
     std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds));
   };
+  constexpr int kStrayCall = 16;
   Implementation picky = toy("picky", compute);
   picky.needs = [](const Call&) -> MemoryNeeds { throw Unsupported("N must be prime"); };
-  return {picky,
-          toy("too_fast", compute, 0.1),
+  return {picky, toy("too_fast", compute, 0.1),
+          // Jitters a little, and one of its timed calls takes ten times as long.
+          toy(
+              "strays",
+              [calls = 0](A a) mutable {
+                compute(a);
+                spend_us(++calls == kStrayCall ? 40 : 0.002 * (calls % 7));
+              },
+              4 * slowdown("TOY_KERNEL_SLOWDOWN")),
           toy("prints", compute_then([](A) { std::cout << "noise\n"; })),
-          toy("dawdles", compute_then([=](A) { sleep(5); })),
-          toy("hangs", [=](A) { sleep(1'000'000); }),
-          toy("segfaults", [](A) { std::raise(SIGSEGV); }),
-          toy("exits", [](A) { std::_Exit(0); }),
+          toy("dawdles", compute_then([=](A) { sleep(5); })), toy("hangs", [=](A) { sleep(1'000'000); }),
+          toy("segfaults", [](A) { std::raise(SIGSEGV); }), toy("exits", [](A) { std::_Exit(0); }),
           toy("throws", [](A) { throw DeviceFault("an illegal memory access was encountered"); })};
 }
 
@@ -120,9 +129,6 @@ OracleReport evaluate(const Call& call) {
   }
   return {};
 }
-
-// Lets a test slow a side down between two runs of one binary.
-double slowdown(const char* variable) { return parse_number(environment_variable(variable)).value_or(1); }
 
 }  // namespace
 

@@ -116,8 +116,8 @@ TEST_F(Harness, ABreakdownTracesThePlanThatWasTimed) {
     }};
   };
   struct : FakeDevice {
-    std::vector<KernelTime> trace(const Launch& launch) override {
-      return {{"toy", 1, record({}, {launch})->run()}};
+    Trace trace(const Launch& launch, bool /*capturable*/) override {
+      return {{{"toy", 0, record({}, {launch})->run()}}, {}};
     }
   } tracing;
   settings.breakdown = true;

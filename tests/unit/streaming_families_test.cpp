@@ -114,7 +114,9 @@ TEST(TilePlans, KeepAccessesAlignedAndBlocksWhole) {
       for (const conv1d::TilePlan& conv : conv1d::rank_tiles({.steps = rows, .channels = width}, 132)) {
         EXPECT_EQ(width % (conv.channels * (conv.kernel == conv1d::Kernel::general ? 1 : conv.block.columns)),
                   0);
-        EXPECT_TRUE(rows == 1 || conv.steps >= 3) << "only the first tile may read the state";
+        EXPECT_TRUE(rows == 1 ||
+                    conv.steps * (conv.kernel == conv1d::Kernel::short_rows ? conv.block.rows : 1) >= 3)
+            << "only the first tile, or block, may read the state";
         blocks.push_back(conv.block);
       }
       const geglu::TilePlan gate = geglu::plan_tiles({rows, width}, 132);

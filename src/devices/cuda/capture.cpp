@@ -5,6 +5,15 @@
 namespace kbench {
 namespace {
 
+// CUDA 13 gave the calls that know of programmatic edges the plain names.
+#if CUDART_VERSION < 13000
+#undef cudaStreamGetCaptureInfo
+#define cudaStreamGetCaptureInfo cudaStreamGetCaptureInfo_v3
+#define cudaGraphGetEdges cudaGraphGetEdges_v2
+#define cudaGraphRemoveDependencies cudaGraphRemoveDependencies_v2
+#define cudaGraphAddDependencies cudaGraphAddDependencies_v2
+#endif
+
 using Nodes = std::set<cudaGraphNode_t>;
 
 void add_last_nodes(Stream stream, Nodes& nodes) {

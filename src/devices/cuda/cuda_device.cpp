@@ -5,6 +5,7 @@
 #include "common/cublaslt.h"
 #include "devices/cuda/capture.h"
 #include "devices/cuda/device_kernels.h"
+#include "devices/cuda/launches.h"
 #include "devices/cuda/nvml.h"
 #include "devices/cuda/peak_load.h"
 #include "devices/cuda/timers.h"
@@ -159,7 +160,13 @@ class CudaDevice final : public Device {
   std::optional<PeakLoad> peak_load(Unit unit) override { return make_peak_load(*this, unit); }
 
   Health health() override { return nvml_.health(); }
-  std::vector<KernelTime> trace(const Launch& launch) override { return trace_kernels(launch); }
+  std::vector<KernelLaunch> list_launches(const Launch& launch) override {
+    return summarise_launches(captured_launches(stream(), launch), multiprocessor_limits());
+  }
+  Names take_complaints() override { return take_driver_log(); }
+  Trace trace(const Launch& launch, bool capturable) override {
+    return trace_kernels(stream(), launch, capturable);
+  }
   void profile(const Launch& launch) override { run_profiled(launch); }
 
  private:
@@ -177,7 +184,8 @@ class CudaDevice final : public Device {
     if (set_aside == 0) return;
     synchronize_device();
     check(cudaCtxResetPersistingL2Cache(), "unpinning L2");
-    check(cudaDeviceSetLimit(cudaLimitPersistingL2CacheSize, 0), "unpinning L2");
+    // Under MPS the server fixes the set-aside, and the lines' release has to do.
+    if (cudaDeviceSetLimit(cudaLimitPersistingL2CacheSize, 0) != cudaSuccess) cudaGetLastError();
   }
 
   DeviceInfo info_;

@@ -30,9 +30,13 @@ Names throttle_causes(uint64_t reasons) {
 }
 
 Nvml::Nvml(const std::string& uuid) {
-  if (!library_.call("nvmlInit_v2") || !library_.call("nvmlDeviceGetHandleByUUID", uuid.c_str(), &card_)) {
+  if (!library_.call("nvmlInit_v2") || library_.call("nvmlDeviceGetHandleByUUID", uuid.c_str(), &card_))
+    return;
+  // NVML names a MIG instance otherwise than CUDA does, and has clocks only for its whole card.
+  void* instance = nullptr;
+  if (!library_.call("nvmlDeviceGetHandleByUUID", replace_all(uuid, "GPU-", "MIG-").c_str(), &instance) ||
+      !library_.call("nvmlDeviceGetDeviceHandleFromMigDeviceHandle", instance, &card_))
     card_ = nullptr;
-  }
 }
 
 std::string Nvml::driver_version() const {
@@ -61,7 +65,7 @@ Health Nvml::health() const {
     const Names causes = throttle_causes(reasons);
     if (!causes.empty()) health.warnings.push_back("the card was throttled: " + join(causes, ", "));
   }
-  // Counted, not matched by id: inside a container the ids are another namespace's.
+  // Counted, not matched by id: inside a container the ids are another namespace's, and NVML may hide others.
   std::array<ProcessInfo, 256> processes{};
   unsigned count = processes.size();
   if (library_.call("nvmlDeviceGetComputeRunningProcesses_v3", card_, &count, processes.data()) &&

@@ -72,8 +72,9 @@ PeakLoad large_product(Device& device, DType dtype) {
 }  // namespace
 
 std::optional<PeakLoad> make_peak_load(Device& device, Unit unit) {
-  return unit.kind == Unit::Kind::cuda_cores ? multiply_adds(device, unit.dtype)
-                                             : large_product(device, unit.dtype);
+  if (unit.kind == Unit::Kind::cuda_cores) return multiply_adds(device, unit.dtype);
+  if (device.info().cublaslt.empty()) return std::nullopt;
+  return large_product(device, unit.dtype);
 }
 
 }  // namespace kbench

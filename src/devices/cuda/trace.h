@@ -4,8 +4,8 @@
 
 namespace kbench {
 
-// The kernels that `launch` runs, longest first, through CUPTI. Throws Unsupported when CUPTI cannot be had.
-std::vector<KernelTime> trace_kernels(const Launch& launch);
+// The kernels that `launch` runs, through CUPTI. Throws Unsupported when CUPTI cannot be had.
+Trace trace_kernels(Stream stream, const Launch& launch, bool capturable);
 // Runs `launch` inside the NVTX range "kbench", with the profiler switched on.
 void run_profiled(const Launch& launch);
 

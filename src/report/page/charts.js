@@ -10,12 +10,13 @@ function shape(tag, attributes, ...children) {
 const tooltip = (text) => shape("title", {}, text);
 const least = (values) => values.reduce((a, b) => Math.min(a, b), Infinity);
 const most = (values) => values.reduce((a, b) => Math.max(a, b), 0);
+const powersOfTen = Array.from({ length: 24 }, (_, i) => Number(`1e${i - 12}`));
 const logScale = (low, high, from, to) => (v) => from + ((to - from) * Math.log(v / low)) / Math.log(high / low);
 
 // On a log scale, so that twice as fast and twice as slow are equally long.
-function speedupBar(row, largest) {
-  const x = logScale(0.5, largest, 2, 148);
-  const clamped = (value) => x(Math.min(Math.max(value, 0.5), largest));
+function speedupBar(row, smallest, largest) {
+  const x = logScale(smallest, largest, 2, 148);
+  const clamped = (value) => x(Math.min(Math.max(value, smallest), largest));
   const [low, high] = (row.speedup_ci ?? [row.speedup, row.speedup]).map(clamped);
   const end = clamped(row.speedup);
   return shape(
@@ -56,6 +57,19 @@ function historyChart(history, runs, width, height, labelled) {
   return chart;
 }
 
+// Each character of the map is a cell: # mostly wrong, + partly.
+function wrongElementsMap({ map }) {
+  const side = 10;
+  const chart = shape("svg", { width: side * map[0].length, height: side * map.length, role: "img", "aria-label": "wrong elements" });
+  map.forEach((line, row) => {
+    [...line].forEach((mark, column) => {
+      const look = { fill: mark === "." ? "var(--line)" : "var(--bad)", opacity: mark === "+" ? 0.5 : 1 };
+      chart.append(shape("rect", { x: side * column, y: side * row, width: side - 1, height: side - 1, ...look }));
+    });
+  });
+  return chart;
+}
+
 function roofline(allRows, colourOf, labelOf) {
   const rows = allRows.filter((row) => row.tflops > 0 && row.bytes > 0);
   if (!rows.length) return "No timed rows.";
@@ -69,7 +83,7 @@ function roofline(allRows, colourOf, labelOf) {
   const x = logScale(x0, x1, left, width - 10);
   const y = logScale(y0, y1, bottom, 4);
   const chart = shape("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "roofline" });
-  const decades = (low, high) => Array.from({ length: 24 }, (_, i) => Number(`1e${i - 12}`)).filter((v) => v >= low && v <= high);
+  const decades = (low, high) => powersOfTen.filter((v) => v >= low && v <= high);
   for (const v of decades(x0, x1)) {
     chart.append(shape("path", { d: `M${x(v)} 4V${bottom}`, class: "grid" }), shape("text", { x: x(v), y: height - 4, "text-anchor": "middle" }, v));
   }
@@ -80,7 +94,7 @@ function roofline(allRows, colourOf, labelOf) {
   chart.append(shape("polyline", { points: [x0, ridge, x1].map((i) => `${x(i)},${y(roof(i))}`).join(" "), class: "roof" }));
   for (const row of rows) {
     const text = `${labelOf(row)}: ${row.tflops.toPrecision(3)} TFLOP/s, ${row.gbps.toFixed(0)} GB/s`;
-    chart.append(shape("circle", { cx: x(intensity(row)), cy: y(row.tflops), r: 4.5, fill: colourOf(row.kernel), opacity: 0.85 }, tooltip(text)));
+    chart.append(shape("circle", { cx: x(intensity(row)), cy: y(row.tflops), r: 4.5, fill: colourOf(row.impl), opacity: 0.85 }, tooltip(text)));
   }
   return chart;
 }

@@ -1,13 +1,16 @@
 // Names come from users' files, so they reach the page only as text nodes.
 const byId = (id) => document.getElementById(id);
-const { runs, rows } = JSON.parse(byId("data").textContent);
-const distinct = (values) => [...new Set(values)];
+const { runs, scores, rows } = JSON.parse(byId("data").textContent);
+const [mostTiles, mostPlots] = [16, 6];
 const kernels = distinct(rows.map((row) => row.kernel));
 const cards = distinct(rows.map((row) => row.card.name));
+const smallestSpeedup = least([0.55, ...rows.map((row) => row.speedup ?? 1)]) / 1.1;
 const largestSpeedup = 1.1 * most([2, ...rows.map((row) => row.speedup ?? 0)]);
 
-const colourOf = (kernel) => `hsl(${(215 + 137.5 * kernels.indexOf(kernel)) % 360} 65% 52%)`;
+const sides = distinct([...rows.map((row) => row.impl), ...rows.map((row) => row.baseline)]);
+const colourOf = (impl) => `hsl(${(215 + 137.5 * sides.indexOf(impl)) % 360} 65% 50%)`;
 const labelOf = (row) => `${row.kernel} ${row.shape} ${row.impl}`;
+const variantOf = (row) => [row.baseline, row.timer, row.cache, ...(cards.length > 1 ? [row.card.name] : [])].join(", ");
 const time = (us) => us.toFixed(us < 100 ? 2 : us < 10000 ? 1 : 0);
 
 function element(tag, className, ...children) {
@@ -19,11 +22,13 @@ function element(tag, className, ...children) {
 
 // The lower the rank, the nearer the top. Ranks under 3 are problems.
 function stateOf(row) {
+  if (row.verdict === "missing") return { rank: 0, text: "missing", tone: "bad" };
   if (row.absent) return { rank: 2, text: "not in the latest run", tone: "warn" };
   if (row.status === "unsupported" && row.verdict !== "failed") return { rank: 3, text: row.status, tone: "muted" };
   if (row.status !== "ok") return { rank: 0, text: row.status, tone: "bad" };
-  if (row.verdict === "slower") return { rank: 1, text: "slower", tone: "bad" };
+  if (row.fails) return { rank: 1, text: "slower", tone: "bad" };
   if (row.verdict === "faster") return { rank: 4, text: "faster", tone: "good" };
+  if (row.verdict === "accepted" || row.suspect) return { rank: 4, text: row.verdict === "accepted" ? "accepted" : "took longer", tone: "warn" };
   return { rank: 4, text: row.warnings.length ? "ok, with warnings" : "ok", tone: row.warnings.length ? "warn" : "muted" };
 }
 
@@ -32,7 +37,9 @@ function detailsOf(row) {
   const cell = element("td", "prose", element("code", "", row.repro), historyChart(row.history, runs, 900, 150, true));
   cell.colSpan = 9;
   for (const text of [row.note, ...row.warnings]) cell.append(element("p", "warn", text));
-  for (const fields of [row.dims, row.error ?? {}, row.card, row.details]) cell.append(element("p", "muted", pairs(fields)));
+  for (const text of row.findings ?? []) cell.append(element("p", "", text));
+  if (row.shrunk_repro) cell.append(element("p", "", "A smaller shape that still fails:"), element("code", "", row.shrunk_repro));
+  for (const fields of [row.dims, row.error ?? {}, row.card, row.details, ...(row.launches ?? [])]) cell.append(element("p", "muted", pairs(fields)));
   return element("tr", "details", cell);
 }
 
@@ -40,6 +47,7 @@ function measurementCells(row) {
   if (!row.speedup) {
     const message = element("td", "prose", row.message ?? "checked, not timed");
     message.colSpan = 5;
+    if (row.wrong_elements) message.append(wrongElementsMap(row.wrong_elements));
     return [message];
   }
   const interval = row.speedup_ci?.map((value) => value.toFixed(2)).join("–") ?? "";
@@ -47,16 +55,15 @@ function measurementCells(row) {
     element("td", "number", time(row.kernel_us)),
     element("td", "number", time(row.baseline_us)),
     element("td", "", element("b", "", `${row.speedup.toFixed(2)}× `), element("small", "", interval)),
-    element("td", "", speedupBar(row, largestSpeedup)),
+    element("td", "", speedupBar(row, smallestSpeedup, largestSpeedup)),
     element("td", "number", `${((100 * row.floor_us) / row.kernel_us).toFixed(0)}%`),
   ];
 }
 
 function lineOf(row) {
   const opener = element("button", "", labelOf(row));
-  const variant = [row.baseline, row.timer, row.cache, ...(cards.length > 1 ? [row.card.name] : [])].join(", ");
   const line = element(
-    "tr", "row", element("td", "", opener), element("td", "muted", variant), element("td", row.state.tone, row.state.text),
+    "tr", "row", element("td", "", opener), element("td", "muted", variantOf(row)), element("td", row.state.tone, row.state.text),
     ...measurementCells(row), element("td", "", historyChart(row.history, runs, 150, 22, false)),
   );
   opener.title = "Show its history, and the command that reproduces it";
@@ -71,13 +78,43 @@ function tilesOf(shown) {
     return tile(found, caption, found ? "bad" : "good");
   };
   const tiles = [count(0, "rows failing"), count(1, "rows slower than before")];
-  for (const kernel of kernels) {
-    const logs = shown.filter((row) => row.kernel === kernel && row.speedup && !row.absent).map((row) => Math.log(row.speedup));
-    if (!logs.length) continue;
-    tiles.push(tile(`${Math.exp(logs.reduce((a, b) => a + b) / logs.length).toFixed(2)}×`, `${kernel}, geometric mean`));
-    tiles.at(-1).style.borderColor = colourOf(kernel);
+  const status = runs.at(-1).exit_status;
+  if (status !== undefined) tiles.unshift(tile(status ? "failed" : "passed", `the nightly gate, exit ${status}`, status ? "bad" : "good"));
+  for (const { impl, problems, right, faster } of scores) {
+    const share = (found, what) => tile(`${((100 * found) / problems).toFixed(0)}%`, `${impl || "solutions"}: ${found} of ${problems} problems ${what}`);
+    tiles.push(share(right, "right"), share(faster, "right and faster"));
+  }
+  const timed = shown.filter((row) => row.speedup && !row.absent);
+  const scope = (row) => (row.from_problem && scores.length ? "problems" : row.kernel);
+  for (const own of groupBy(timed, (row) => [scope(row), row.impl, row.baseline, row.timer, row.cache, row.card.name]).slice(0, mostTiles)) {
+    const mean = Math.exp(own.reduce((sum, row) => sum + Math.log(row.speedup), 0) / own.length);
+    tiles.push(tile(`${mean.toFixed(2)}×`, `${scope(own[0])} ${own[0].impl} over ${variantOf(own[0])}: geometric mean of ${own.length}`));
+    tiles.at(-1).style.borderColor = colourOf(own[0].impl);
   }
   return tiles;
+}
+
+function legendOf(lines) {
+  return lines.map(({ label, colour }) => {
+    const dot = element("i", "");
+    dot.style.background = colour;
+    return element("span", "", dot, label);
+  });
+}
+
+function plotsOf(shown) {
+  const section = (title, remark, ...parts) => element("section", "plot", element("h2", "", `${title} `, element("small", "", remark)), ...parts);
+  const sweeps = findSweeps(shown.filter((row) => row.speedup));
+  const grids = findMacroGrids(shown);
+  const plots = [
+    ...sweeps.slice(0, mostPlots).map((sweep) => {
+      const { lines, charts } = sweepCharts(sweep, colourOf);
+      return section(sweep.title, sweep.fixed.join(", "), element("div", "charts", ...charts), element("p", "legend", ...legendOf(lines)));
+    }),
+    ...grids.slice(0, mostPlots).map((own) => section(`${own[0].kernel} ${own[0].shape} ${own[0].impl.split("+")[0]}`, variantOf(own[0]), heatMap(own))),
+  ];
+  const hidden = sweeps.length + grids.length - plots.length;
+  return hidden ? [...plots, element("p", "muted", `${hidden} more plots: filter the rows to see them.`)] : plots;
 }
 
 function render() {
@@ -93,6 +130,9 @@ function render() {
   for (const row of shown) byId("rows").append((row.line ??= lineOf(row)));
   byId("tiles").replaceChildren(...tilesOf(shown));
   byId("roofline").replaceChildren(roofline(shown, colourOf, labelOf));
+  const impls = distinct(shown.filter((row) => row.tflops > 0).map((row) => row.impl));
+  byId("roofline-legend").replaceChildren(...legendOf(impls.map((impl) => ({ label: impl, colour: colourOf(impl) }))));
+  byId("plots").replaceChildren(...plotsOf(shown.filter((row) => !row.absent)));
   byId("count").textContent = `${shown.length} of ${rows.length} rows`;
 }
 

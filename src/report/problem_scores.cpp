@@ -1,0 +1,35 @@
+#include "report/problem_scores.h"
+
+#include <algorithm>
+#include <map>
+
+namespace kbench {
+
+std::vector<ProblemScore> score_problems(const std::vector<const Row*>& rows) {
+  std::map<std::string, std::map<std::string, std::vector<const Row*>>> by_impl_and_problem;
+  for (const Row* row : rows) {
+    if (row->spec.from_problem) by_impl_and_problem[row->spec.impl][row->spec.kernel].push_back(row);
+  }
+  std::map<std::string, ProblemScore> by_impl;
+  for (const auto& [impl, problems] : by_impl_and_problem) {
+    ProblemScore& score = by_impl[problems.size() > 1 ? impl : ""];
+    if (problems.size() > 1) score.impl = impl;
+    for (const auto& [problem, own] : problems) {
+      ++score.problems;
+      if (std::ranges::any_of(own, [](const Row* row) { return row->status != Status::ok; })) continue;
+      ++score.right;
+      Samples speedups;
+      for (const Row* row : own) {
+        if (row->timing) speedups.push_back(row->timing->speedup());
+      }
+      if (!speedups.empty() && geometric_mean(speedups) > 1) ++score.faster;
+    }
+  }
+  std::vector<ProblemScore> scores;
+  for (const auto& [impl, score] : by_impl) {
+    if (score.problems > 1) scores.push_back(score);
+  }
+  return scores;
+}
+
+}  // namespace kbench

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "results/row.h"
+
+namespace kbench {
+
+// Of a set of problems. One is right when all its rows are ok, and faster when their mean speedup is over 1.
+struct ProblemScore {
+  std::string impl;  // empty for the solutions that each have one problem
+  int problems = 0;
+  int right = 0;
+  int faster = 0;
+};
+
+// None for fewer than two problems.
+std::vector<ProblemScore> score_problems(const std::vector<const Row*>& rows);
+
+}  // namespace kbench

@@ -1,0 +1,41 @@
+#include "cli/cases.h"
+#include "support/rows.h"
+
+namespace kbench::testing {
+namespace {
+
+// What a plain `kbench` plans on a card.
+struct PlainRun {
+  PlainRun(int major, int minor) {
+    const DeviceInfo card{
+        .name = "card", .is_gpu = true, .major = major, .minor = minor, .multiprocessors = 108};
+    const Catalogue catalogue = build_catalogue({built_in_families(), {}, {}}, {}, card);
+    const std::vector<Case> cases = plan_cases(catalogue, {}, card);
+    for (const Case& spec : cases) add_unique(impls[spec.kernel], spec.impl);
+    notes = substitution_notes(catalogue, cases, {});
+  }
+
+  std::map<std::string, Names> impls;
+  Names notes;
+};
+
+TEST(OtherCards, MeasureWhatCanRunInPlaceOfTheHopperKernelsAndSaySo) {
+  // An A100, a 4090 and a 5090.
+  for (const auto& [major, minor] : {std::pair(8, 0), {8, 9}, {12, 0}}) {
+    PlainRun run(major, minor);
+    EXPECT_EQ(run.impls["softmax"], Names{"tuned"});
+    EXPECT_EQ(run.impls["gemm"], Names{"cublaslt"});
+    EXPECT_EQ(run.impls["relax"], (Names{"reference", "reference_bf16"}));
+    EXPECT_EQ(contains(run.impls["fp8_mlp"], "cublaslt"), 10 * major + minor >= 89);
+    EXPECT_TRUE(contains(run.notes, "gemm: tuned cannot run on this card, so this measures cublaslt"));
+  }
+}
+
+TEST(OtherCards, HopperKeepsItsOwn) {
+  PlainRun run(9, 0);
+  EXPECT_EQ(run.impls["gemm"], Names{"tuned"});
+  EXPECT_TRUE(run.notes.empty());
+}
+
+}  // namespace
+}  // namespace kbench::testing
