@@ -10,7 +10,7 @@
 // - Loaded and load(span), which issues the loads of a word.
 // - mask(loaded, span): that word, with the elements outside the row made harmless.
 // - summarise(words, span_of), and finish(summary).
-// - Parameters and parameters(span): what else a word needs, such as its gains.
+// - Parameters and parameters(span): the kParameterWords more that a word needs, such as its gains.
 // - store(span, word, parameters, finished).
 #pragma once
 
@@ -154,7 +154,7 @@ __global__ void __launch_bounds__(Operation::kMostLanes)
     transform_rows(Geometry geometry, Operation operation) {
   using OwnSpan = Span<T, kAligned>;
   // Where latency counts there are registers to spare, so nothing is left to load after the barrier.
-  constexpr bool kLoadsParametersEarly = kWords <= 2;
+  constexpr bool kLoadsParametersEarly = kWords * Operation::kParameterWords <= 2;
   const auto [rows, width, any_cluster, all_passes] = geometry;
   const int cluster = kBlockIsRow ? 1 : any_cluster;
   const int passes = kWords == 8 ? all_passes : 1;

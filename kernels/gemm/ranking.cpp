@@ -7,35 +7,38 @@
 namespace kb::gemm {
 namespace {
 
-constexpr size_t kMostTimed = 24;
+// At the power cap the clock falls and memory does not, so loads hide wholly behind the products.
+enum class Clock { full, capped };
 
-// The largest of its parts, and a little more where others come near it.
-double overlapped(std::initializer_list<double> times) {
+// The largest of its parts, and at full clock a little more where others come near it.
+double overlapped(Clock clock, std::initializer_list<double> times) {
   double sum = 0;
   for (const double time : times) sum += time * time * time * time;
-  return std::sqrt(std::sqrt(sum));
+  return std::lerp(std::max(times), std::sqrt(std::sqrt(sum)), clock == Clock::full ? 1 : 0.1);
 }
 
 // The constants here and below are microseconds, fitted on an H100 to the likely tilings of 150 products.
-double slice_us(const Tiled& tiled, const Repertoire& repertoire) {
+double slice_us(const Tiled& tiled, const Repertoire& repertoire, Clock clock) {
   constexpr double kMultiplyAColumn = 1.12e-3;  // of a strip
   constexpr double kPromotionFactor = 1.09;
   constexpr double kStripInColumns = 34;  // a narrow product waits for its strip from shared memory
   constexpr double kLoadARow = 7.75e-4;   // into one SM
   constexpr double kServeARow = 1.34e-5;  // out of L2
   constexpr double kLeast = 0.08;
+  constexpr double kCappedShare = 0.75;  // of the full clock
 
   const TilePlan& plan = tiled.plan;
   const double columns = plan.columns;
   const double served = 1.0 * std::min(plan.rows, tiled.m()) / plan.sharing_a +
                         1.0 * std::min(plan.columns, tiled.n()) / plan.sharing_b;
   return overlapped(
-      {kMultiplyAColumn * plan.frame.strips() * std::max(columns, kStripInColumns + columns / 2) *
-           (repertoire.promotes ? kPromotionFactor : 1),
-       kLoadARow * (plan.rows + columns), kServeARow * plan.blocks * served, kLeast});
+      clock, {kMultiplyAColumn * plan.frame.strips() * std::max(columns, kStripInColumns + columns / 2) *
+                  (repertoire.promotes ? kPromotionFactor : 1),
+              kLoadARow * (plan.rows + columns),
+              kServeARow * plan.blocks * served * (clock == Clock::full ? 1 : kCappedShare), kLeast});
 }
 
-double estimate_us(const Tiled& tiled, const Repertoire& repertoire) {
+double estimate_us(const Tiled& tiled, const Repertoire& repertoire, Clock clock) {
   constexpr double kStart = 2.45;
   constexpr double kDoubleTheSharing = 0.127;
   constexpr double kMoveAByte = 3.34e-7;
@@ -55,12 +58,12 @@ double estimate_us(const Tiled& tiled, const Repertoire& repertoire) {
                      out_bytes * sizes.m * sizes.n);
   const double sums = 1.0 * std::min(plan.rows, tiled.m()) * std::min(plan.columns, tiled.n());
   const double products =
-      waves * static_cast<double>(tiled.products_of_a_block()) * slice_us(tiled, repertoire);
+      waves * static_cast<double>(tiled.products_of_a_block()) * slice_us(tiled, repertoire, clock);
   // In turns, only the last store is waited for.
   const double stores = kStoreAByte * out_bytes * sums / plan.splits * (plan.frame.ping_pong ? 1 : waves) *
                         (plan.swaps ? kSwappedStoreFactor : 1);
   const double whole = kStart + kDoubleTheSharing * std::log2(plan.sharing()) +
-                       overlapped({products, kMoveAByte * bytes}) + stores;
+                       overlapped(clock, {products, kMoveAByte * bytes}) + stores;
   if (plan.splits == 1) return whole;
   return kDoubtOfSplits *
          (whole + kMeetSplits + kMeetASplit * plan.splits + kSendASum * sums * (1 - 1.0 / plan.splits));
@@ -69,13 +72,38 @@ double estimate_us(const Tiled& tiled, const Repertoire& repertoire) {
 }  // namespace
 
 std::vector<TilePlan> rank_tilings(const Sizes& sizes, const Repertoire& repertoire, int multiprocessors) {
-  std::vector<TilePlan> plans = list_tilings(sizes, repertoire, multiprocessors);
-  std::ranges::stable_sort(plans, {},
-                           [&](const TilePlan& plan) { return estimate_us({sizes, plan}, repertoire); });
-  std::erase_if(plans,
-                [splits = plans.front().splits](const TilePlan& plan) { return plan.splits != splits; });
-  plans.resize(std::min(plans.size(), kMostTimed));
-  return plans;
+  // Long products are told apart only once the card is hot, and so no more are offered than a race keeps to
+  // its end.
+  constexpr double kLongUs = 60;
+  constexpr size_t kMostOfLong = 8;
+  constexpr size_t kMostOfShort = 24;
+  constexpr size_t kForTheCappedClock = 4;
+
+  std::vector<TilePlan> rest = list_tilings(sizes, repertoire, multiprocessors);
+  std::vector<TilePlan> ranked;
+  const auto is_long = [&](const TilePlan& plan) {
+    return estimate_us({sizes, plan}, repertoire, Clock::full) > kLongUs;
+  };
+  // Over a long product, tilings that are alike in these take the same time.
+  const auto outline = [&](const TilePlan& plan) {
+    return std::tuple(plan.frame.rows * plan.columns, plan.frame.ping_pong, plan.splits,
+                      Tiled{sizes, plan}.waves());
+  };
+  const auto take_best = [&](Clock clock, size_t count) {
+    std::ranges::stable_sort(
+        rest, {}, [&](const TilePlan& plan) { return estimate_us({sizes, plan}, repertoire, clock); });
+    for (; count > 0 && !rest.empty(); --count) {
+      const TilePlan best = ranked.emplace_back(rest.front());
+      rest.erase(rest.begin());
+      if (is_long(best))
+        std::erase_if(rest, [&](const TilePlan& plan) { return outline(plan) == outline(best); });
+    }
+  };
+  take_best(Clock::full, 1);
+  std::erase_if(rest, [&](const TilePlan& plan) { return plan.splits != ranked.front().splits; });
+  take_best(Clock::full, (is_long(ranked.front()) ? kMostOfLong : kMostOfShort) - kForTheCappedClock - 1);
+  take_best(Clock::capped, kForTheCappedClock);
+  return ranked;
 }
 
 }  // namespace kb::gemm

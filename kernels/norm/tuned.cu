@@ -44,6 +44,7 @@ template <class T, bool kLayer, bool kResidual>
 struct Norm {
   static constexpr int kMostLanes = most_lanes(kResidual);
   static constexpr int kCount = rowwise::kWordBytes / sizeof(T);
+  static constexpr int kParameterWords = kLayer ? 2 : 1;
   using Word = Pack<T, kCount>;
   using Summary = std::conditional_t<kLayer, Moments, Squares>;
 

@@ -58,6 +58,7 @@ template <class T>
 struct Softmax {
   static constexpr int kMostLanes = softmax::kMostLanes;
   static constexpr int kCount = rowwise::kWordBytes / sizeof(T);
+  static constexpr int kParameterWords = 0;
   using Word = Pack<T, kCount>;
   using Loaded = Word;
   using Summary = ExponentialSum;

@@ -74,9 +74,8 @@ void add_work(const Problem& problem, const Floor& floor, Row& row) {
   timing.bound = floor.bound;
   timing.bytes = static_cast<double>(bytes_read(problem) + bytes_written(problem));
   timing.flops = problem.flops;
-  if (floor.bound == Bound::compute)
-    row.details.set("floor_unit",
-                    problem.unit.kind == Unit::Kind::cuda_cores ? "CUDA cores" : "tensor cores");
+  if (floor.bound == Bound::compute || problem.unit.kind != Unit::Kind::unknown)
+    row.details.set("unit", problem.unit.kind == Unit::Kind::cuda_cores ? "CUDA cores" : "tensor cores");
   if (problem.steps > 0) {
     row.details.set("step_us", timing.kernel_us() / static_cast<double>(problem.steps));
     row.details.set("baseline_step_us", timing.baseline_us() / static_cast<double>(problem.steps));

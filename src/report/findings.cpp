@@ -116,23 +116,28 @@ Finding cache_rereads(const Evidence& seen) {
 
 Finding shared_memory_bound(const Evidence& seen) {
   const double busy = (seen["shared_wavefronts"] - seen["bank_conflicts"]) / std::max(seen["sm_cycles"], 1.0);
-  if (busy < 0.5) return {};
+  if (busy < 0.6) return {};
   return {busy * 0.75, concat("Shared memory is the bound: it is busy in ", percent(busy),
                               " of cycles. Let each thread compute a tile of results in registers.")};
 }
 
 // Tensor cores gain only the time that no fault takes.
 Finding no_tensor_cores(const Evidence& seen) {
-  const Value* unit = seen.row.details.find("floor_unit");
-  if (unit == nullptr || to_text(*unit) != "tensor cores" || seen.counters == nullptr ||
-      seen.counters->find("tensor_utilisation") == nullptr || seen["tensor_utilisation"] > 0.005)
-    return {};
+  constexpr double kLeastIntensity = 16;  // FLOPs a byte, under which the CUDA cores keep up with memory
+  const Timing& timing = *seen.row.timing;
+  const Value* unit = seen.row.details.find("unit");
+  const bool could_use_them =
+      unit != nullptr && to_text(*unit) == "tensor cores" && timing.flops > kLeastIntensity * timing.bytes;
+  // The counter reads up to 1% with no matrix instruction at all.
+  const bool are_idle = seen.counters != nullptr && seen.counters->find("tensor_utilisation") != nullptr &&
+                        seen["tensor_utilisation"] < 0.015;
+  if (!could_use_them || !are_idle) return {};
   double faults = 0;
   for (const auto rule : {uncoalesced, bank_conflicts, spills, too_few_blocks})
     faults = std::max(faults, rule(seen).share);
-  return {1 - faults, concat("No tensor cores: they are idle, and the floor assumes them. It runs at ",
-                             significant(seen.row.timing->tflops(), 3),
-                             " TFLOP/s. Multiply with wmma, mma.sync or wgmma.")};
+  return {1 - faults,
+          concat("No tensor cores: they are idle, and this work could run on them. It runs at ",
+                 significant(timing.tflops(), 3), " TFLOP/s. Multiply with wmma, mma.sync or wgmma.")};
 }
 
 Finding main_stall(const Evidence& seen) {

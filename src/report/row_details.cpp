@@ -117,7 +117,7 @@ std::string explanation_text(const Row& row, Terminal terminal) {
       text += wrapped(counters_text(counted->values, row.timing->bytes), 4, terminal.width);
   }
   for (size_t i = 0; i < row.findings.size(); ++i)
-    text += wrapped(concat(i + 1, ". ", row.findings[i]), 2, terminal.width);
+    text += wrapped(row.findings[i], 5, terminal.width).replace(2, 2, concat(i + 1, '.'));
   return text + '\n';
 }
 
