@@ -16,5 +16,8 @@ foreach(suite unit gpu)
                        PROPERTIES LABELS ${suite} RESOURCE_LOCK ${suite})
 endforeach()
 
+set_source_files_properties(unit/findings_test.cpp PROPERTIES
+                            COMPILE_DEFINITIONS KBENCH_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+
 # Compiled here so that they stay in working order. scripts/fuzz links and runs them.
 kbench_library(fuzzers fuzz kbench_test_support)

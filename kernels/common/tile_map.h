@@ -20,25 +20,26 @@ struct Matrix {
 };
 
 // Tiles of `tile_rows` by kTileRowBytes.
+inline TensorMapSpec tiles_of(const Matrix& matrix, int tile_rows) {
+  return {.data = matrix.data,
+          .dtype = matrix.dtype,
+          .extents = {matrix.rows, matrix.columns},
+          .strides = {matrix.row_pitch(), 1},
+          .box = {tile_rows, static_cast<int>(kTileRowBytes / size_of(matrix.dtype))},
+          .swizzle_bytes = kTileRowBytes};
+}
+
 inline CUtensorMap make_tile_map(const Matrix& matrix, int tile_rows) {
-  return make_tensor_map({.data = matrix.data,
-                          .dtype = matrix.dtype,
-                          .extents = {matrix.rows, matrix.columns},
-                          .strides = {matrix.row_pitch(), 1},
-                          .box = {tile_rows, static_cast<int>(kTileRowBytes / size_of(matrix.dtype))},
-                          .swizzle_bytes = kTileRowBytes});
+  return make_tensor_map(tiles_of(matrix, tile_rows));
 }
 
 // The same, with a third coordinate for the matrix.
-inline CUtensorMap make_batch_map(const Matrix& matrix, int tile_rows, bool rounds_to_tf32 = false) {
-  const int64_t pitch = matrix.row_pitch();
-  return make_tensor_map({.data = matrix.data,
-                          .dtype = matrix.dtype,
-                          .extents = {matrix.count, matrix.rows, matrix.columns},
-                          .strides = {matrix.rows * pitch, pitch, 1},
-                          .box = {1, tile_rows, static_cast<int>(kTileRowBytes / size_of(matrix.dtype))},
-                          .swizzle_bytes = kTileRowBytes,
-                          .rounds_to_tf32 = rounds_to_tf32});
+inline TensorMapSpec batch_of_tiles(const Matrix& matrix, int tile_rows) {
+  TensorMapSpec spec = tiles_of(matrix, tile_rows);
+  spec.extents.insert(spec.extents.begin(), matrix.count);
+  spec.strides.insert(spec.strides.begin(), matrix.rows * matrix.row_pitch());
+  spec.box.insert(spec.box.begin(), 1);
+  return spec;
 }
 
 // Where a tile starts in such a map.

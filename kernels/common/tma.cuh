@@ -42,7 +42,7 @@ __device__ inline void multicast_tile(uint32_t destination, const CUtensorMap& m
       : "memory");
 }
 
-// The same two take a map from make_batch_map().
+// The same two take a map of batch_of_tiles().
 __device__ inline void load_tile(uint32_t destination, const CUtensorMap& map, Corner corner,
                                  Barrier barrier) {
   asm volatile(

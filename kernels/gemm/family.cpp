@@ -83,8 +83,9 @@ Plan plan_tuned(const Call& row) {
       return bind_tuned(sizes, tensors_of(call), call.workspace(), plan, call.stream());
     };
   };
-  const TilePlan plan =
+  const TilePlan tiling =
       row.fastest(rank_tilings(sizes, repertoire_of(sizes), row.multiprocessors()), bind_for);
+  const TilePlan plan = row.fastest(vary_traffic(sizes, tiling), bind_for);
   Details details{{"tile", plan.text()}, {"fast_accumulation", false}};
   if (sizes.dtype == DType::e4m3) details.set("promotion_interval", int64_t{kPromotedSlices} * kTileRowBytes);
   if (sizes.is_split_f32()) details.set("products", "split bf16, three for each fp32 one");

@@ -115,7 +115,6 @@ Launch bind_product(Operands<Kind::kPlanes, Kind::kOutPlanes> operands, const Ti
                     const Transform& transform, bool dependent_launch, Stream stream) {
   constexpr bool kTransposedA = Kind::kTransposed == Transposed::both;
   constexpr bool kTransposedB = Kind::kTransposed != Transposed::neither;
-  constexpr bool kTf32 = std::is_same_v<typename Kind::In, float>;
   if (plan.swaps) std::swap(operands.a, operands.b);
   const int64_t depth = kTransposedA ? operands.a[0].rows : operands.a[0].columns;
   const auto slices = static_cast<int>(ceil_div(depth * sizeof(typename Kind::In), kTileRowBytes));
@@ -133,11 +132,15 @@ Launch bind_product(Operands<Kind::kPlanes, Kind::kOutPlanes> operands, const Ti
       .transform = transform,
       .out = out,
       .maps = {}};
+  const auto map_of = [&](const Matrix& operand, int box_rows) {
+    TensorMapSpec spec = batch_of_tiles(operand, box_rows);
+    spec.rounds_to_tf32 = std::is_same_v<typename Kind::In, float>;
+    spec.promotes_to_256_bytes = plan.fetches_two_slices;
+    return make_tensor_map(spec);
+  };
   for (int plane = 0; plane < Kind::kPlanes; ++plane) {
-    product.maps[0][plane] =
-        make_batch_map(operands.a[plane], kTransposedA ? hopper::kWarpgroupRows : plan.rows, kTf32);
-    product.maps[1][plane] =
-        make_batch_map(operands.b[plane], kTransposedB ? hopper::kWarpgroupRows : plan.columns, kTf32);
+    product.maps[0][plane] = map_of(operands.a[plane], kTransposedA ? hopper::kWarpgroupRows : plan.rows);
+    product.maps[1][plane] = map_of(operands.b[plane], kTransposedB ? hopper::kWarpgroupRows : plan.columns);
   }
   const auto kernel = kernel_for<Kind, Transform>(plan.frame);
   allow_shared_bytes(kernel, hopper::kMostSharedBytes);

@@ -95,4 +95,20 @@ std::vector<TilePlan> list_tilings(const Sizes& sizes, const Repertoire& reperto
   return plans;
 }
 
+std::vector<TilePlan> vary_traffic(const Sizes& sizes, const TilePlan& plan) {
+  const Tiled tiled{sizes, plan};
+  std::vector<TilePlan> plans;
+  for (const int patch_tiles : {plan.patch_tiles, plan.patch_tiles / 2, plan.patch_tiles * 2}) {
+    // A patch that is taller than the result is the same as a shorter one.
+    const int shorter = std::min(patch_tiles, plan.patch_tiles);
+    if (!plans.empty() && tiled.m() <= shorter * plan.frame.rows) continue;
+    for (const bool fetches_two_slices : {true, false}) {
+      TilePlan& varied = plans.emplace_back(plan);
+      varied.patch_tiles = patch_tiles;
+      varied.fetches_two_slices = fetches_two_slices;
+    }
+  }
+  return plans;
+}
+
 }  // namespace kb::gemm

@@ -99,8 +99,9 @@ struct TilePlan {
   int store_buffers = 1;  // of each warp: 1, 2 or 4
   bool inbox_reuses_stages = false;
   int blocks = 1;
-  int patch_tiles = 16;  // how far down a column of tiles the blocks go before the next
+  int patch_tiles = 8;  // how far down a column of tiles the blocks go before the next
   bool last_columns_first = false;
+  bool fetches_two_slices = true;  // into L2 at a time, which suits memory and can hold up a busy L2
 
   constexpr int chunks() const { return ceil_div(columns, kChunkColumns); }  // of a strip of one warp
   constexpr int sharing() const { return sharing_a * sharing_b; }
@@ -160,5 +161,8 @@ std::vector<TilePlan> list_tilings(const Sizes& sizes, const Repertoire& reperto
 // The tilings worth timing, likeliest first. A model, and no clock, says how all of them split K, so that a
 // shape gives the same bits on every run.
 std::vector<TilePlan> rank_tilings(const Sizes& sizes, const Repertoire& repertoire, int multiprocessors);
+
+// `plan`, and then the same tiling with other ways through memory.
+std::vector<TilePlan> vary_traffic(const Sizes& sizes, const TilePlan& plan);
 
 }  // namespace kb::gemm

@@ -15,10 +15,11 @@ struct TensorMapSpec {
   const void* data = nullptr;  // 16-byte aligned
   DType dtype = DType::bf16;   // not a packed one: describe those as u8
   std::vector<int64_t> extents{};
-  std::vector<int64_t> strides{};  // in elements; none means row-major
-  std::vector<int> box{};          // the extents of one copy
-  int swizzle_bytes = 0;           // 0, 32, 64 or 128
-  bool rounds_to_tf32 = false;     // as it loads f32. The tensor cores would only cut it
+  std::vector<int64_t> strides{};     // in elements; none means row-major
+  std::vector<int> box{};             // the extents of one copy
+  int swizzle_bytes = 0;              // 0, 32, 64 or 128
+  bool rounds_to_tf32 = false;        // as it loads f32. The tensor cores would only cut it
+  bool promotes_to_256_bytes = true;  // what L2 fetches on a miss
 };
 
 namespace detail {
@@ -76,7 +77,8 @@ inline CUtensorMap make_tensor_map(const TensorMapSpec& spec) {
       &map, spec.rounds_to_tf32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : detail::tensor_map_type(spec.dtype),
       static_cast<cuuint32_t>(axes), const_cast<void*>(spec.data), extents.data(), stride_bytes.data() + 1,
       box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, detail::tensor_map_swizzle(spec.swizzle_bytes),
-      CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+      spec.promotes_to_256_bytes ? CU_TENSOR_MAP_L2_PROMOTION_L2_256B : CU_TENSOR_MAP_L2_PROMOTION_NONE,
+      CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (status != CUDA_SUCCESS) {
     throw DeviceFault("the driver refused a tensor map (error ", status,
                       "): a box is at most 256 along each ",
