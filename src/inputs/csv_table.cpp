@@ -181,7 +181,9 @@ void fill_entry(TableEntry& entry, const Header& header, const Record& cells) {
       throw UsageError("'", printable(text), "' is in column ", i + 1, ", which has no heading");
     if (is_error_value(text) && !is_note_key(columns[i]))
       throw UsageError("column ", printable(columns[i]), " holds the spreadsheet error ", text);
-    if (i > 0 && header.rest.delimiter() == ',' && !cells[i].is_quoted && !is_reserved_key(columns[i - 1]))
+    const bool follows_size = i > 0 && !is_index_column(columns, i - 1) && !is_reserved_key(columns[i - 1]);
+    const bool is_label = is_reserved_key(columns[i]) && !is_note_key(columns[i]);
+    if (follows_size && !is_label && header.rest.delimiter() == ',' && !cells[i].is_quoted)
       refuse_thousands(concat(cells[i - 1].text, ',', text));
     entry.take(columns[i], text);
   }

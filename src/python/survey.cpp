@@ -31,7 +31,11 @@ Json ask_python(const std::string& python, const std::string& question, Json arg
   const Path request = folder.path() / "request.json";
   const Path answer = folder.path() / "answer.json";
   arguments["ask"] = question;
-  write_output(request, dump_json(arguments));
+  try {
+    write_output(request, arguments.dump());
+  } catch (const Json::type_error&) {
+    throw UsageError("the path of a Python file must be UTF-8: rename it or its folder");
+  }
 
   // A folder is a virtual or conda environment.
   std::error_code ignored;

@@ -29,8 +29,9 @@ bool tidy_for_next_row(const WorkerContext& context, const Row& row) {
 }  // namespace
 
 int serve_cases(const std::function<WorkerContext(const Json& setup)>& open) {
-  // Ctrl-C is the parent's to handle, and a hung kernel must not outlive it.
-  std::signal(SIGINT, SIG_IGN);
+  // Interrupts are the parent's to handle: Slurm signals a job's children first, which would read as a crash.
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) std::signal(signal, SIG_IGN);
+  // A hung kernel must not outlive the parent.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   prctl(PR_SET_NAME, "kbench-worker");
   // A child that kept this open would hide the worker's death.

@@ -120,6 +120,10 @@ def test_safetensors_may_have_white_space_first_many_tensors_and_any_path(fake, 
     assert time.monotonic() - started < 20
 
 
+def test_a_python_file_whose_path_is_not_utf8_is_refused_for_that(kbench):
+    assert "must be UTF-8" in kbench.refusal("list", "--problem", os.fsdecode(b"caf\xe9.py"))
+
+
 def test_sigterm_ends_the_compiles(fake, tmp_path):
     nvcc = tmp_path / "nvcc"
     nvcc.write_text(f"""#!/bin/sh

@@ -25,7 +25,8 @@ def night(fake, tmp_path):
         if shutil.which("chromium"):
             gate, red_rows = probe(
                 tmp_path / "nights/report.html",
-                'return [document.querySelector(".tile").textContent, document.querySelectorAll(".row .bad").length];',
+                """return [document.querySelector(".tile").textContent,
+                           document.querySelectorAll(".row .bad").length];""",
             )
             assert gate == f"{'failed' if status else 'passed'}the nightly gate, exit {status}"
             assert (red_rows > 0) == (status in (1, 4))

@@ -70,11 +70,13 @@ def test_a_year_of_nights_builds_and_opens_quickly(kbench, tmp_path):
 
 PLOTS = """
     const all = (selector) => [...document.querySelectorAll(selector)];
+    const texts = (selector) => all(selector).map((node) => node.textContent);
+    const lines = (chart) => chart.querySelectorAll(".line").length;
     return {titles: all(".plot h2").map((node) => node.firstChild.textContent.trim()),
-            charts: all(".charts svg").map((node) => [node.dataset.log, node.querySelectorAll(".line").length]),
-            cells: all(".cell").map((node) => node.textContent), best: all(".best").map((node) => node.textContent),
-            tiles: all(".tile").map((node) => node.textContent), maps: all("[aria-label='wrong elements']").length,
-            dots: [...new Set(all("#roofline circle").map((node) => node.getAttribute("fill")))].length,
+            charts: all(".charts svg").map((node) => [node.dataset.log, lines(node)]),
+            cells: texts(".cell"), best: texts(".best"), tiles: texts(".tile"),
+            maps: all("[aria-label='wrong elements']").length,
+            dots: new Set(all("#roofline circle").map((node) => node.getAttribute("fill"))).size,
             broken: all("svg").some((node) => node.outerHTML.includes("NaN"))};
 """
 
@@ -85,7 +87,10 @@ def test_a_sweep_gets_plots_and_each_implementation_its_own_mean(fake, tmp_path)
     seen = probe(tmp_path / "page.html", PLOTS)
     assert seen["titles"] == ["toy over N"]
     assert seen["charts"] == [["xy", 4], ["xy", 4], ["xy", 3]]
-    assert [tile.split(" over")[0] for tile in seen["tiles"][2:]] == ["2.50×toy tuned", "100.00×toy too_fast"]
+    assert [tile.split(" over")[0] for tile in seen["tiles"][2:]] == [
+        "2.50\u00d7toy tuned",
+        "100.00\u00d7toy too_fast",
+    ]
     assert (seen["dots"], seen["maps"], seen["broken"]) == (2, 5, False)
 
 
@@ -97,7 +102,7 @@ def test_a_sweep_over_two_macros_gets_a_heat_map(fake, tmp_path):
     (tmp_path / "in.json").write_text(json.dumps(result))
     fake("report", "in.json", "-o", "page.html")
     seen = probe(tmp_path / "page.html", PLOTS)
-    assert (seen["cells"], seen["best"]) == (["4", "0.1", "wrong", "4"], ["0.1"])
+    assert (seen["cells"], seen["best"]) == (["wrong", "4", "0.1", "4"], ["0.1"])
 
 
 def test_a_set_of_problems_gets_its_shares(fake, tmp_path):

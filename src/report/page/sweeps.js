@@ -118,7 +118,8 @@ function findMacroGrids(rows) {
 // Times, coloured by how near each is to the best.
 function heatMap(rows) {
   const [down, across] = Object.keys(macrosOf(rows[0]));
-  const [downs, acrosses] = [down, across].map((macro) => distinct(rows.map((row) => macrosOf(row)[macro])));
+  const [downs, acrosses] = [down, across].map((macro) =>
+    distinct(rows.map((row) => macrosOf(row)[macro])).sort((a, b) => a.localeCompare(b, "en", { numeric: true })));
   const [left, top, cellWidth, cellHeight] = [120, 36, 76, 28];
   const best = least(rows.filter((row) => row.kernel_us).map((row) => row.kernel_us));
   const chart = shape("svg", { width: left + cellWidth * acrosses.length, height: top + cellHeight * downs.length, role: "img", "aria-label": "heat map" });
