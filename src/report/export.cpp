@@ -1,6 +1,7 @@
 #include "report/export.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "base/json.h"
 #include "report/text_table.h"
@@ -119,8 +120,8 @@ void add_bencher(const Row& row, const Timing& timing, Json& json) {
       {"value", 1e3 * us}, {"lower_value", 1e3 * interval.low}, {"upper_value", 1e3 * interval.high}};
 }
 
-template <class Add>
-std::string timed_rows(const Result& result, Json json, const Add& add) {
+std::string timed_rows(const Result& result, Json json,
+                       const std::function<void(const Row&, const Timing&, Json&)>& add) {
   for (const Row& row : result.rows) {
     if (row.timing) add(row, *row.timing, json);
   }

@@ -144,7 +144,9 @@ def test_a_folder_of_problems_of_every_kind(anywhere, tmp_path):
     (tmp_path / "set").mkdir()
     for name, text in {**problems, "helper": "VALUE = 1"}.items():
         (tmp_path / f"set/{name}.py").write_text(text)
-    rows = anywhere.rows("--problem", "set", "--impl", "torch_eager", *BRIEF)
+    table = anywhere("--problem", "set", "--impl", "torch_eager", *BRIEF, "--json-out", "set.json").stdout
+    assert "torch_eager: 6 of 7 problems right (86%)" in table
+    rows = anywhere.read("set.json")["rows"]
     assert [(row["kernel"], row["status"]) for row in rows] == [
         (name, "unsupported" if "dropout" in name else "ok") for name in problems
     ]
