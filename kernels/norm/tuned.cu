@@ -97,8 +97,7 @@ struct Norm {
 #pragma unroll
         for (int i = 0; i < kCount; ++i) sum += words[w][i];
       }
-      summary.mean =
-          sizeof(T) == 4 ? sum / fmaxf(summary.count, 1) : sum * fast_reciprocal(fmaxf(summary.count, 1));
+      summary.mean = summary.count == 0 ? 0 : sum / summary.count;
     }
 #pragma unroll
     for (int w = 0; w < kWords; ++w) {
@@ -138,11 +137,8 @@ struct Norm {
     float values[kCount];
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
-      // 16-bit elements leave bits to spare, so the mean can be scaled before it is taken away.
-      const float normalised = kLayer && sizeof(T) == 2
-                                   ? fmaf(word[i], row.inverse_deviation, -row.mean * row.inverse_deviation)
-                                   : (word[i] - row.mean) * row.inverse_deviation;
-      values[i] = kLayer ? fmaf(normalised, own.gain[i], own.bias[i]) : normalised * own.gain[i];
+      values[i] = kLayer ? fmaf((word[i] - row.mean) * row.inverse_deviation, own.gain[i], own.bias[i])
+                         : word[i] * row.inverse_deviation * own.gain[i];
     }
     span.store(Word::from(values), static_cast<T*>(tensors.out));
   }
