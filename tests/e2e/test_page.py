@@ -103,6 +103,9 @@ def test_a_sweep_over_two_macros_gets_a_heat_map(fake, tmp_path):
     fake("report", "in.json", "-o", "page.html")
     seen = probe(tmp_path / "page.html", PLOTS)
     assert (seen["cells"], seen["best"]) == (["wrong", "4", "0.1", "4"], ["0.1"])
+    (summary,) = seen["tiles"][2:]
+    assert "mine+A=1+B=2" in summary
+    assert summary.endswith("best of 3 variants")
 
 
 def test_a_set_of_problems_gets_its_shares(fake, tmp_path):

@@ -8,7 +8,8 @@ const smallestSpeedup = least([0.55, ...rows.map((row) => row.speedup ?? 1)]) / 
 const largestSpeedup = 1.1 * most([2, ...rows.map((row) => row.speedup ?? 0)]);
 
 const sides = distinct([...rows.map((row) => row.impl), ...rows.map((row) => row.baseline)]);
-const colourOf = (impl) => `hsl(${(215 + 137.5 * sides.indexOf(impl)) % 360} 65% 50%)`;
+// The hues leave out red, which means a failure.
+const colourOf = (impl) => `hsl(${35 + ((180 + 107 * sides.indexOf(impl)) % 280)} 65% 50%)`;
 const labelOf = (row) => `${row.kernel} ${row.shape} ${row.impl}`;
 const variantOf = (row) => [row.baseline, row.timer, row.cache, ...(cards.length > 1 ? [row.card.name] : [])].join(", ");
 const time = (us) => us.toFixed(us < 100 ? 2 : us < 10000 ? 1 : 0);
@@ -86,9 +87,16 @@ function tilesOf(shown) {
   }
   const timed = shown.filter((row) => row.speedup && !row.absent);
   const scope = (row) => (row.from_problem && scores.length ? "problems" : row.kernel);
-  for (const own of groupBy(timed, (row) => [scope(row), row.impl, row.baseline, row.timer, row.cache, row.card.name]).slice(0, mostTiles)) {
-    const mean = Math.exp(own.reduce((sum, row) => sum + Math.log(row.speedup), 0) / own.length);
-    tiles.push(tile(`${mean.toFixed(2)}×`, `${scope(own[0])} ${own[0].impl} over ${variantOf(own[0])}: geometric mean of ${own.length}`));
+  const sourceOf = (row) => [scope(row), row.impl.split("+")[0], row.baseline, row.timer, row.cache, row.card.name];
+  const meanOf = (own) => Math.exp(own.reduce((sum, row) => sum + Math.log(row.speedup), 0) / own.length);
+  for (const source of groupBy(timed, sourceOf).slice(0, mostTiles)) {
+    // A --define sweep gets one tile: its best variant, of those that ran the most rows.
+    const variants = groupBy(source, (row) => [row.impl]).sort((a, b) => b.length - a.length || meanOf(b) - meanOf(a));
+    const own = variants[0];
+    const caption = [`${scope(own[0])} ${own[0].impl} over ${variantOf(own[0])}`];
+    if (own.length > 1) caption.push(`geometric mean of ${own.length}`);
+    if (variants.length > 1) caption.push(`best of ${variants.length} variants`);
+    tiles.push(tile(`${meanOf(own).toFixed(2)}×`, caption.join("; ")));
     tiles.at(-1).style.borderColor = colourOf(own[0].impl);
   }
   return tiles;
