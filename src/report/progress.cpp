@@ -28,7 +28,8 @@ void ProgressBar::advance() {
 
 void ProgressBar::show(std::string_view label) const {
   if (!visible_) return;
-  const size_t columns = line_width(STDERR_FILENO) == SIZE_MAX ? 80 : line_width(STDERR_FILENO);
+  const size_t known_width = line_width(STDERR_FILENO);
+  const size_t columns = known_width == SIZE_MAX ? 80 : known_width;
   std::cerr << concat('\r', progress_line(done_, total_, seconds_at_last_row_, label, columns - 1), "\x1b[K");
 }
 
