@@ -35,9 +35,15 @@ void launch_kernel(void (*kernel)(Parameters...), const LaunchShape& shape, Stre
 }
 
 template <class... Parameters>
-void allow_shared_bytes(void (*kernel)(Parameters...), size_t bytes) {
+void raise_shared_limit(void (*kernel)(Parameters...), size_t bytes) {
   check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(bytes)),
         "raising a kernel's shared memory");
+}
+
+// The same, with all that an SM has taken from its L1.
+template <class... Parameters>
+void allow_shared_bytes(void (*kernel)(Parameters...), size_t bytes) {
+  raise_shared_limit(kernel, bytes);
   // Two kernels can share an SM only if they agree on how its memory is divided.
   check(cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout,
                              cudaSharedmemCarveoutMaxShared),

@@ -1,49 +1,55 @@
 #include "common/rowwise.h"
 
-#include <algorithm>
 #include <bit>
 
-#include "common/tiling.h"
-
 namespace kb::rowwise {
+namespace {
 
-Plan deal(const Rows& rows, const Card& card, int words, int wanted_lanes, int most_lanes) {
+// With so many words a thread. The cluster grows until `passes` of about `wanted_lanes` hold the row.
+Plan deal(const Rows& rows, const Card& card, int words, int passes, int wanted_lanes, int most_lanes) {
   constexpr int kSmallBlock = 128;
-  const int64_t threads = ceil_div(rows.words(), words);
+  const int threads = std::max(ceil_div(rows.words(), words), rows.are_aligned() ? 1 : kLeastUnalignedLanes);
   Plan plan{.words = words};
   if (threads <= kWarp) {
-    plan.lanes = static_cast<int>(std::bit_ceil(static_cast<uint64_t>(threads)));
+    plan.lanes = static_cast<int>(std::bit_ceil(static_cast<unsigned>(threads)));
     plan.rows_per_block = kSmallBlock / plan.lanes;
     return plan;
   }
-  while (card.has_clusters && plan.cluster < kMostCluster && threads > int64_t{plan.cluster} * wanted_lanes)
+  while (card.has_clusters && plan.cluster < kMostCluster && threads > plan.cluster * passes * wanted_lanes)
     plan.cluster *= 2;
-  plan.lanes =
-      static_cast<int>(std::min<int64_t>(round_up(ceil_div(threads, plan.cluster), kWarp), most_lanes));
-  plan.passes = static_cast<int>(ceil_div(threads, plan.cluster * plan.lanes));
+  plan.passes = std::max(passes, ceil_div(threads, plan.cluster * most_lanes));
+  plan.lanes = round_up(ceil_div(threads, plan.cluster * plan.passes), kWarp);
+  plan.stashed_passes = std::min(plan.passes - 1, kMostStashBytes / (words * plan.lanes * kWordBytes));
   return plan;
 }
 
-// Few rows want many short threads, for latency. Many want several loads in flight from each thread, and
-// blocks small enough that some of an SM's are loading while others reduce.
-Plan choose_plan(const Rows& rows, const Card& card, int most_lanes) {
-  constexpr int64_t kResidentThreads = 1024;
-  constexpr int kWantedLanes = 512;
-  constexpr int kMostLanesOfShortThreads = 320;
+// Few rows want many short threads, for latency. Many want several loads in flight from each thread, unless a
+// small block can have a row to itself.
+int least_words_of_a_thread(const Rows& rows, bool are_few) {
+  const int words = rows.words();
+  if (!rows.are_aligned()) return words > 4 * kWarp && words <= 10 * kWarp ? 2 : 4;
+  if (are_few) return 1;
+  if (words > 2 * kWarp) return words <= 4 * kWarp ? 1 : words <= 20 * kWarp ? 2 : 4;
   // Fewer would leave a row's threads short of a whole 128-byte line in each load.
-  constexpr int kLeastLanes = 8;
-  const bool are_few = rows.count * rows.words() < 2 * card.multiprocessors * kResidentThreads;
-  int least_words = rows.are_aligned() && are_few ? 1 : 4;
-  while (rows.are_aligned() && least_words > 1 && rows.words() < kLeastLanes * least_words) least_words /= 2;
-  if (rows.are_aligned() && rows.words() > 2 * kWarp && rows.words() <= 2 * kMostLanesOfShortThreads)
-    least_words = std::min(least_words, 2);
-  // An operation that is short of registers does better in a cluster than with longer threads.
-  const bool prefers_clusters = are_few || most_lanes <= kWantedLanes;
-  for (int words = least_words; words < 8; words *= 2) {
-    const Plan plan = deal(rows, card, words, kWantedLanes, most_lanes);
-    if (plan.passes == 1 && (plan.cluster == 1 || prefers_clusters)) return plan;
+  constexpr unsigned kLeastLanes = 8;
+  return static_cast<int>(std::bit_floor(std::clamp(words / kLeastLanes, 1U, 4U)));
+}
+
+}  // namespace
+
+// Blocks stay small enough that some of an SM's are loading while others reduce.
+Plan choose_plan(const Rows& rows, const Card& card, const Budget& budget) {
+  constexpr int64_t kResidentThreads = 1024;
+  constexpr int kWantedLanesOfFewRows = 512;
+  const bool are_few = int64_t{rows.count} * rows.words() < 2 * card.multiprocessors * kResidentThreads;
+  const int wanted_lanes = are_few ? kWantedLanesOfFewRows : budget.most_lanes / 2;
+  for (int words = least_words_of_a_thread(rows, are_few); words <= std::max(4, budget.pass_words);
+       words *= 2) {
+    const Plan plan = deal(rows, card, words, 1, wanted_lanes, budget.most_lanes);
+    if (plan.passes == 1 && (plan.cluster == 1 || are_few)) return plan;
   }
-  return deal(rows, card, 8, kWantedLanes, most_lanes);
+  return deal(rows, card, budget.pass_words, budget.wanted_passes, budget.wanted_pass_lanes,
+              budget.most_lanes);
 }
 
 }  // namespace kb::rowwise

@@ -1,16 +1,16 @@
-// Reduces each row and rewrites it, bound by memory: a row is read once, and waits in registers while it is
-// reduced.
+// Reduces each row and rewrites it, bound by memory: a row is read once, and waits in registers and then in
+// shared memory while it is reduced.
 //
 // A warp or less takes a narrow row, a block a wider one, and from sm_90 on a cluster the widest. Threads
 // summarise their own elements first, so that a row needs only one barrier. Words lie on 16-byte boundaries
-// of the tensor, wherever a row starts, so rows of any width move in whole words but for their two ends.
+// of the tensor, wherever a row starts. The few elements at a row's two ends take a thread each.
 //
-// An Operation has:
+// An Operation has these, for spans of a word or of one element:
+// - kBudget.
 // - Summary: floats with a static merge(a, b) and over_lanes(n). Summary{} is of no elements.
-// - Loaded and load(span), which issues the loads of a word.
-// - mask(loaded, span): that word, with the elements outside the row made harmless.
+// - load(span), which issues the loads, and hold(loaded, span), the word to keep. An empty span loads zeros.
 // - summarise(words, span_of), and finish(summary).
-// - Parameters and parameters(span): the kParameterWords more that a word needs, such as its gains.
+// - parameters(span): the kParameterWords more that a word needs, such as its gains.
 // - store(span, word, parameters, finished).
 #pragma once
 
@@ -22,66 +22,36 @@
 
 namespace kb::rowwise {
 
-// One word of a row. With aligned rows it lies wholly inside or outside.
-template <class T, bool kAligned>
+// Neighbouring elements of a row, which lie wholly inside it or are empty.
+template <class T, int kElements, bool kAlignedRows>
 struct Span {
-  static constexpr int kCount = kWordBytes / sizeof(T);
+  static constexpr int kCount = kElements;
   using Word = Pack<T, kCount>;
 
   int64_t row;
-  int column;  // of its first element, which may lie in the row before
+  int column;
   int width;
-  int64_t tensor_elements;
 
-  __device__ int64_t offset() const { return row * width + column; }
-  __device__ bool has(int i) const { return kAligned || (column + i >= 0 && column + i < width); }
   __device__ bool is_empty() const { return column >= width; }
-  __device__ bool is_whole() const { return kAligned || (column >= 0 && column + kCount <= width); }
-  __device__ int count() const {
-    if (is_empty()) return 0;
-    return kAligned ? kCount : min(column + kCount, width) - max(column, 0);
-  }
+  __device__ Word load(const T* tensor) const { return Word::load(tensor + row * width + column); }
+  __device__ void store(const Word& word, T* tensor) const { word.store(tensor + row * width + column); }
 
-  __device__ Word load(const T* tensor) const {
-    if (kAligned || offset() + kCount <= tensor_elements) return Word::load(tensor + offset());
-    return gather(tensor + offset());
-  }
-
-  // From a vector as wide as the row, whose words are aligned differently.
+  // From a vector as wide as the row, whose words may be aligned differently.
   __device__ Word load_by_column(const T* vector) const {
-    if constexpr (kAligned) return Word::load_constant(vector + column);
-    if (column < 0 || column + 2 * kCount > width) return gather(vector + column);
-    const T* aligned = vector + column / kCount * kCount;
-    return shifted(Word::load_constant(aligned).words[0], Word::load_constant(aligned + kCount).words[0],
-                   static_cast<unsigned>(column % kCount * sizeof(T)));
-  }
-
-  __device__ void store(const Word& word, T* tensor) const {
-    if (is_whole()) return word.store(tensor + offset());
+    if constexpr (kAlignedRows || kCount == 1) {
+      return Word::load_constant(vector + column);
+    } else {
+      const unsigned bytes = column * sizeof(T) % sizeof(uint2);
+      const auto* first = reinterpret_cast<const uint2*>(vector) + column / (kCount / 2);
+      const uint2 loaded[3] = {__ldg(first), __ldg(first + 1), __ldg(first + 2)};
+      uint32_t all[6];
+      memcpy(all, loaded, sizeof all);
+      // Indexing registers by a variable would move them to memory.
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) {
-      if (has(i)) tensor[offset() + i] = T(word[i]);
+      for (int i = 0; i < 5; ++i) all[i] = bytes >= 4 ? all[i + 1] : all[i];
+      const auto part = [&](int i) { return __funnelshift_r(all[i], all[i + 1], bytes % 4 * 8); };
+      return {{{part(0), part(1), part(2), part(3)}}};
     }
-  }
-
- private:
-  __device__ Word gather(const T* first) const {
-    float values[kCount];
-#pragma unroll
-    for (int i = 0; i < kCount; ++i) values[i] = has(i) ? float(first[i]) : 0;
-    return Word::from(values);
-  }
-
-  // The 16 bytes that start `bytes` into these 32. Indexing registers by a variable would move them to
-  // memory.
-  __device__ static Word shifted(uint4 low, uint4 high, unsigned bytes) {
-    uint32_t all[8] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
-#pragma unroll
-    for (int i = 0; i < 6; ++i) all[i] = (bytes & 8) != 0 ? all[i + 2] : all[i];
-#pragma unroll
-    for (int i = 0; i < 5; ++i) all[i] = (bytes & 4) != 0 ? all[i + 1] : all[i];
-    const auto part = [&](int i) { return __funnelshift_r(all[i], all[i + 1], bytes % 4 * 8); };
-    return {{{part(0), part(1), part(2), part(3)}}};
   }
 };
 
@@ -89,8 +59,10 @@ struct Span {
 // earlier, in twice the registers.
 template <class Word>
 __device__ Word still_packed(Word word) {
-  uint4& bits = word.words[0];
-  asm volatile("" : "+r"(bits.x), "+r"(bits.y), "+r"(bits.z), "+r"(bits.w));
+  if constexpr (sizeof word == kWordBytes) {
+    uint4& bits = word.words[0];
+    asm volatile("" : "+r"(bits.x), "+r"(bits.y), "+r"(bits.z), "+r"(bits.w));
+  }
   return word;
 }
 
@@ -130,6 +102,7 @@ __device__ Summary merge_row(Summary own, unsigned cluster, unsigned rank) {
     blocks.sync();
 #endif
   }
+  if (kBlockIsRow && warps <= 4) return (lane % 4 < warps ? of_warps[lane % 4] : Summary{}).over_lanes(4);
   if (kBlockIsRow) return (lane < warps ? of_warps[lane] : Summary{}).over_lanes(kWarp);
   // Every run of `lanes` lanes does the same work, so that all end with the whole.
   const unsigned count = cluster * warps;
@@ -140,89 +113,146 @@ __device__ Summary merge_row(Summary own, unsigned cluster, unsigned rank) {
   return all.over_lanes(lanes);
 }
 
+// A thread's share of a row at one time. `span_of(i)` says where its word i lies.
+template <class Operation, class OwnSpan, int kWords, bool kLoadsParametersEarly>
+struct Share {
+  const Operation& operation;
+  typename OwnSpan::Word words[kWords];
+  decltype(operation.parameters(OwnSpan{})) parameters[kWords];
+
+  template <class SpanOf>
+  __device__ __forceinline__ void load(const SpanOf& span_of) {
+    decltype(operation.load(OwnSpan{})) loaded[kWords] = {};
+#pragma unroll
+    for (int i = 0; i < kWords; ++i) {
+      if (span_of(i).is_empty()) continue;
+      loaded[i] = operation.load(span_of(i));
+      if (kLoadsParametersEarly) parameters[i] = operation.parameters(span_of(i));
+    }
+#pragma unroll
+    for (int i = 0; i < kWords; ++i) words[i] = operation.hold(loaded[i], span_of(i));
+  }
+
+  template <class SpanOf, class Finished>
+  __device__ __forceinline__ void store(const SpanOf& span_of, const Finished& finished) const {
+#pragma unroll
+    for (int i = 0; i < kWords; ++i) {
+      if (span_of(i).is_empty()) continue;
+      operation.store(span_of(i), words[i],
+                      kLoadsParametersEarly ? parameters[i] : operation.parameters(span_of(i)), finished);
+    }
+  }
+};
+
 struct Geometry {
   int rows;
   int width;
+  int words;
   int cluster;
   int passes;
+  int stashed_passes;
 };
 
-// kBlockIsRow promises a row for each block of several warps. The shorter code shows on small and narrow
-// rows.
-template <class T, int kWords, bool kAligned, bool kBlockIsRow, class Operation>
-__global__ void __launch_bounds__(Operation::kMostLanes)
+// With a row for each block of several warps the code is shorter, which shows on small and narrow rows.
+enum class Deal { block_is_row, one_pass, passes };
+
+template <class T, int kWords, bool kAligned, Deal kDeal, class Operation>
+__global__ void __launch_bounds__(Operation::kBudget.most_lanes)
     transform_rows(Geometry geometry, Operation operation) {
-  using OwnSpan = Span<T, kAligned>;
+  constexpr int kCount = kWordBytes / sizeof(T);
+  constexpr bool kBlockIsRow = kDeal == Deal::block_is_row;
   // Where latency counts there are registers to spare, so nothing is left to load after the barrier.
-  constexpr bool kLoadsParametersEarly = kWords * Operation::kParameterWords <= 2;
-  const auto [rows, width, any_cluster, all_passes] = geometry;
-  const int cluster = kBlockIsRow ? 1 : any_cluster;
-  const int passes = kWords == 8 ? all_passes : 1;
+  constexpr bool kLoadsParametersEarly = kDeal != Deal::passes && kWords * Operation::kParameterWords <= 2;
+  using Summary = typename Operation::Summary;
+  using WordSpan = Span<T, kCount, kAligned>;
+  using EndSpan = Span<T, 1, kAligned>;
+  extern __shared__ uint4 stash[];
+  const int width = geometry.width;
+  const int cluster = kBlockIsRow ? 1 : geometry.cluster;
+  const int passes = kDeal == Deal::passes ? geometry.passes : 1;
+  const int stashed_passes = kDeal == Deal::passes ? geometry.stashed_passes : 0;
 #if __CUDA_ARCH__ >= 900
   if (cluster > 1) asm volatile("barrier.cluster.arrive.relaxed.aligned;" : : : "memory");
 #endif
   const unsigned rank = blockIdx.x & (cluster - 1);
   const int64_t row = kBlockIsRow ? blockIdx.x : table_row();
-  const int lead = kAligned ? 0 : static_cast<int>(row * width % OwnSpan::kCount);
-  const auto span = [&](int pass, int word) {
-    const unsigned index = ((pass * cluster + rank) * kWords + word) * blockDim.x + threadIdx.x;
-    return OwnSpan{row, kBlockIsRow || row < rows ? static_cast<int>(index) * OwnSpan::kCount - lead : width,
-                   width, int64_t{rows} * width};
+  const bool has_row = kBlockIsRow || row < geometry.rows;
+  const int head = kAligned ? 0 : static_cast<int>(-row * width & (kCount - 1));  // before the first word
+  const auto spans_of = [&](int pass) {
+    return [&, pass](int word) {
+      const int index =
+          static_cast<int>(((pass * cluster + rank) * kWords + word) * blockDim.x + threadIdx.x);
+      return WordSpan{row, has_row && (kAligned || index < geometry.words) ? head + index * kCount : width,
+                      width};
+    };
+  };
+  const auto end_span = [&](int /*word*/) {
+    const auto own = static_cast<int>(threadIdx.x);
+    return EndSpan{row, !has_row ? width : own < head ? own : own + geometry.words * kCount, width};
+  };
+  const auto stashed = [&](int pass, int word) -> uint4& {
+    return stash[(pass * kWords + word) * blockDim.x + threadIdx.x];
   };
 
-  typename OwnSpan::Word words[kWords];
-  typename Operation::Parameters parameters[kWords];
-  const auto load = [&](int pass) {
-    typename Operation::Loaded loaded[kWords] = {};
-#pragma unroll
-    for (int i = 0; i < kWords; ++i) {
-      if (span(pass, i).is_empty()) continue;
-      loaded[i] = operation.load(span(pass, i));
-      if (kLoadsParametersEarly) parameters[i] = operation.parameters(span(pass, i));
-    }
-#pragma unroll
-    for (int i = 0; i < kWords; ++i) words[i] = operation.mask(loaded[i], span(pass, i));
-  };
-
-  typename Operation::Summary summary;
+  Share<Operation, WordSpan, kWords, kLoadsParametersEarly> share{operation, {}, {}};
+  Share<Operation, EndSpan, 1, false> end{operation, {}, {}};
+  const bool has_ends = !kAligned && rank == 0 && threadIdx.x < kLeastUnalignedLanes;
+  if (has_ends) end.load(end_span);
+  Summary summary;
 #pragma unroll 1
   for (int pass = 0; pass < passes; ++pass) {
-    load(pass);
-    const auto own = operation.summarise(words, [&](int i) { return span(pass, i); });
-    summary = pass == 0 ? own : Operation::Summary::merge(summary, own);
+    share.load(spans_of(pass));
+    const Summary own = operation.summarise(share.words, spans_of(pass));
+    summary = pass == 0 ? own : Summary::merge(summary, own);
+    if (pass >= stashed_passes) continue;
+#pragma unroll
+    for (int i = 0; i < kWords; ++i) stashed(pass, i) = share.words[i].words[0];
   }
+  if (has_ends) summary = Summary::merge(summary, operation.summarise(end.words, end_span));
+
   const auto finished = operation.finish(merge_row<kBlockIsRow>(summary, cluster, rank));
   // Backwards, since the last pass is still in registers and the one before it is likeliest to be in L2.
 #pragma unroll 1
   for (int pass = passes - 1; pass >= 0; --pass) {
-    if (pass < passes - 1) load(pass);
+    if (pass < stashed_passes) {
 #pragma unroll
-    for (int i = 0; i < kWords; ++i) {
-      if (span(pass, i).is_empty()) continue;
-      operation.store(span(pass, i), words[i],
-                      kLoadsParametersEarly ? parameters[i] : operation.parameters(span(pass, i)), finished);
+      for (int i = 0; i < kWords; ++i) share.words[i].words[0] = stashed(pass, i);
+    } else if (pass < passes - 1) {
+      share.load(spans_of(pass));
     }
+    share.store(spans_of(pass), finished);
   }
+  if (has_ends) end.store(end_span, finished);
+}
+
+template <class T, bool kAligned, class Operation>
+auto kernel_for(const Plan& plan) {
+  constexpr int kPassWords = Operation::kBudget.pass_words;
+  if (plan.passes > 1 || plan.words == 8)
+    return transform_rows<T, kPassWords, kAligned, Deal::passes, Operation>;
+  if (plan.block_is_row() && plan.words == 2)
+    return transform_rows<T, 2, kAligned, Deal::block_is_row, Operation>;
+  if constexpr (kAligned) {
+    if (plan.block_is_row()) return transform_rows<T, 1, true, Deal::block_is_row, Operation>;
+    if (plan.words == 1) return transform_rows<T, 1, true, Deal::one_pass, Operation>;
+    if (plan.words == 2) return transform_rows<T, 2, true, Deal::one_pass, Operation>;
+  }
+  return transform_rows<T, 4, kAligned, Deal::one_pass, Operation>;
 }
 
 template <class T, class Operation>
 void launch_rows(const Rows& rows, const Operation& operation, const Plan& plan, Stream stream) {
+  const auto kernel =
+      rows.are_aligned() ? kernel_for<T, true, Operation>(plan) : kernel_for<T, false, Operation>(plan);
   LaunchShape shape =
       table_launch(int64_t{plan.cluster} * plan.lanes, rows.count, {plan.lanes, plan.rows_per_block});
+  if (plan.block_is_row()) shape.grid = rows.count;
   if (plan.cluster > 1) shape.cluster = plan.cluster;
-  const Geometry geometry{rows.count, rows.width, plan.cluster, plan.passes};
-  const auto launch = [&](auto kernel) { launch_kernel(kernel, shape, stream, geometry, operation); };
-  if (!rows.are_aligned()) {
-    with_constant<4, 8>(plan.words,
-                        [&](auto words) { launch(transform_rows<T, words, false, false, Operation>); });
-  } else if (plan.words <= 2 && plan.cluster == 1 && plan.lanes > kWarp) {
-    shape.grid = rows.count;
-    with_constant<1, 2>(plan.words,
-                        [&](auto words) { launch(transform_rows<T, words, true, true, Operation>); });
-  } else {
-    with_constant<1, 2, 4, 8>(plan.words,
-                              [&](auto words) { launch(transform_rows<T, words, true, false, Operation>); });
-  }
+  shape.shared_bytes = plan.stash_bytes();
+  if (shape.shared_bytes > 0) raise_shared_limit(kernel, kMostStashBytes);
+  const Geometry geometry{rows.count,   rows.width,  rows.words(),
+                          plan.cluster, plan.passes, plan.stashed_passes};
+  launch_kernel(kernel, shape, stream, geometry, operation);
 }
 
 }  // namespace kb::rowwise

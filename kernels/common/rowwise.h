@@ -1,12 +1,17 @@
 // How threads are dealt to rows, for operations that reduce each row and then rewrite it.
 #pragma once
 
+#include <algorithm>
+
+#include "common/tiling.h"
 #include "kbench/dtype.h"
 
 namespace kb::rowwise {
 
 constexpr int kWordBytes = 16;
 constexpr int kMostCluster = 8;
+constexpr int kLeastUnalignedLanes = 16;   // one for each element of the two ends
+constexpr int kMostStashBytes = 92 << 10;  // which every card gives a block
 // Columns are counted in 32 bits, with room for those of a last pass that lie past the row.
 constexpr int kMostWidth = 1 << 30;
 
@@ -17,23 +22,34 @@ struct Rows {
 
   int per_word() const { return kWordBytes / static_cast<int>(size_of(dtype)); }
   bool are_aligned() const { return width % per_word() == 0; }
-  // The most words that one row touches.
-  int64_t words() const {
-    return ceil_div(int64_t{width} + (are_aligned() ? 0 : per_word() - 1), per_word());
-  }
+  // An unaligned row leaves one more to its ends, so that no word's gains reach past their vector.
+  int words() const { return are_aligned() ? width / per_word() : std::max(width / per_word() - 1, 0); }
+};
+
+// What suits an operation's registers and arithmetic. A row too wide for one block is taken in passes.
+struct Budget {
+  int most_lanes = 1024;
+  int pass_words = 8;
+  int wanted_pass_lanes = 512;
+  int wanted_passes = 1;
 };
 
 // It depends on nothing but the shape and the kind of card, so a shape gives the same bits on every run.
 struct Plan {
-  int words = 4;   // that a thread holds at a time: 1, 2, 4 or 8, and at least 4 for unaligned rows
+  int words = 4;   // that a thread holds at a time: 1, 2, 4 or 8
   int lanes = 32;  // threads of a block that share a row: a power of two up to 32, or a multiple of 32
   int rows_per_block = 1;  // more than one only when a warp or less has a row
   int cluster = 1;         // blocks that share a row
-  int passes = 1;          // more than one when the row does not fit their registers, and is read twice
+  int passes = 1;          // more than one when the row does not fit their registers
+  int stashed_passes = 0;  // that wait in shared memory. The others, but for the last, are read twice
+
+  bool block_is_row() const { return words <= 2 && lanes > kWarp && cluster == 1 && passes == 1; }
+  int stash_bytes() const { return stashed_passes * words * lanes * kWordBytes; }
 
   std::string text() const {
     return concat(words, " words a thread, ", lanes, " threads x ", cluster, " blocks a row",
-                  passes > 1 ? ", read twice" : "");
+                  passes > 1 ? concat(", ", passes, " passes") : "",
+                  stashed_passes < passes - 1 ? ", read twice" : "");
   }
 };
 
@@ -42,8 +58,6 @@ struct Card {
   bool has_clusters = false;
 };
 
-// With so many words a thread, and blocks of about `wanted_lanes` unless the row needs up to `most_lanes`.
-Plan deal(const Rows& rows, const Card& card, int words, int wanted_lanes, int most_lanes);
-Plan choose_plan(const Rows& rows, const Card& card, int most_lanes);
+Plan choose_plan(const Rows& rows, const Card& card, const Budget& budget);
 
 }  // namespace kb::rowwise

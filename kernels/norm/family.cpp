@@ -54,7 +54,7 @@ Launch bind_reference(const Call& call) {
 Plan plan_tuned(const Call& row) {
   const Sizes sizes = sizes_of(row.dims());
   const rowwise::Plan plan = rowwise::choose_plan(sizes.rows, {row.multiprocessors(), row.capability() >= 90},
-                                                  most_lanes(row.flag("residual")));
+                                                  budget(row.flag("residual")));
   const auto bind = [=](const Call& call) -> Launch {
     return [=, tensors = tensors_of(call), stream = call.stream()] {
       launch_tuned(sizes, tensors, plan, stream);

@@ -7,7 +7,10 @@
 namespace kb::norm {
 
 // A residual's kernel loads two rows at once, and needs twice the registers.
-constexpr int most_lanes(bool has_residual) { return has_residual ? 512 : 1024; }
+constexpr rowwise::Budget budget(bool has_residual) {
+  return has_residual ? rowwise::Budget{.most_lanes = 512, .pass_words = 2, .wanted_passes = 2}
+                      : rowwise::Budget{};
+}
 
 struct Sizes {
   rowwise::Rows rows;

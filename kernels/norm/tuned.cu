@@ -42,16 +42,16 @@ struct Moments {
 
 template <class T, bool kLayer, bool kResidual>
 struct Norm {
-  static constexpr int kMostLanes = most_lanes(kResidual);
-  static constexpr int kCount = rowwise::kWordBytes / sizeof(T);
+  static constexpr rowwise::Budget kBudget = budget(kResidual);
   static constexpr int kParameterWords = kLayer ? 2 : 1;
-  using Word = Pack<T, kCount>;
   using Summary = std::conditional_t<kLayer, Moments, Squares>;
 
+  template <class Word>
   struct Loaded {
     Word x;
     Word residual;
   };
+  template <class Word>
   struct Parameters {
     Word gain;
     Word bias;
@@ -65,35 +65,32 @@ struct Norm {
   float inverse_width;
   float eps;
 
-  template <class Span>
-  __device__ Loaded load(const Span& span) const {
+  template <class Span, class Word = typename Span::Word>
+  __device__ Loaded<Word> load(const Span& span) const {
     return {span.load(static_cast<const T*>(tensors.x)),
             kResidual ? span.load(static_cast<const T*>(tensors.residual)) : Word{}};
   }
 
-  template <class Span>
-  __device__ Word mask(const Loaded& loaded, const Span& span) const {
-    Word word = loaded.x;
-    float values[kCount];
+  template <class Word, class Span>
+  __device__ Word hold(const Loaded<Word>& loaded, const Span& /*span*/) const {
     if constexpr (kResidual) {
+      float values[Span::kCount];
 #pragma unroll
-      for (int i = 0; i < kCount; ++i) values[i] = loaded.x[i] + loaded.residual[i];
-      word = Word::from(values);
+      for (int i = 0; i < Span::kCount; ++i) values[i] = loaded.x[i] + loaded.residual[i];
+      return Word::from(values);
+    } else {
+      return loaded.x;
     }
-    if (span.is_whole()) return word;
-#pragma unroll
-    for (int i = 0; i < kCount; ++i) values[i] = span.has(i) ? word[i] : 0;
-    return Word::from(values);
   }
 
-  template <int kWords, class SpanOf>
-  __device__ Summary summarise(const Word (&words)[kWords], const SpanOf& span_of) const {
+  template <int kCount, int kWords, class SpanOf>
+  __device__ Summary summarise(const Pack<T, kCount> (&words)[kWords], const SpanOf& span_of) const {
     Summary summary;
     if constexpr (kLayer) {
       float sum = 0;
 #pragma unroll
       for (int w = 0; w < kWords; ++w) {
-        summary.count += static_cast<float>(span_of(w).count());
+        if (!span_of(w).is_empty()) summary.count += kCount;
 #pragma unroll
         for (int i = 0; i < kCount; ++i) sum += words[w][i];
       }
@@ -101,26 +98,17 @@ struct Norm {
     }
 #pragma unroll
     for (int w = 0; w < kWords; ++w) {
-      const auto span = span_of(w);
-      const Word word = rowwise::still_packed(words[w]);
-      const auto add = [&](int i) {
+      if (kLayer && span_of(w).is_empty()) continue;
+      const auto word = rowwise::still_packed(words[w]);
+#pragma unroll
+      for (int i = 0; i < kCount; ++i)
         summary.squares = fmaf(word[i] - summary.mean, word[i] - summary.mean, summary.squares);
-      };
-      if (!kLayer || span.count() == kCount) {
-#pragma unroll
-        for (int i = 0; i < kCount; ++i) add(i);
-      } else if (!span.is_empty()) {
-#pragma unroll
-        for (int i = 0; i < kCount; ++i) {
-          if (span.has(i)) add(i);
-        }
-      }
     }
     return summary;
   }
 
-  template <class Span>
-  __device__ Parameters parameters(const Span& span) const {
+  template <class Span, class Word = typename Span::Word>
+  __device__ Parameters<Word> parameters(const Span& span) const {
     return {span.load_by_column(static_cast<const T*>(tensors.gain)),
             kLayer ? span.load_by_column(static_cast<const T*>(tensors.bias)) : Word{}};
   }
@@ -129,14 +117,14 @@ struct Norm {
     return {summary.mean, rsqrtf(summary.squares * inverse_width + eps)};
   }
 
-  template <class Span>
-  __device__ void store(const Span& span, const Word& held, const Parameters& own,
+  template <class Span, class Word>
+  __device__ void store(const Span& span, const Word& held, const Parameters<Word>& own,
                         const Finished& row) const {
     const Word word = rowwise::still_packed(held);
     if constexpr (kResidual) span.store(word, static_cast<T*>(tensors.residual));
-    float values[kCount];
+    float values[Span::kCount];
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) {
+    for (int i = 0; i < Span::kCount; ++i) {
       values[i] = kLayer ? fmaf((word[i] - row.mean) * row.inverse_deviation, own.gain[i], own.bias[i])
                          : word[i] * row.inverse_deviation * own.gain[i];
     }

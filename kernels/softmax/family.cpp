@@ -36,7 +36,7 @@ Launch bind_reference(const Call& call) {
 Plan plan_tuned(const Call& row) {
   const Sizes sizes = sizes_of(row.dims());
   const rowwise::Plan plan =
-      rowwise::choose_plan(sizes.rows, {row.multiprocessors(), row.capability() >= 90}, kMostLanes);
+      rowwise::choose_plan(sizes.rows, {row.multiprocessors(), row.capability() >= 90}, kBudget);
   const auto bind = [=](const Call& call) -> Launch {
     return [=, x = call.tensor("x"), out = call.tensor("out"), stream = call.stream()] {
       launch_tuned(sizes, x, out, plan, stream);

@@ -5,7 +5,7 @@
 
 namespace kb::softmax {
 
-constexpr int kMostLanes = 1024;
+constexpr rowwise::Budget kBudget{.wanted_pass_lanes = 256, .wanted_passes = 2};
 
 struct Sizes {
   rowwise::Rows rows;

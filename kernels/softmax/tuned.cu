@@ -15,6 +15,11 @@ namespace {
 // The difference comes first, so that it is exact where it matters.
 __device__ float exp_below(float value, float top) { return fast_exp2((value - top) * kLog2E); }
 
+template <class T>
+__device__ float largest(const Pack<T, 1> (&element)[1]) {
+  return element[0][0];
+}
+
 // 16-bit elements are compared two at a time, without unpacking them.
 template <class T, int kCount, int kWords>
 __device__ float largest(const Pack<T, kCount> (&words)[kWords]) {
@@ -56,11 +61,8 @@ struct ExponentialSum {
 
 template <class T>
 struct Softmax {
-  static constexpr int kMostLanes = softmax::kMostLanes;
-  static constexpr int kCount = rowwise::kWordBytes / sizeof(T);
+  static constexpr rowwise::Budget kBudget = softmax::kBudget;
   static constexpr int kParameterWords = 0;
-  using Word = Pack<T, kCount>;
-  using Loaded = Word;
   using Summary = ExponentialSum;
   struct Parameters {};
 
@@ -68,28 +70,28 @@ struct Softmax {
   const T* x;
   T* out;
 
-  template <class Span>
-  __device__ Loaded load(const Span& span) const {
+  template <class Span, class Word = typename Span::Word>
+  __device__ Word load(const Span& span) const {
     return span.column < sizes.seen(span.row) ? span.load(x) : Word{};
   }
 
-  template <class Span>
-  __device__ Word mask(const Loaded& word, const Span& span) const {
-    const int64_t seen = sizes.seen(span.row) - span.column;
-    if (span.is_whole() && seen >= kCount) return word;
-    float values[kCount];
+  template <class Word, class Span>
+  __device__ Word hold(const Word& word, const Span& span) const {
+    const int seen = sizes.seen(span.row) - span.column;
+    if (seen >= Span::kCount) return word;
+    float values[Span::kCount];
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) values[i] = span.has(i) && i < seen ? word[i] : -INFINITY;
+    for (int i = 0; i < Span::kCount; ++i) values[i] = i < seen ? word[i] : -INFINITY;
     return Word::from(values);
   }
 
-  template <int kWords, class SpanOf>
-  __device__ Summary summarise(const Word (&words)[kWords], const SpanOf& /*span_of*/) const {
+  template <int kCount, int kWords, class SpanOf>
+  __device__ Summary summarise(const Pack<T, kCount> (&words)[kWords], const SpanOf& /*span_of*/) const {
     Summary summary;
     summary.top = fmaxf(summary.top, largest(words));
 #pragma unroll
-    for (const Word& held : words) {
-      const Word word = rowwise::still_packed(held);
+    for (const auto& held : words) {
+      const auto word = rowwise::still_packed(held);
 #pragma unroll
       for (int i = 0; i < kCount; ++i) summary.sum += exp_below(word[i], summary.top);
     }
@@ -110,16 +112,16 @@ struct Softmax {
     return {summary.top, sizes.log ? logf(summary.sum) : 1 / summary.sum};
   }
 
-  template <class Span>
+  template <class Span, class Word>
   __device__ void store(const Span& span, const Word& held, Parameters /*none*/, const Finished& row) const {
     const Word word = rowwise::still_packed(held);
-    float values[kCount];
+    float values[Span::kCount];
     if (sizes.log) {
 #pragma unroll
-      for (int i = 0; i < kCount; ++i) values[i] = word[i] - row.top - row.log_or_reciprocal;
+      for (int i = 0; i < Span::kCount; ++i) values[i] = word[i] - row.top - row.log_or_reciprocal;
     } else {
 #pragma unroll
-      for (int i = 0; i < kCount; ++i) values[i] = exp_below(word[i], row.top) * row.log_or_reciprocal;
+      for (int i = 0; i < Span::kCount; ++i) values[i] = exp_below(word[i], row.top) * row.log_or_reciprocal;
     }
     span.store(Word::from(values), out);
   }

@@ -1,7 +1,8 @@
 // norm and softmax: their limits against subtly wrong kernels, and their plans.
 #include <numeric>
 
-#include "common/rowwise.h"
+#include "norm/norm.h"
+#include "softmax/softmax.h"
 #include "support/rows.h"
 
 namespace kbench::testing {
@@ -71,18 +72,28 @@ TEST(Softmax, LimitWantsEveryElementTheMaximumAndTheMask) {
   EXPECT_TRUE(is_wrong(check_softmax("causal=1", Flaw::mask_off_by_one), "out[0,"));
 }
 
-TEST(RowPlans, CoverEveryRowWithWholeWarps) {
-  for (const int count : {1, 16, 100'000}) {
-    for (const int width : {1, 7, 64, 257, 768, 4096, 50'257, 200'000, 3'000'001, INT32_MAX}) {
-      for (const bool has_clusters : {false, true}) {
-        const rowwise::Rows rows{count, width, DType::bf16};
-        const rowwise::Plan plan = rowwise::choose_plan(rows, {132, has_clusters}, 512);
-        EXPECT_GE(int64_t{plan.words} * plan.lanes * plan.cluster * plan.passes, rows.words()) << plan.text();
-        EXPECT_EQ(plan.lanes * plan.rows_per_block % 32, 0);
-        EXPECT_LE(plan.lanes * plan.rows_per_block, 512);
-        EXPECT_TRUE(plan.cluster == 1 || has_clusters);
-        EXPECT_TRUE(plan.passes == 1 || plan.words == 8);
-        EXPECT_TRUE(rows.are_aligned() || plan.words >= 4);
+void expect_a_kernel_for(const rowwise::Rows& rows, const rowwise::Card& card,
+                         const rowwise::Budget& budget) {
+  const rowwise::Plan plan = rowwise::choose_plan(rows, card, budget);
+  SCOPED_TRACE(concat(rows.count, " rows of ", rows.width, ": ", plan.text()));
+  EXPECT_GE(int64_t{plan.words} * plan.lanes * plan.cluster * plan.passes, rows.words());
+  EXPECT_EQ(plan.lanes * plan.rows_per_block % 32, 0);
+  EXPECT_LE(plan.lanes * plan.rows_per_block, budget.most_lanes);
+  EXPECT_TRUE(plan.cluster == 1 || card.has_clusters);
+  EXPECT_TRUE((plan.passes == 1 && plan.words < 8) || plan.words == budget.pass_words);
+  EXPECT_LE(plan.stash_bytes(), rowwise::kMostStashBytes);
+  if (rows.are_aligned()) return;
+  EXPECT_TRUE(plan.words >= 4 || plan.passes > 1 || (plan.words == 2 && plan.block_is_row()));
+  EXPECT_GE(plan.lanes, rowwise::kLeastUnalignedLanes);
+  EXPECT_LE(rows.width - rows.words() * rows.per_word(), rowwise::kLeastUnalignedLanes);
+}
+
+TEST(RowPlans, CoverEveryRowWithAKernelThatIsBuilt) {
+  for (int width = 1; width <= rowwise::kMostWidth; width += 1 + width / 50) {
+    for (const int count : {1, 16, 8192, INT32_MAX}) {
+      for (const rowwise::Budget& budget : {norm::budget(false), norm::budget(true), softmax::kBudget}) {
+        expect_a_kernel_for({count, width, DType::bf16}, {132, true}, budget);
+        expect_a_kernel_for({count, width, DType::f32}, {108, false}, budget);
       }
     }
   }
