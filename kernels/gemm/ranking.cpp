@@ -1,6 +1,7 @@
 // A model of a tiling's time. It has only to put the best near the front, and to tell when to split K.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "gemm/tiles.h"
 
@@ -17,15 +18,21 @@ double overlapped(Clock clock, std::initializer_list<double> times) {
   return std::lerp(std::max(times), std::sqrt(std::sqrt(sum)), clock == Clock::full ? 1 : 0.1);
 }
 
-// The constants here and below are microseconds, fitted on an H100 to the likely tilings of 150 products.
+// A row's slice touches two lines of L2, unless it starts on one.
+double lines_of_a_row(const Sizes& sizes) {
+  const int64_t elements = sizes.reads_transposed() ? sizes.n : sizes.k;
+  const int64_t pitch = round_up(elements * static_cast<int64_t>(size_of(sizes.operand_dtype())), 16);
+  return 2 - static_cast<double>(std::gcd(pitch, kTileRowBytes)) / kTileRowBytes;
+}
+
+// The constants here and below are microseconds, fitted on an H100 to the likely tilings of 200 products.
 double slice_us(const Tiled& tiled, const Repertoire& repertoire, Clock clock) {
   constexpr double kMultiplyAColumn = 1.12e-3;  // of a strip
   constexpr double kPromotionFactor = 1.09;
-  constexpr double kStripInColumns = 34;  // a narrow product waits for its strip from shared memory
-  constexpr double kLoadARow = 7.75e-4;   // into one SM
-  constexpr double kServeARow = 1.34e-5;  // out of L2
+  constexpr double kStripInColumns = 34;   // a narrow product waits for its strip from shared memory
+  constexpr double kLoadARow = 7.75e-4;    // into one SM
+  constexpr double kServeALine = 1.05e-5;  // out of L2
   constexpr double kLeast = 0.08;
-  constexpr double kCappedShare = 0.75;  // of the full clock
 
   const TilePlan& plan = tiled.plan;
   const double columns = plan.columns;
@@ -35,7 +42,7 @@ double slice_us(const Tiled& tiled, const Repertoire& repertoire, Clock clock) {
       clock, {kMultiplyAColumn * plan.frame.strips() * std::max(columns, kStripInColumns + columns / 2) *
                   (repertoire.promotes ? kPromotionFactor : 1),
               kLoadARow * (plan.rows + columns),
-              kServeARow * plan.blocks * served * (clock == Clock::full ? 1 : kCappedShare), kLeast});
+              kServeALine * plan.blocks * served * lines_of_a_row(tiled.sizes), kLeast});
 }
 
 double estimate_us(const Tiled& tiled, const Repertoire& repertoire, Clock clock) {
@@ -78,6 +85,8 @@ std::vector<TilePlan> rank_tilings(const Sizes& sizes, const Repertoire& reperto
   constexpr size_t kMostOfLong = 8;
   constexpr size_t kMostOfShort = 24;
   constexpr size_t kForTheCappedClock = 4;
+  // A short product can do better with no multicast than the model says.
+  constexpr size_t kWithoutMulticast = 6;
 
   std::vector<TilePlan> rest = list_tilings(sizes, repertoire, multiprocessors);
   std::vector<TilePlan> ranked;
@@ -101,8 +110,14 @@ std::vector<TilePlan> rank_tilings(const Sizes& sizes, const Repertoire& reperto
   };
   take_best(Clock::full, 1);
   std::erase_if(rest, [&](const TilePlan& plan) { return plan.splits != ranked.front().splits; });
-  take_best(Clock::full, (is_long(ranked.front()) ? kMostOfLong : kMostOfShort) - kForTheCappedClock - 1);
+  const bool is_short = !is_long(ranked.front());
+  take_best(Clock::full,
+            (is_short ? kMostOfShort - kWithoutMulticast : kMostOfLong) - kForTheCappedClock - 1);
   take_best(Clock::capped, kForTheCappedClock);
+  if (is_short) {
+    std::erase_if(rest, [](const TilePlan& plan) { return plan.sharing() > 1; });
+    take_best(Clock::full, kWithoutMulticast);
+  }
   return ranked;
 }
 

@@ -90,6 +90,13 @@ TEST(GemmTiles, EveryTilingFitsTheCard) {
   }
 }
 
+TEST(GemmTiles, OffersAShortProductTilingsWithAndWithoutMulticast) {
+  const auto plans = ranked({1024, 1024, 1024});
+  const auto alone = std::ranges::count(plans, 1, &gemm::TilePlan::sharing);
+  EXPECT_GE(alone, 6);
+  EXPECT_LT(alone, std::ssize(plans));
+}
+
 TEST(GemmTiles, FindsTheWidthThatFillsOneWave) {
   const gemm::Sizes sizes{4616, 1024, 4096};
   const gemm::TilePlan plan = ranked(sizes).front();
