@@ -3,6 +3,7 @@
 // q and k arrive normalised and q carries the softmax scale in base 2, so a score is within 12 of zero.
 // Softmax then needs no running maximum and no rescaling: it is one exponential and one sum.
 // A warp takes two tiles of 16 queries, one early and one late, so that all warps have equal work.
+// The queries and the result lie by_lanes().
 #pragma once
 
 #include "common/activations.cuh"
@@ -21,7 +22,9 @@ struct Layout {
   static constexpr int kRowBytes = 2 * kHead + 16;  // padded, so that eight rows miss each other's banks
   static constexpr int kPlaneBytes = kSpan * kRowBytes;
   static constexpr int kValuesOffset = kPlanes * kPlaneBytes;
-  static constexpr int kBytes = 2 * kValuesOffset;
+  static constexpr int kQueryWords = kHead / kRunChannels * 2 * kPlanes;  // of a thread, for one tile
+  static constexpr int kLateQueriesOffset = 2 * kValuesOffset;
+  static constexpr int kBytes = kLateQueriesOffset + kQueryWords * kThreads * 16;
 };
 
 // sums (16,16) += a * b, leaving out the product of two low planes.
@@ -50,15 +53,19 @@ struct QueryTile {
   __device__ static int lane() { return static_cast<int>(threadIdx.x % kWarp); }
   __device__ int position(int half) const { return first + lane() / 4 + 8 * half; }
 
-  __device__ void load(const Planes<kPlanes>& wide, int64_t first_token, int column, int length) {
-#pragma unroll
-    for (int i = 0; i < kHead / 4; ++i) {
-#pragma unroll
-      for (int plane = 0; plane < kPlanes; ++plane) {
-        const bf16* pair = wide.at(plane, first_token + position(i % 2), column + i / 2 * 8 + lane() % 4 * 2);
-        query[i / 4][plane][i % 4] = position(i % 2) < length ? *reinterpret_cast<const uint32_t*>(pair) : 0;
-      }
-    }
+  // Rows past the sequence repeat its last.
+  __device__ const bf16* query_word(int word, const Planes<kPlanes>& wide, int64_t first_token, int column,
+                                    int length) const {
+    return wide.at(word % kPlanes, first_token + min(position(word / kPlanes % 2), length - 1),
+                   column + word / kPlanes / 2 * kRunChannels + lane() % 4 * kChannelsOfLane);
+  }
+
+  __device__ void take_query_word(int word, uint4 pairs) {
+    const int plane = word % kPlanes;
+    const int half = word / kPlanes % 2;
+    auto* parts = query + word / kPlanes / 2 * 2;
+    parts[0][plane][half] = pairs.x, parts[0][plane][half + 2] = pairs.y;
+    parts[1][plane][half] = pairs.z, parts[1][plane][half + 2] = pairs.w;
   }
 
   // Takes in the 16 keys and values whose rows start at `rows`.
@@ -106,10 +113,13 @@ struct QueryTile {
     for (int half = 0; half < 2; ++half) {
       const float factor = fast_reciprocal(sum_lanes<4>(totals[half]));
 #pragma unroll
-      for (int i = 0; i < kHead / 8; ++i) {
-        float pair[2] = {mixed[4 * i + 2 * half] * factor, mixed[4 * i + 2 * half + 1] * factor};
+      for (int run = 0; run < kHead / kRunChannels; ++run) {
+        float values[kChannelsOfLane];
+#pragma unroll
+        for (int i = 0; i < kChannelsOfLane; ++i) values[i] = mixed[sum_index(run, half, i)] * factor;
         if (position(half) < length)
-          wide.store(first_token + position(half), column + 8 * i + lane() % 4 * 2, pair);
+          wide.store(first_token + position(half), column + run * kRunChannels + lane() % 4 * kChannelsOfLane,
+                     values);
       }
     }
   }
@@ -147,10 +157,28 @@ __global__ void __launch_bounds__(kThreads, kHead* kPlanes == 32    ? 3
   hopper::wait_for_previous_kernel();
   hopper::let_next_kernel_start();
 
+  // The late tile's queries wait in shared memory.
+  using Tile = QueryTile<kHead, kPlanes>;
+  const int query_column = kQueriesAt * sizes.width + column;
+  const int late_first = first_query + kSpan - (warp + 1) * kTile;
+  uint4* late_queries = reinterpret_cast<uint4*>(attention_memory + Shared::kLateQueriesOffset) + threadIdx.x;
+  Tile tile{first_query + warp * kTile, {}};
+#pragma unroll
+  for (int word = 0; word < Shared::kQueryWords; ++word) {
+    tile.take_query_word(word, *reinterpret_cast<const uint4*>(
+                                   tile.query_word(word, wide, first_token, query_column, sizes.length)));
+    copy_async(hopper::shared_address(late_queries + word * kThreads),
+               Tile{late_first, {}}.query_word(word, wide, first_token, query_column, sizes.length), true);
+  }
+
 #pragma unroll 1
   for (int turn = 0; turn < 2; ++turn) {
-    QueryTile<kHead, kPlanes> tile{first_query + (turn == 0 ? warp * kTile : kSpan - (warp + 1) * kTile), {}};
-    tile.load(wide, first_token, kQueriesAt * sizes.width + column, sizes.length);
+    if (turn == 1) {
+      tile = {late_first, {}};
+#pragma unroll
+      for (int word = 0; word < Shared::kQueryWords; ++word)
+        tile.take_query_word(word, late_queries[word * kThreads]);
+    }
     for (int first_key = 0; first_key <= first_query; first_key += kSpan) {
       // A lone span is still there for the second tile.
       if (turn == 0 || first_query > 0) {
@@ -161,7 +189,7 @@ __global__ void __launch_bounds__(kThreads, kHead* kPlanes == 32    ? 3
       }
       if (tile.first < sizes.length) tile.attend_span(shared, first_key);
     }
-    tile.store(wide, first_token, kQueriesAt * sizes.width + column, sizes.length);
+    tile.store(wide, first_token, query_column, sizes.length);
   }
 }
 

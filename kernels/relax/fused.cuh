@@ -41,8 +41,9 @@ __global__ void fold_norms(Tensors tensors, int width, Planes<kPlanes> w_in, flo
   const int64_t row = flat_index() / kWarp;
   const int64_t section = row / width;
   const bool is_mlp = section >= kHiddenAt;
+  const int64_t channel = section == kQueriesAt ? by_lanes(row % width) : row % width;
   const int64_t source_row =
-      is_mlp ? row - kHiddenAt * width : (section + 1) % 3 * width + row % width;  // k, v, q
+      is_mlp ? row - kHiddenAt * width : (section + 1) % 3 * width + channel;  // k, v, q
   const float* weights = (is_mlp ? tensors.w_up : tensors.w_qkv) + source_row * width;
   const float* gain = is_mlp ? tensors.g2 : tensors.g1;
   const float* shift = is_mlp ? tensors.b2 : tensors.b1;
@@ -61,7 +62,7 @@ __global__ void join_outputs(Tensors tensors, int width, Planes<kPlanes> w_out) 
   const int64_t row = flat_index() * 2 / w_out.pitch;
   const int64_t column = flat_index() * 2 % w_out.pitch;
   if (row >= width) return;
-  const float* source = column < width ? tensors.w_o + row * width + column
+  const float* source = column < width ? tensors.w_o + row * width + by_lanes(column)
                                        : tensors.w_down + row * kMlpRatio * width + column - width;
   float pair[2] = {source[0], source[1]};
   w_out.store(row, column, pair);

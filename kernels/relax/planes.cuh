@@ -37,6 +37,20 @@ struct Planes {
   }
 };
 
+// Of each run of 32 columns, the tensor cores give a lane four pairs that lie 8 apart. For attention's
+// queries and result, the weights are permuted so that those are neighbours in memory, and move as one word.
+constexpr int kChannelsOfLane = 8;
+constexpr int kRunChannels = 4 * kChannelsOfLane;  // the width and the head size are multiples
+
+// That permutation, which is its own inverse.
+KB_HD inline int64_t by_lanes(int64_t column) {
+  const int64_t in_run = column % kRunChannels;
+  return column - in_run + in_run % 8 / 2 * kChannelsOfLane + in_run / 8 * 2 + in_run % 2;
+}
+
+// Where a lane's sums hold element `i` of that word, for the upper or the lower of its two rows.
+constexpr int sum_index(int run, int half, int i) { return run * 16 + i / 2 * 4 + half * 2 + i % 2; }
+
 // The columns of the wide activations, in widths. Attention writes over q, so that its result and the
 // hidden layer lie side by side as the operand of one product.
 constexpr int kKeysAt = 0;
