@@ -64,10 +64,11 @@ Launch bind_tiled(const Sizes& sizes, const Tensors& t, void* hidden, const Tile
   const Matrix out{t.out, DType::bf16, sizes.m, sizes.n};
   const Launch up = gemm::bind_product<gemm::Kind<e4m3, e4m3>>(
       {{x}, {w_up}, {activations}}, plan.up, FinishLayer<true>{{t.b_up, sizes.h}, t.s_x, t.s_up, t.s_hidden},
-      false, stream);
+      gemm::Follows::anything, stream);
   const Launch down = gemm::bind_product<gemm::Kind<e4m3, bf16>>(
       {{activations}, {w_down}, {out}}, plan.down,
-      FinishLayer<false>{{t.b_down, sizes.n}, t.s_hidden, t.s_down, t.s_hidden}, true, stream);
+      FinishLayer<false>{{t.b_down, sizes.n}, t.s_hidden, t.s_down, t.s_hidden}, gemm::Follows::writer_of_a,
+      stream);
   return [=] {
     up();
     down();

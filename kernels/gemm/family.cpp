@@ -76,8 +76,16 @@ Plan plan_library(const Call& row) {
           {{"algorithm", matmul.algorithm()}, {"fast_accumulation", false}}};
 }
 
+Launch bind_small(const Call& call) {
+  return [sizes = sizes_of(call.dims()), tensors = tensors_of(call), stream = call.stream()] {
+    launch_small(sizes, tensors, stream);
+  };
+}
+
 Plan plan_tuned(const Call& row) {
   const Sizes sizes = sizes_of(row.dims());
+  if (suits_cuda_cores(sizes, row.multiprocessors()))
+    return {bind_small, {{"tile", "CUDA cores"}, {"fast_accumulation", false}}};
   const auto bind_for = [sizes](const TilePlan& plan) -> Bind {
     return [=](const Call& call) {
       return bind_tuned(sizes, tensors_of(call), call.workspace(), plan, call.stream());

@@ -70,10 +70,10 @@ __global__ void __launch_bounds__(Frame{kRows, kPingPong}.threads(Kind::kReperto
     if constexpr (kMovesRegisters) hopper::lower_registers<kProducerRegisters>();
     // Nothing is stored before these loads are in, so no other thread need wait for the previous kernel.
     if (is_producer && hopper::elect_one()) {
-      if (operand == product.dependent_operand)
+      if ((product.dependent_operands >> operand & 1) != 0)
         hopper::wait_for_previous_kernel(), hopper::let_next_kernel_start();
       producer.run();
-      if (product.dependent_operand < 0) hopper::let_next_kernel_start();
+      if (product.dependent_operands == 0) hopper::let_next_kernel_start();
     }
     __syncwarp();
     if (plan.splits > 1) hopper::cluster_wait();
@@ -108,11 +108,14 @@ inline Feed feed_of_b(const TilePlan& plan) {
   return feed;
 }
 
-// With `dependent_launch`, the launch may overlap the end of the kernel before it, which may write a but not
-// b.
+inline unsigned dependent_operands(Follows follows, const TilePlan& plan) {
+  if (follows == Follows::writer_of_a) return plan.swaps ? 0b10 : 0b01;
+  return follows == Follows::writer_of_both ? 0b11 : 0;
+}
+
 template <class Kind, class Transform>
 Launch bind_product(Operands<Kind::kPlanes, Kind::kOutPlanes> operands, const TilePlan& plan,
-                    const Transform& transform, bool dependent_launch, Stream stream) {
+                    const Transform& transform, Follows follows, Stream stream) {
   constexpr bool kTransposedA = Kind::kTransposed == Transposed::both;
   constexpr bool kTransposedB = Kind::kTransposed != Transposed::neither;
   if (plan.swaps) std::swap(operands.a, operands.b);
@@ -123,9 +126,7 @@ Launch bind_product(Operands<Kind::kPlanes, Kind::kOutPlanes> operands, const Ti
       .plan = plan,
       .grid = {out.rows, out.columns, static_cast<int>(operands.out[0].count), plan},
       .slices = round_up(slices, Kind::kRepertoire.slices_at_once()),
-      .dependent_operand = !dependent_launch ? -1
-                           : plan.swaps      ? 1
-                                             : 0,
+      .dependent_operands = dependent_operands(follows, plan),
       .stage_bytes = plan.stage_bytes(),
       .barrier_offset = plan.barrier_offset(),
       .feeds = {feed_of_a(plan), feed_of_b(plan)},
@@ -144,10 +145,10 @@ Launch bind_product(Operands<Kind::kPlanes, Kind::kOutPlanes> operands, const Ti
   }
   const auto kernel = kernel_for<Kind, Transform>(plan.frame);
   allow_shared_bytes(kernel, hopper::kMostSharedBytes);
-  const LaunchShape shape{static_cast<unsigned>(plan.blocks),
-                          static_cast<unsigned>(plan.frame.threads(Kind::kRepertoire)),
-                          static_cast<size_t>(plan.shared_bytes()),
-                          plan.cluster() > 1 ? static_cast<unsigned>(plan.cluster()) : 0, dependent_launch};
+  const LaunchShape shape{
+      static_cast<unsigned>(plan.blocks), static_cast<unsigned>(plan.frame.threads(Kind::kRepertoire)),
+      static_cast<size_t>(plan.shared_bytes()),
+      plan.cluster() > 1 ? static_cast<unsigned>(plan.cluster()) : 0, follows != Follows::anything};
   return [=] { launch_kernel(kernel, shape, stream, product); };
 }
 

@@ -36,8 +36,8 @@ template <class Kind, class Transform>
 struct Product {
   TilePlan plan;
   TileGrid grid;
-  int slices;             // of K, in one plane
-  int dependent_operand;  // whose producer waits for the previous kernel, or -1
+  int slices;                   // of K, in one plane
+  unsigned dependent_operands;  // a bit for each whose producer waits for the previous kernel
   int stage_bytes;
   int barrier_offset;
   Feed feeds[kProducerWarps];  // a, then b

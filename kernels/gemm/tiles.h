@@ -130,6 +130,9 @@ struct TilePlan {
   }
 };
 
+// A product may start while the kernel before it ends, given which of its operands that kernel writes.
+enum class Follows { anything, writer_of_a, writer_of_both };
+
 // What a plan makes of a product.
 struct Tiled {
   const Sizes& sizes;

@@ -26,16 +26,12 @@ class Operand {
 
   size_t workspace_bytes() const { return packed_planes_ * plane_bytes(); }
 
-  Planes planes(std::byte* workspace) const {
-    if (packed_planes_ == 0) return {source_, {}};
+  Repack repack_to(std::byte* workspace) const {
+    if (packed_planes_ == 0) return {source_, is_transposed_, {source_, {}}};
     Planes planes{packed_, packed_};
     planes.high.data = workspace;
     planes.low.data = packed_planes_ == 2 ? workspace + plane_bytes() : nullptr;
-    return planes;
-  }
-
-  void launch_copy(const Planes& planes, Stream stream) const {
-    if (packed_planes_ > 0) launch_repack(source_, is_transposed_, planes, stream);
+    return {source_, is_transposed_, planes};
   }
 
  private:
@@ -65,18 +61,18 @@ Launch bind_tuned(const Sizes& sizes, const Tensors& tensors, void* workspace, c
                   Stream stream) {
   const std::array operands = operands_of(sizes, tensors);
   auto* free_bytes = static_cast<std::byte*>(workspace);
-  const Multiplication product{operands[0].planes(free_bytes),
-                               operands[1].planes(free_bytes + operands[0].workspace_bytes()),
-                               {tensors.out, sizes.out_dtype(), sizes.m, sizes.n, 0, sizes.batch},
-                               tensors.bias,
-                               plan,
-                               stream};
+  const Repack a = operands[0].repack_to(free_bytes);
+  const Repack b = operands[1].repack_to(free_bytes + operands[0].workspace_bytes());
+  const bool repacks = a.is_needed() || b.is_needed();
+  const Multiplication product{
+      a.planes,     b.planes, {tensors.out, sizes.out_dtype(), sizes.m, sizes.n, 0, sizes.batch},
+      tensors.bias, plan,     repacks ? Follows::writer_of_both : Follows::anything,
+      stream};
   const Launch multiply = size_of(sizes.out_dtype()) == 4 ? bind_wide(product)
                           : sizes.reads_transposed()      ? bind_transposed(product, sizes.layout)
                                                           : bind_narrow(product);
   return [=] {
-    operands[0].launch_copy(product.a, stream);
-    operands[1].launch_copy(product.b, stream);
+    if (repacks) launch_repack(a, b, stream);
     multiply();
   };
 }

@@ -10,6 +10,10 @@ size_t tuned_workspace_bytes(const Sizes& sizes);
 Launch bind_tuned(const Sizes& sizes, const Tensors& tensors, void* workspace, const TilePlan& plan,
                   Stream stream);
 
+// Where operands need a copy, a small enough product is quicker on the CUDA cores.
+bool suits_cuda_cores(const Sizes& sizes, int multiprocessors);
+void launch_small(const Sizes& sizes, const Tensors& tensors, Stream stream);
+
 // An operand as the tensor cores read it. Only split f32 has a low part.
 struct Planes {
   Matrix high;
@@ -22,6 +26,7 @@ struct Multiplication {
   Matrix out;
   const void* bias;
   TilePlan plan;
+  Follows follows;
   Stream stream;
 };
 
@@ -30,7 +35,15 @@ Launch bind_narrow(const Multiplication& product);                     // bf16, 
 Launch bind_transposed(const Multiplication& product, Layout layout);  // bf16 and f16
 Launch bind_wide(const Multiplication& product);                       // those with 32-bit results
 
-// Writes `source`, transposed if it has K down its columns, to planes with K along their rows.
-void launch_repack(const Matrix& source, bool is_transposed, const Planes& planes, Stream stream);
+// A copy of `source`, transposed if it has K down its columns, to planes with K along their rows.
+struct Repack {
+  Matrix source;
+  bool is_transposed;
+  Planes planes;
+
+  KB_HD bool is_needed() const { return planes.high.data != source.data; }
+};
+
+void launch_repack(const Repack& a, const Repack& b, Stream stream);
 
 }  // namespace kb::gemm

@@ -149,12 +149,13 @@ Launch bind_fused(const FusedBuffers<kPlanes>& b, const Tensors& tensors, const 
                                         sizes.width,
                                         sizes.head_size(),
                                         kLog2E / std::sqrt(static_cast<float>(sizes.head_size()))};
-  const Launch project_in = gemm::bind_product<Kind>(
-      {b.normalised.matrices(), b.w_in.matrices(), b.wide.matrices()}, plan.in, finish_wide, true, stream);
+  const Launch project_in =
+      gemm::bind_product<Kind>({b.normalised.matrices(), b.w_in.matrices(), b.wide.matrices()}, plan.in,
+                               finish_wide, gemm::Follows::writer_of_a, stream);
   const Launch attend = bind_attention(sizes, b.wide, stream);
-  const Launch project_out =
-      gemm::bind_product<Kind>({b.wide.matrices(kQueriesAt * b.c), b.w_out.matrices(), b.branches.matrices()},
-                               plan.out, gemm::AddBias<float>{tensors.b_down, sizes.width}, true, stream);
+  const Launch project_out = gemm::bind_product<Kind>(
+      {b.wide.matrices(kQueriesAt * b.c), b.w_out.matrices(), b.branches.matrices()}, plan.out,
+      gemm::AddBias<float>{tensors.b_down, sizes.width}, gemm::Follows::writer_of_a, stream);
   allow_shared_bytes(advance<kPlanes>, 0);
   return [=] {
     LaunchShape warp_per_token = flat_launch(sizes.tokens() * kWarp);

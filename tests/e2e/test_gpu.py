@@ -10,10 +10,12 @@ from conftest import BUILD, failures
 SANITIZED = {
     "streaming": "--kernel conv1d,geglu,fp8_cast,norm,softmax --mode smoke",
     "rows": "--shape layer_odd_*,log_masked_* --dims rows=3 width=1001,4096,40001",
+    "passes": "--kernel norm --dims rows=1 width=140001 residual=true",
     "edges": "--shape short_*,odd_c1023,odd_split_c37,one_channel,f32_7x333,odd_h131,*_partial_h1368",
     "decode": "--shape decode_c1024",
     "fp8_mlp": "--kernel fp8_mlp --shape tiny,tiny_ragged,smallest,m129 --baseline tuned",
     "gemm": "--kernel gemm --shape tiny*,odd --baseline tuned",
+    "repacked": "--kernel gemm --dims M=40 N=73 K=301 dtype=bf16,f32,i8 layout=nt --baseline tuned",
     "split": "--kernel gemm --dims M=70 N=200 K=4096 dtype=bf16,e4m3 --baseline tuned",
     "swapped": "--kernel gemm --dims M=24,300 N=2048 K=256 bias=1 --baseline tuned",
     "tiled_mlp": "--kernel fp8_mlp --dims M=520 K=64 H=512 N=64 --baseline tuned",

@@ -122,6 +122,20 @@ TEST_F(MatrixFamilies, GemmIsRightOnEveryKindAndLayout) {
   }
 }
 
+TEST_F(MatrixFamilies, GemmIsRightOnSmallProductsThatWouldNeedACopy) {
+  const Family family = built_in("gemm");
+  for (const char* kind : {"f32 bias=1", "tf32", "i8", "e4m3 bias=1", "bf16", "f16 bias=1"}) {
+    for (const char* layout : {"tn", "nn", "nt"}) {
+      const std::string dims =
+          concat("M=", between(1, 90), " N=", 2 * between(0, 45) + 1, " K=", 2 * between(0, 127) + 1,
+                 " batch=", between(1, 3), " layout=", layout, " dtype=", kind);
+      const Row row = check_case(gpu(), family, dims, "tuned", "tuned");
+      ASSERT_TRUE(is_ok(row));
+      EXPECT_EQ(row.details.choice("tile"), "CUDA cores") << dims;
+    }
+  }
+}
+
 TEST_F(MatrixFamilies, GemmSplitsDeepProductsAndKeepsItsBits) {
   const Family family = with_random_tuning(built_in("gemm"));
   int split = 0;
