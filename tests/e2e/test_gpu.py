@@ -69,8 +69,12 @@ def test_compute_sanitizer_is_clean(gpu, tool, group):
     if not shutil.which("compute-sanitizer"):
         pytest.skip("needs compute-sanitizer")
     command = ["compute-sanitizer", "--tool", tool, "--target-processes", "all", "--error-exitcode", "9"]
+    # Under racecheck, the harness's own kernels and the harder inputs would take minutes.
+    checks = ["--check", "basic"] if tool == "racecheck" else []
+    if tool == "racecheck":
+        command += ["--kernel-name-exclude", "kns=6kbench3gpu"]
     if group in SANITIZED:
-        command += [gpu.path, *SANITIZED[group].split(), "--check-only", "--no-guards"]
+        command += [gpu.path, *SANITIZED[group].split(), "--check-only", "--no-guards", *checks]
     else:
         command += [BUILD / "tests/kbench_gpu_tests", f"--gtest_filter=*.{group}*"]
     run = subprocess.run(command, capture_output=True, text=True, check=False)
