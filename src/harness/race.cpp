@@ -13,8 +13,8 @@ namespace {
 constexpr size_t kMostFinalists = 8;
 // A card that warms into its power cap can slow by 15% during the first pass.
 constexpr double kFinalistRatio = 1.2;
-constexpr size_t kMostPasses = 24;
-constexpr double kMostSeconds = 0.75;
+constexpr size_t kMostPasses = 48;
+constexpr double kMostSeconds = 0.4;
 constexpr double kStandardErrors = 3;
 constexpr double kTie = 0.005;
 

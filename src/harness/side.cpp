@@ -105,7 +105,9 @@ Plan Side::choose() {
   for (Tensor& tensor : row.tensors) tensor.data = nullptr;
   row.fastest = [&](const std::vector<Bind>& candidates) -> size_t {
     if (!choice_matters) return 0;
-    return race(candidates.size(), [&](size_t index) { return time_candidate(candidates[index]); });
+    std::vector<Trial> trials(candidates.size());
+    return race(candidates.size(),
+                [&](size_t index) { return time_candidate(candidates[index], trials[index]); });
   };
   return implementation_->plan(Call(row));
 }
@@ -122,16 +124,22 @@ std::vector<Launch> Side::bind_copies(const Bind& bind, int64_t count) const {
   return launches;
 }
 
-double Side::time_candidate(const Bind& candidate) const {
+// A candidate is recorded once, but bound before every timing, since binding prepares its memory.
+double Side::time_candidate(const Bind& candidate, Trial& trial) const {
   constexpr int64_t kMostCalls = 32;
   constexpr double kRegionUs = 1000;
   Device& device = stage_.device;
-  const std::vector<Launch> launches = bind_copies(candidate, std::min(stage_.rotation.length(), kMostCalls));
+  std::vector<Launch> launches = bind_copies(candidate, std::min(stage_.rotation.length(), kMostCalls));
+  if (trial.region != nullptr) {
+    if (stage_.cache == Cache::cold) device.empty_cache();
+    return trial.region->run();
+  }
   launches.front()();
   const int64_t calls = calls_to_fill(kRegionUs, estimate_call_us(device, launches.front()), kMostCalls);
   const bool capturable = !stage_.avoids_capture && device.try_capture(launches.front()) == Capture::recorded;
-  const RegionShape shape{capturable ? Timer::graph : Timer::wall, calls, capturable};
-  return typical_us(device, *device.record(shape, launches), stage_.cache, 3);
+  trial.region = device.record({capturable ? Timer::graph : Timer::wall, calls, capturable}, launches);
+  trial.launches = std::move(launches);
+  return typical_us(device, *trial.region, stage_.cache, 3);
 }
 
 }  // namespace kbench

@@ -72,10 +72,16 @@ class Side {
   double time(const Recording& recording, Cache cache);
 
  private:
+  // A candidate's calls, and the launches that may own memory of theirs.
+  struct Trial {
+    std::vector<Launch> launches;
+    std::unique_ptr<Region> region;
+  };
+
   Arguments arguments() const;
   Plan choose();
   std::vector<Launch> bind_copies(const Bind& bind, int64_t count) const;
-  double time_candidate(const Bind& candidate) const;
+  double time_candidate(const Bind& candidate, Trial& trial) const;
   void expect_results(ReturnedResults::Mark mark) const;
 
   Stage stage_;

@@ -225,6 +225,29 @@ TEST_F(Api, AnImplementationOffersCandidatesAndDetails) {
   EXPECT_DOUBLE_EQ(row.timing->speedup(), 3);
 }
 
+TEST_F(Api, ACandidateIsTimedOnWhatItsOwnBindPrepared) {
+  int prepared_us = 0;
+  const auto taking = [&](int microseconds) -> Bind {
+    return [&, microseconds](const Call& call) -> Launch {
+      prepared_us = microseconds;
+      return [&, out = call.tensor<float>("out")] {
+        spend_us(prepared_us);
+        *out = 1;
+      };
+    };
+  };
+  declared.describe = [](const Call&) { return Problem{{output("out", DType::f32, {1})}}; };
+  declared.oracle = [](const Call& call) { call.out("out").set(0, 1); };
+  std::vector<int> winners;
+  const auto plan = [&](const Call& call) {
+    winners.push_back(call.fastest(std::vector{110, 100, 105, 115}, taking));
+    return kb::Plan{taking(winners.back())};
+  };
+  declared.implementations = {{.name = "right", .plan = plan}, {.name = "mine", .plan = plan}};
+  ASSERT_TRUE(is_ok(run_declared()));
+  EXPECT_EQ(winners, (std::vector{100, 100}));
+}
+
 TEST(Declarations, ThatCannotWorkAreRefusedByName) {
   const auto refusal = [](const TensorSpec& spec) {
     return refusal_of([&] { settle({{spec, output("out", DType::f32, {1})}}); });

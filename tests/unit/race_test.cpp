@@ -41,7 +41,7 @@ TEST(Race, FindsALeadOfFivePercentUnderAWanderingPowerCap) {
 
 TEST(Race, EndsAmongEqualsOnANoisyCard) {
   const auto slowness = [](int timings) { return kb::seeded_value(kb::normal(1, 0.03), 1, timings); };
-  EXPECT_LE(run_race({100, 100, 100}, slowness).timings, 3 + 24 * 3);
+  EXPECT_LE(run_race({100, 100, 100}, slowness).timings, 3 + 48 * 3);
 }
 
 TEST(Race, TheFirstWinsWhereNothingIsTimed) {
