@@ -68,8 +68,10 @@ struct ErrorSums {
     double error = fabs(actual - expected);
     if (error == 0 && comparison.actual.dtype == DType::i64 && comparison.expected.dtype == DType::i64)
       error = comparison.actual.integer(index) == comparison.expected.integer(index) ? 0 : 1;
-    if (comparison.slack != nullptr && !std::isnan(error)) error = fmax(0.0, error - comparison.slack[index]);
-    if (!std::isfinite(error) || error > comparison.limit_at(expected)) fail(index);
+    const double slack = comparison.slack == nullptr ? 0 : comparison.slack[index];
+    if (!std::isnan(error)) error = fmax(0.0, error - slack);
+    // A right value at the far end of the slack is rounded there, and not where the expected one lies.
+    if (!std::isfinite(error) || error > comparison.limit_at(fabs(expected) + slack)) fail(index);
 
     const double relative = error / fmax(fabs(expected), 1.0);
     abs_error += error;

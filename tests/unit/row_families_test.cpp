@@ -63,6 +63,31 @@ TEST(Norm, LimitWantsEveryElementAndACentredVariance) {
   EXPECT_TRUE(is_wrong(check_norm("dtype=f32 mean=1000", Flaw::one_pass_variance), "out"));
 }
 
+TEST(Norm, AcceptsTheResidualSumBeforeOrAfterItsRounding) {
+  const auto check = [](DType sum_dtype, double share_of_residual) {
+    return check_host_kernel(
+        built_in("norm"), "kind=layer rows=1 width=4096 residual=true", [=](const Call& call) {
+          Samples sums(call.size("width"));
+          for (int64_t i = 0; i < std::ssize(sums); ++i) {
+            const double x = call.in("x")[i];
+            const double residual = call.in("residual")[i];
+            sums[i] = round_to(sum_dtype, x + share_of_residual * residual);
+            call.out("residual").set(i, x + residual);
+          }
+          const double centre = mean(sums);
+          double variance = 0;
+          for (const double sum : sums)
+            variance += (sum - centre) * (sum - centre) / static_cast<double>(sums.size());
+          for (int64_t i = 0; i < std::ssize(sums); ++i)
+            call.out("x").set(
+                i, (sums[i] - centre) / std::sqrt(variance + 1e-6) * call.in("gain")[i] + call.in("bias")[i]);
+        });
+  };
+  EXPECT_TRUE(is_ok(check(DType::bf16, 1)));
+  EXPECT_TRUE(is_ok(check(DType::f32, 1)));
+  EXPECT_TRUE(is_wrong(check(DType::f32, 0.99), "x["));
+}
+
 TEST(Softmax, LimitWantsEveryElementTheMaximumAndTheMask) {
   for (const std::string dims :
        {"dtype=bf16", "dtype=f16", "dtype=f32 masked=1", "dtype=f32 std=100", "causal=1"})
