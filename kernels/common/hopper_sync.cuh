@@ -132,6 +132,13 @@ __device__ inline void send(uint32_t address, Barrier barrier, const float* valu
       : "memory");
 }
 
+__device__ inline void send(uint32_t address, Barrier barrier, float value) {
+  asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.f32 [%0], %2, [%1];"
+               :
+               : "r"(address), "r"(barrier.address), "f"(value)
+               : "memory");
+}
+
 __device__ inline void let_next_kernel_start() { asm volatile("griddepcontrol.launch_dependents;"); }
 // Returns once the kernel before this one has ended and its writes can be seen.
 __device__ inline void wait_for_previous_kernel() { asm volatile("griddepcontrol.wait;" : : : "memory"); }

@@ -8,8 +8,9 @@ namespace {
 // With so many words a thread. The cluster grows until `passes` of about `wanted_lanes` hold the row.
 Plan deal(const Rows& rows, const Card& card, int words, int passes, int wanted_lanes, int most_lanes) {
   constexpr int kSmallBlock = 128;
-  const int threads = std::max(ceil_div(rows.words(), words), rows.are_aligned() ? 1 : kLeastUnalignedLanes);
-  Plan plan{.words = words};
+  Plan plan{.words = words, .passes = passes};
+  const int places = rows.words() + (plan.uses_pass_kernel() ? rows.most_skew() : 0);
+  const int threads = std::max(ceil_div(places, words), rows.are_aligned() ? 1 : kLeastUnalignedLanes);
   if (threads <= kWarp) {
     plan.lanes = static_cast<int>(std::bit_ceil(static_cast<unsigned>(threads)));
     plan.rows_per_block = kSmallBlock / plan.lanes;

@@ -14,8 +14,7 @@
 // - store(span, word, parameters, finished).
 #pragma once
 
-#include <cooperative_groups.h>
-
+#include "common/hopper_sync.cuh"
 #include "common/launch.cuh"
 #include "common/pack.cuh"
 #include "common/rowwise.h"
@@ -80,27 +79,63 @@ __device__ inline float sum_lanes(float value, unsigned lanes) {
   return reduce_lanes(value, lanes, [](float a, float b) { return a + b; });
 }
 
-// Each warp leaves its summary in the shared memory of every block of the row, so none reads another's.
+// Where the warps of a row meet. In a cluster, each warp sends its summary to every block, and a barrier
+// there counts the bytes. The cluster's own barrier would wait for memory, and empty L1.
+template <class Summary>
+struct Inbox {
+  static constexpr unsigned kFloats = sizeof(Summary) / sizeof(float);
+
+  uint64_t filled;
+  float of_warps[kMostCluster * kWarp][kFloats];  // shared memory cannot hold a type with initialisers
+
+  __device__ Summary& operator[](unsigned warp) { return *reinterpret_cast<Summary*>(of_warps[warp]); }
+};
+
+template <class Summary>
+__device__ void open_to_cluster([[maybe_unused]] Inbox<Summary>& inbox) {
+#if __CUDA_ARCH__ >= 900
+  if (threadIdx.x == 0) {
+    hopper::Barrier{hopper::shared_address(&inbox.filled)}.init(1);
+    hopper::publish_barriers();
+  }
+  __syncwarp();
+  hopper::cluster_arrive();
+#endif
+}
+
+template <class Summary>
+__device__ void exchange_in_cluster([[maybe_unused]] const Summary& own,
+                                    [[maybe_unused]] Inbox<Summary>& inbox, [[maybe_unused]] unsigned cluster,
+                                    [[maybe_unused]] unsigned slot) {
+#if __CUDA_ARCH__ >= 900
+  const hopper::Barrier filled{hopper::shared_address(&inbox.filled)};
+  const unsigned block = threadIdx.x % kWarp;
+  hopper::cluster_wait();  // until every block's inbox is open
+  if (threadIdx.x == 0) filled.arrive_expecting(cluster * (blockDim.x / kWarp) * sizeof own);
+  if (block < cluster) {
+#pragma unroll
+    for (unsigned i = 0; i < Inbox<Summary>::kFloats; ++i) {
+      hopper::send(hopper::in_block(hopper::shared_address(&inbox.of_warps[slot][i]), block),
+                   filled.of_block(block), reinterpret_cast<const float*>(&own)[i]);
+    }
+  }
+  filled.wait(0);  // only shared memory was sent, so L1 may stay
+#endif
+}
+
 template <bool kBlockIsRow, class Summary>
-__device__ Summary merge_row(Summary own, unsigned cluster, unsigned rank) {
-  __shared__ __align__(16) char storage[kMostCluster * kWarp * sizeof(Summary)];
-  auto* of_warps = reinterpret_cast<Summary*>(storage);
+__device__ Summary merge_row(Summary own, Inbox<Summary>& of_warps, unsigned cluster, unsigned rank) {
   own = own.over_lanes(kBlockIsRow ? kWarp : blockDim.x);
   if (!kBlockIsRow && blockDim.x <= kWarp && cluster == 1) return own;
 
   const unsigned lane = threadIdx.x % kWarp;
   const unsigned warps = blockDim.x / kWarp;
-  Summary* slot = of_warps + rank * warps + threadIdx.x / kWarp;
+  const unsigned slot = rank * warps + threadIdx.x / kWarp;
   if (cluster == 1) {
-    if (lane == 0) *slot = own;
+    if (lane == 0) of_warps[slot] = own;
     __syncthreads();
   } else {
-#if __CUDA_ARCH__ >= 900
-    const auto blocks = cooperative_groups::this_cluster();
-    blocks.barrier_wait();  // until all have started
-    if (lane < cluster) *blocks.map_shared_rank(slot, lane) = own;
-    blocks.sync();
-#endif
+    exchange_in_cluster(own, of_warps, cluster, slot);
   }
   if (kBlockIsRow && warps <= 4) return (lane % 4 < warps ? of_warps[lane % 4] : Summary{}).over_lanes(4);
   if (kBlockIsRow) return (lane < warps ? of_warps[lane] : Summary{}).over_lanes(kWarp);
@@ -171,19 +206,22 @@ __global__ void __launch_bounds__(Operation::kBudget.most_lanes)
   const int cluster = kBlockIsRow ? 1 : geometry.cluster;
   const int passes = kDeal == Deal::passes ? geometry.passes : 1;
   const int stashed_passes = kDeal == Deal::passes ? geometry.stashed_passes : 0;
-#if __CUDA_ARCH__ >= 900
-  if (cluster > 1) asm volatile("barrier.cluster.arrive.relaxed.aligned;" : : : "memory");
-#endif
+  __shared__ Inbox<Summary> inbox;
+  if (cluster > 1) open_to_cluster(inbox);
   const unsigned rank = blockIdx.x & (cluster - 1);
   const int64_t row = kBlockIsRow ? blockIdx.x : table_row();
   const bool has_row = kBlockIsRow || row < geometry.rows;
   const int head = kAligned ? 0 : static_cast<int>(-row * width & (kCount - 1));  // before the first word
+  // On a wide row it pays to start each warp's words on a cache line.
+  const int skew =
+      kDeal == Deal::passes ? static_cast<int>((row * width + head) / kCount) & (kLineWords - 1) : 0;
   const auto spans_of = [&](int pass) {
     return [&, pass](int word) {
       const int index =
-          static_cast<int>(((pass * cluster + rank) * kWords + word) * blockDim.x + threadIdx.x);
-      return WordSpan{row, has_row && (kAligned || index < geometry.words) ? head + index * kCount : width,
-                      width};
+          static_cast<int>(((pass * cluster + rank) * kWords + word) * blockDim.x + threadIdx.x) - skew;
+      const bool is_word = (kAligned && kDeal != Deal::passes) ||
+                           static_cast<unsigned>(index) < static_cast<unsigned>(geometry.words);
+      return WordSpan{row, has_row && is_word ? head + index * kCount : width, width};
     };
   };
   const auto end_span = [&](int /*word*/) {
@@ -210,7 +248,7 @@ __global__ void __launch_bounds__(Operation::kBudget.most_lanes)
   }
   if (has_ends) summary = Summary::merge(summary, operation.summarise(end.words, end_span));
 
-  const auto finished = operation.finish(merge_row<kBlockIsRow>(summary, cluster, rank));
+  const auto finished = operation.finish(merge_row<kBlockIsRow>(summary, inbox, cluster, rank));
   // Backwards, since the last pass is still in registers and the one before it is likeliest to be in L2.
 #pragma unroll 1
   for (int pass = passes - 1; pass >= 0; --pass) {
@@ -228,8 +266,7 @@ __global__ void __launch_bounds__(Operation::kBudget.most_lanes)
 template <class T, bool kAligned, class Operation>
 auto kernel_for(const Plan& plan) {
   constexpr int kPassWords = Operation::kBudget.pass_words;
-  if (plan.passes > 1 || plan.words == 8)
-    return transform_rows<T, kPassWords, kAligned, Deal::passes, Operation>;
+  if (plan.uses_pass_kernel()) return transform_rows<T, kPassWords, kAligned, Deal::passes, Operation>;
   if (plan.block_is_row() && plan.words == 2)
     return transform_rows<T, 2, kAligned, Deal::block_is_row, Operation>;
   if constexpr (kAligned) {

@@ -9,6 +9,7 @@
 namespace kb::rowwise {
 
 constexpr int kWordBytes = 16;
+constexpr int kLineWords = 8;  // of a cache line
 constexpr int kMostCluster = 8;
 constexpr int kLeastUnalignedLanes = 16;   // one for each element of the two ends
 constexpr int kMostStashBytes = 92 << 10;  // which every card gives a block
@@ -24,6 +25,8 @@ struct Rows {
   bool are_aligned() const { return width % per_word() == 0; }
   // An unaligned row leaves one more to its ends, so that no word's gains reach past their vector.
   int words() const { return are_aligned() ? width / per_word() : std::max(width / per_word() - 1, 0); }
+  // The most words of a line that come before a row's first.
+  int most_skew() const { return width % (kLineWords * per_word()) == 0 ? 0 : kLineWords - 1; }
 };
 
 // What suits an operation's registers and arithmetic. A row too wide for one block is taken in passes.
@@ -43,6 +46,7 @@ struct Plan {
   int passes = 1;          // more than one when the row does not fit their registers
   int stashed_passes = 0;  // that wait in shared memory. The others, but for the last, are read twice
 
+  bool uses_pass_kernel() const { return passes > 1 || words == 8; }
   bool block_is_row() const { return words <= 2 && lanes > kWarp && cluster == 1 && passes == 1; }
   int stash_bytes() const { return stashed_passes * words * lanes * kWordBytes; }
 

@@ -101,7 +101,8 @@ void expect_a_kernel_for(const rowwise::Rows& rows, const rowwise::Card& card,
                          const rowwise::Budget& budget) {
   const rowwise::Plan plan = rowwise::choose_plan(rows, card, budget);
   SCOPED_TRACE(concat(rows.count, " rows of ", rows.width, ": ", plan.text()));
-  EXPECT_GE(int64_t{plan.words} * plan.lanes * plan.cluster * plan.passes, rows.words());
+  EXPECT_GE(int64_t{plan.words} * plan.lanes * plan.cluster * plan.passes,
+            rows.words() + (plan.uses_pass_kernel() ? rows.most_skew() : 0));
   EXPECT_EQ(plan.lanes * plan.rows_per_block % 32, 0);
   EXPECT_LE(plan.lanes * plan.rows_per_block, budget.most_lanes);
   EXPECT_TRUE(plan.cluster == 1 || card.has_clusters);
