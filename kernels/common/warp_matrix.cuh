@@ -46,6 +46,14 @@ __device__ inline uint32_t transpose_matrix(uint32_t pair) {
   return pair;
 }
 
+// Rounds a 16x8 result to e4m3 and transposes it. Lane l gets four rows of column l/4, from transposed_row()
+// on.
+__device__ inline uint32_t transpose_to_e4m3(const float* sums) {
+  const uint32_t own = transpose_matrix(Pack<e4m3, 4>::from({sums[0], sums[2], sums[1], sums[3]}).words[0]);
+  return __byte_perm(own, __shfl_xor_sync(~0U, own, 1), threadIdx.x % 2 == 0 ? 0x6420 : 0x3175);
+}
+__device__ inline unsigned transposed_row() { return threadIdx.x % 2 * 8 + threadIdx.x % 4 / 2 * 4; }
+
 // sums (16,8) += a (16,16) * b (16,8), in bf16.
 __device__ inline void multiply_add(float* sums, const uint32_t (&a)[4], const uint32_t* b) {
   asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "

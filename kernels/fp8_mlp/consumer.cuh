@@ -178,9 +178,8 @@ struct Consumer {
       if constexpr (std::is_same_v<Out, e4m3>) {
 #pragma unroll
         for (float& value : v) value = coarse_gelu_tanh(value) * to_hidden;
-        const uint32_t own = transpose_matrix(Pack<e4m3, 4>::from({v[0], v[2], v[1], v[3]}).words[0]);
-        const uint32_t word = __byte_perm(own, __shfl_xor_sync(~0U, own, 1), lane % 2 == 0 ? 0x6420 : 0x3175);
-        if (inside) words[lane % 2 * 2 + lane % 4 / 2] = word;
+        const uint32_t word = transpose_to_e4m3(v);
+        if (inside) words[transposed_row() / sizeof word] = word;
       } else {
         const uint32_t upper = transpose_matrix(take_pair<bf16>(v[0], v[1]));
         const uint32_t lower = transpose_matrix(take_pair<bf16>(v[2], v[3]));

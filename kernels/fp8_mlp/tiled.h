@@ -11,15 +11,11 @@ struct TiledPlan {
   gemm::TilePlan down;
 };
 
-inline std::vector<gemm::TilePlan> rank_up_tilings(const Sizes& sizes, int multiprocessors) {
-  return gemm::rank_tilings({sizes.m, sizes.h, sizes.k, DType::e4m3},
-                            gemm::repertoire_for(DType::e4m3, DType::e4m3, false), multiprocessors);
-}
+constexpr gemm::Repertoire kUpRepertoire = gemm::repertoire_for(DType::e4m3, DType::e4m3, false);
+constexpr gemm::Repertoire kDownRepertoire = gemm::repertoire_for(DType::e4m3, DType::bf16, false);
 
-inline std::vector<gemm::TilePlan> rank_down_tilings(const Sizes& sizes, int multiprocessors) {
-  return gemm::rank_tilings({sizes.m, sizes.n, sizes.h, DType::e4m3},
-                            gemm::repertoire_for(DType::e4m3, DType::bf16, false), multiprocessors);
-}
+inline gemm::Sizes up_product(const Sizes& sizes) { return {sizes.m, sizes.h, sizes.k, DType::e4m3}; }
+inline gemm::Sizes down_product(const Sizes& sizes) { return {sizes.m, sizes.n, sizes.h, DType::e4m3}; }
 
 // Builds the tensor maps. `hidden` is scratch of m * h bytes.
 Launch bind_tiled(const Sizes& sizes, const Tensors& tensors, void* hidden, const TiledPlan& plan,

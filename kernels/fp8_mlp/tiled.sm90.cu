@@ -30,17 +30,13 @@ struct FinishLayer {
   __device__ void operator()(gemm::Chunk& values, int first_column, const Loaded& loaded) const {
     dequantise(values, loaded);
     add_bias(values, first_column, loaded.bias);
-    if constexpr (kIsHidden) {
-      const float to_hidden = fast_reciprocal(loaded.hidden_scale);
-#pragma unroll
-      for (float& value : values) value = coarse_gelu_tanh(value) * to_hidden;
-    }
+    if constexpr (kIsHidden) activate(values, loaded);
   }
 
   __device__ void apply_to_rows(gemm::Chunk& values, const Loaded& loaded) const {
-    static_assert(!kIsHidden);
     dequantise(values, loaded);
     add_bias.apply_to_rows(values, loaded.bias);
+    if constexpr (kIsHidden) activate(values, loaded);
   }
 
   __device__ Loaded with_scales(Bias::Loaded bias) const {
@@ -51,6 +47,12 @@ struct FinishLayer {
   __device__ static void dequantise(gemm::Chunk& values, const Loaded& loaded) {
 #pragma unroll
     for (float& value : values) value = __fmul_rn(value, loaded.activation_scale * loaded.weight_scale);
+  }
+
+  __device__ static void activate(gemm::Chunk& values, const Loaded& loaded) {
+    const float to_hidden = fast_reciprocal(loaded.hidden_scale);
+#pragma unroll
+    for (float& value : values) value = coarse_gelu_tanh(value) * to_hidden;
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include "fp8_mlp/family.h"
 #include "fp8_mlp/tiled.h"
+#include "gemm/race_tilings.h"
 
 namespace kb::fp8_mlp {
 namespace {
@@ -47,11 +48,11 @@ Plan plan_tiled(const Sizes& sizes, const Call& row) {
       return bind_tiled(sizes, tensors_of(call), call.workspace(), plan, call.stream());
     };
   };
-  const auto ups = rank_up_tilings(sizes, row.multiprocessors());
-  const auto downs = rank_down_tilings(sizes, row.multiprocessors());
-  TiledPlan plan{ups.front(), downs.front()};
-  plan.up = row.fastest(ups, [&](const gemm::TilePlan& up) { return bind_for({up, plan.down}); });
-  plan.down = row.fastest(downs, [&](const gemm::TilePlan& down) { return bind_for({plan.up, down}); });
+  TiledPlan plan{{}, gemm::rank_tilings(down_product(sizes), kDownRepertoire, row.multiprocessors()).front()};
+  plan.up = gemm::race_tilings(row, up_product(sizes), kUpRepertoire,
+                               [&](const gemm::TilePlan& up) { return bind_for({up, plan.down}); });
+  plan.down = gemm::race_tilings(row, down_product(sizes), kDownRepertoire,
+                                 [&](const gemm::TilePlan& down) { return bind_for({plan.up, down}); });
   return {bind_for(plan), {{"up_tile", plan.up.text()}, {"down_tile", plan.down.text()}}};
 }
 

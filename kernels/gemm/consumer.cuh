@@ -27,6 +27,7 @@ class Consumer {
   static constexpr int kMostColumns = kFrame.most_columns(Kind::kRepertoire);
   static constexpr int kChunks = ceil_div(kMostColumns, kChunkColumns);
   static constexpr bool kSplits = Kind::kRepertoire.splits && !kPingPong;
+  static constexpr bool kStaggers = kFrame.can_stagger(Kind::kRepertoire);
   static constexpr bool kSwaps = Kind::kRepertoire.swaps;
 
   using Totals = typename Kind::Sum[kStrips][kMostColumns / 2];
@@ -83,14 +84,21 @@ class Consumer {
   }
 
   // In turns, a warpgroup waits for the other to start its last slice. That keeps it from reading a stage's
-  // parity a whole lap early.
+  // parity a whole lap early. Warpgroups that share a tile take turns only for its staggered slices, so that
+  // one stores while the next multiplies.
   __device__ __forceinline__ void multiply(Totals& totals) {
-    constexpr int kTurnBarrier = 1;  // the first warpgroup's; the second has the next
+    constexpr int kTurnBarrier = 1;  // the first warpgroup's; the others have the next
     constexpr int kBothWarpgroups = 2 * hopper::kWarpgroupThreads;
     constexpr bool kPromotes = Kind::kRepertoire.promotes;
     if (kPingPong && !walk_.is_first()) hopper::sync_named(kTurnBarrier + warpgroup_, kBothWarpgroups);
     walk_.advance();
+    const int staggered = product_.plan.staggered_slices;
+    const auto wait_for_turn = [&, turn_at = warpgroup_ == 0 ? 0 : staggered](int slices_left) {
+      if (kStaggers && slices_left == turn_at) hopper::sync_named(kTurnBarrier + warpgroup_, kBothWarpgroups);
+    };
     const auto pass_turn = [&] {
+      if (kStaggers && staggered > 0 && warpgroup_ + 1 < kFrame.warpgroups())
+        hopper::arrive_named(kTurnBarrier + warpgroup_ + 1, kBothWarpgroups);
       if (kPingPong && !walk_.done()) hopper::arrive_named(kTurnBarrier + 1 - warpgroup_, kBothWarpgroups);
     };
     with_width<kLeastColumns, kMostColumns, Kind::kRepertoire.column_step>(
@@ -100,7 +108,7 @@ class Consumer {
           if constexpr (kPromotes) {
             loop_.multiply_and_promote(sums);
           } else {
-            loop_.multiply(sums, pass_turn);
+            loop_.multiply(sums, wait_for_turn, pass_turn);
           }
 #pragma unroll
           for (int i = 0; i < kStrips * kMostColumns / 2; ++i)

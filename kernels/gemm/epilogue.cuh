@@ -39,7 +39,7 @@ inline CUtensorMap make_store_map(const Matrix& out, bool swaps, int64_t first, 
   if (swaps) {
     spec.extents = {out.count, count, width, out.columns};
     spec.box = {1, 1, static_cast<int>(std::min<int64_t>(width, kChunkColumns)), kChunkRows};
-    spec.swizzle_bytes = static_cast<int>(bytes_of(out.dtype, kChunkRows));
+    spec.swizzle_bytes = size_of(out.dtype) == 1 ? 0 : static_cast<int>(bytes_of(out.dtype, kChunkRows));
   }
   return make_tensor_map(spec);
 }
@@ -108,12 +108,21 @@ class WarpWriter {
     }
   }
 
-  // A column becomes two 16-byte words, which the swizzle exchanges in every other four columns.
   __device__ __forceinline__ void write_transposed(Chunk& values, int row, int column) {
     const uint32_t buffer = take_buffer();
-    const unsigned own_column = lane() / 16 * 8 + lane() % 8;
-    const unsigned word = (lane() / 8 ^ own_column / 4) % 2;
-    fill_by_matrices<true>(values, [&](int first) { return buffer + (first + own_column) * 32 + word * 16; });
+    if constexpr (sizeof(Out) == 1) {
+#pragma unroll
+      for (int i = 0; i < kChunkSums; i += 4) {
+        const uint32_t address = buffer + (2 * i + lane() / 4) * kChunkRows + transposed_row();
+        *reinterpret_cast<uint32_t*>(element_at(address)) = transpose_to_e4m3(values + i);
+      }
+    } else {
+      // A column becomes two 16-byte words, which the swizzle exchanges in every other four columns.
+      const unsigned own_column = lane() / 16 * 8 + lane() % 8;
+      const unsigned word = (lane() / 8 ^ own_column / 4) % 2;
+      fill_by_matrices<true>(values,
+                             [&](int first) { return buffer + (first + own_column) * 32 + word * 16; });
+    }
     publish();
     if (hopper::elect_one())
       hopper::store_tile(*maps_, {tile_.row + row, column, tile_.column, tile_.matrix}, buffer);

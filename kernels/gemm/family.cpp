@@ -1,6 +1,7 @@
 #include "gemm/family.h"
 
 #include "common/cublaslt.h"
+#include "gemm/race_tilings.h"
 #include "gemm/tuned.h"
 
 namespace kb::gemm {
@@ -91,9 +92,7 @@ Plan plan_tuned(const Call& row) {
       return bind_tuned(sizes, tensors_of(call), call.workspace(), plan, call.stream());
     };
   };
-  const TilePlan tiling =
-      row.fastest(rank_tilings(sizes, repertoire_of(sizes), row.multiprocessors()), bind_for);
-  const TilePlan plan = row.fastest(vary_traffic(sizes, tiling), bind_for);
+  const TilePlan plan = race_tilings(row, sizes, repertoire_of(sizes), bind_for);
   Details details{{"tile", plan.text()}, {"fast_accumulation", false}};
   if (sizes.dtype == DType::e4m3) details.set("promotion_interval", int64_t{kPromotedSlices} * kTileRowBytes);
   if (sizes.is_split_f32()) details.set("products", "split bf16, three for each fp32 one");
@@ -117,25 +116,27 @@ Sizes sizes_of(const Dims& dims) {
 }
 
 Family family() {
-  return {
-      .name = "gemm",
-      .summary = "a matrix product with an optional bias",
-      .dims = "M N K dtype=bf16|f16|e4m3|f32|tf32|i8 bias=false batch=1 layout=tn|nn|nt",
-      .describe = describe,
-      .oracle = evaluate<double>,
-      .oracle_fp32 = evaluate<float>,
-      .implementations = {
-          {.name = "cublaslt",
-           .summary = "the fastest of cuBLASLt's candidates",
-           .plan = plan_library,
-           .workspace_bytes = [](const Call&) { return Matmul::kWorkspaceBytes; },
-           .kind = "library"},
-          {.name = "tuned",
-           .summary = "a persistent, warp-specialised Hopper kernel",
-           .plan = plan_tuned,
-           .supports = needs_hopper,
-           .workspace_bytes = [](const Call& call) { return tuned_workspace_bytes(sizes_of(call.dims())); },
-           .kind = "tuned"}}};
+  return {.name = "gemm",
+          .summary = "a matrix product with an optional bias",
+          .dims = "M N K dtype=bf16|f16|e4m3|f32|tf32|i8 bias=false batch=1 layout=tn|nn|nt",
+          .describe = describe,
+          .oracle = evaluate<double>,
+          .oracle_fp32 = evaluate<float>,
+          .implementations = {{.name = "cublaslt",
+                               .summary = "the fastest of cuBLASLt's candidates",
+                               .plan = plan_library,
+                               .workspace_bytes = [](const Call&) { return Matmul::kWorkspaceBytes; },
+                               .kind = "library"},
+                              {.name = "tuned",
+                               .summary = "a persistent, warp-specialised Hopper kernel",
+                               .plan = plan_tuned,
+                               .supports = needs_hopper,
+                               .workspace_bytes =
+                                   [](const Call& call) {
+                                     return tuned_workspace_bytes(sizes_of(call.dims()),
+                                                                  call.multiprocessors());
+                                   },
+                               .kind = "tuned"}}};
 }
 
 }  // namespace kb::gemm

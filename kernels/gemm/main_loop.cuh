@@ -35,15 +35,18 @@ class MainLoop {
 
   __device__ void skip_tile() { cursor_.skip(slices_, plan_.stages); }
 
-  // Calls `when_started` once the last products are under way.
-  template <class Sum, int kStrips, int kCount, class WhenStarted>
-  __device__ __forceinline__ void multiply(Sum (&totals)[kStrips][kCount], const WhenStarted& when_started) {
+  // Calls `before_slice` with the count of slices left, and `when_started` once the last products are under
+  // way.
+  template <class Sum, int kStrips, int kCount, class BeforeSlice, class WhenStarted>
+  __device__ __forceinline__ void multiply(Sum (&totals)[kStrips][kCount], const BeforeSlice& before_slice,
+                                           const WhenStarted& when_started) {
     constexpr int kColumns = 2 * kCount;
     // With the first slice taken out of the loop, ptxas no longer shares registers between the widths.
     uint32_t previous = 0;
     __builtin_assume(slices_ > 0);
 #pragma unroll 1
     for (int slice = 0; slice < slices_; ++slice) {
+      before_slice(slices_ - slice);
       const uint32_t stage = next_stage();
       start<kColumns>(totals, stage, 0, slice > 0);
       hopper::wait_for_products<1>();

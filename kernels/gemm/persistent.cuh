@@ -120,7 +120,8 @@ Launch bind_product(Operands<Kind::kPlanes, Kind::kOutPlanes> operands, const Ti
   constexpr bool kTransposedB = Kind::kTransposed != Transposed::neither;
   if (plan.swaps) std::swap(operands.a, operands.b);
   const int64_t depth = kTransposedA ? operands.a[0].rows : operands.a[0].columns;
-  const auto slices = static_cast<int>(ceil_div(depth * sizeof(typename Kind::In), kTileRowBytes));
+  const auto slices =
+      static_cast<int>(ceil_div(depth * sizeof(typename Kind::In), kTileRowBytes * plan.parts));
   const auto out = make_destination<Kind::kOutPlanes>(operands.out, plan);
   Product<Kind, Transform> product{
       .plan = plan,

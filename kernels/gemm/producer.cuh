@@ -45,9 +45,13 @@ class Producer {
     const int row = operand_ == 0 ? corner_.row : corner_.column;
     const bool is_transposed =
         Kind::kTransposed == Transposed::both || (Kind::kTransposed == Transposed::b && operand_ == 1);
+    // Parts are the matrices of the result, and of no operand.
+    const int part = product_.plan.parts > 1 ? corner_.matrix : 0;
+    const int matrix = corner_.matrix - part;
+    const int first_slice = own_.first + part * product_.slices;
     __builtin_assume(own_.count > 0);
 #pragma unroll 1
-    for (int slice = own_.first; slice < own_.first + own_.count;
+    for (int slice = first_slice; slice < first_slice + own_.count;
          ++slice, cursor_.advance(product_.plan.stages)) {
       const uint32_t tile = pipeline_.stages + feed_.offset + cursor_.stage * product_.stage_bytes;
       const hopper::Barrier filled = pipeline_.filled[cursor_.stage];
@@ -63,9 +67,9 @@ class Producer {
       if (is_transposed) {
 #pragma unroll 1
         for (int offset = 0; offset < feed_.bytes; offset += hopper::kStripBytes)
-          load(tile + offset, {slice * kSliceDepth, row + offset / kTileRowBytes, corner_.matrix});
+          load(tile + offset, {slice * kSliceDepth, row + offset / kTileRowBytes, matrix});
       } else {
-        load(tile, {row, slice * kSliceDepth, corner_.matrix});
+        load(tile, {row, slice * kSliceDepth, matrix});
       }
     }
   }

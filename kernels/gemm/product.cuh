@@ -8,10 +8,18 @@ namespace kb::gemm {
 
 using hopper::Transposed;
 
-// `kPlain` leaves out the fine widths, split K and swapped operands, for a caller whose epilogue is costly to
+// A plain kind has no fine widths, split K or swapped operands, for a caller whose epilogue is costly to
 // compile.
+enum class Build { full, plain, for_parts };
+
+constexpr Repertoire repertoire_in(Build build, DType operand, DType result, Transposed transposed) {
+  if (build == Build::plain) return {};
+  if (build == Build::for_parts) return repertoire_for_parts(operand);
+  return repertoire_for(operand, result, transposed != Transposed::neither);
+}
+
 template <class Operand, class Result, int kOperandPlanes = 1, Transposed kOperands = Transposed::neither,
-          bool kPlain = false>
+          Build kBuild = Build::full>
 struct Kind {
   using In = Operand;
   using Out = Result;
@@ -19,9 +27,7 @@ struct Kind {
   static constexpr int kPlanes = kOperandPlanes;
   static constexpr int kOutPlanes = sizeof(Out) == 2 ? kPlanes : 1;
   static constexpr Transposed kTransposed = kOperands;
-  static constexpr Repertoire kRepertoire =
-      kPlain ? Repertoire{}
-             : repertoire_for(dtype_of<In>(), dtype_of<Out>(), kOperands != Transposed::neither);
+  static constexpr Repertoire kRepertoire = repertoire_in(kBuild, dtype_of<In>(), dtype_of<Out>(), kOperands);
 };
 
 // What one producer warp loads into each stage.
@@ -36,7 +42,7 @@ template <class Kind, class Transform>
 struct Product {
   TilePlan plan;
   TileGrid grid;
-  int slices;                   // of K, in one plane
+  int slices;                   // of K, in one plane and one part
   unsigned dependent_operands;  // a bit for each whose producer waits for the previous kernel
   int stage_bytes;
   int barrier_offset;

@@ -91,7 +91,7 @@ bool suits_cuda_cores(const Sizes& sizes, int multiprocessors) {
   const double blocks =
       1.0 * sizes.batch * ceil_div(int64_t{sizes.m}, kSide) * ceil_div(int64_t{sizes.n}, kSide);
   const double passes = std::ceil(blocks / multiprocessors) * ceil_div(int64_t{sizes.k}, kDepth);
-  return tuned_workspace_bytes(sizes) > 0 && passes <= kMostPassesOfAnSm;
+  return repacked_bytes(sizes) > 0 && passes <= kMostPassesOfAnSm;
 }
 
 void launch_small(const Sizes& sizes, const Tensors& tensors, Stream stream) {

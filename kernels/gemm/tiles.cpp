@@ -1,12 +1,24 @@
 #include "gemm/tiles.h"
 
 #include <algorithm>
+#include <cmath>
+#include <optional>
 
 namespace kb::gemm {
 namespace {
 
 constexpr int kMostSplits = 8;
 constexpr int kLeastSlicesOfASplit = 4;
+constexpr int kMostParts = 64;
+constexpr int kLeastSlicesOfAPart = 8;
+
+int most_parts(const Sizes& sizes, int multiprocessors) {
+  constexpr int64_t kMostSumsOfATile = 256 * 160;
+  const int64_t tiles = ceil_div(int64_t{sizes.m} * sizes.n, kMostSumsOfATile);
+  const int64_t slices = Tiled{sizes, {}}.slices();
+  return static_cast<int>(
+      std::min<int64_t>({kMostParts, multiprocessors / tiles, slices / kLeastSlicesOfAPart}));
+}
 
 // A cluster lies within one GPC, so large ones leave some SMs of each without a block.
 int usable_multiprocessors(int multiprocessors, int cluster) {
@@ -33,7 +45,7 @@ bool suits(const Tiled& tiled, const Repertoire& repertoire, int multiprocessors
            tiled.slices() >= int64_t{kLeastSlicesOfASplit} * plan.splits;
   }
   // Larger clusters leave SMs idle, which only a single wave can afford.
-  if (plan.sharing() > 2 && tiled.tiles() > usable) return false;
+  if ((plan.sharing() > 2 || plan.parts > 1) && tiled.tiles() > usable) return false;
   return tiled.n() > plan.columns * (plan.sharing_a - 1) && tiled.m() > frame.rows * (plan.sharing_b - 1);
 }
 
@@ -68,18 +80,67 @@ void deal_shared_memory(const Sizes& sizes, TilePlan& plan) {
   }
 }
 
-}  // namespace
+// The first warpgroup needs them all in stages, beside the one that the next still holds. With fewer slices
+// than stages, it could also get a whole tile ahead.
+int most_staggered_slices(const Tiled& tiled, const Repertoire& repertoire) {
+  constexpr int kMostUseful = 5;
+  const TilePlan& plan = tiled.plan;
+  const int64_t slices = tiled.products_of_a_block();
+  if (!plan.frame.can_stagger(repertoire) || plan.splits > 1 || (tiled.waves() > 1 && slices < plan.stages))
+    return 0;
+  return static_cast<int>(std::min<int64_t>({kMostUseful, plan.stages - 1, slices - 1}));
+}
 
-std::vector<TilePlan> list_tilings(const Sizes& sizes, const Repertoire& repertoire, int multiprocessors) {
-  std::vector<TilePlan> plans;
+// Distinct ones only: a patch that is taller than the result is the same as a shorter one.
+std::vector<int> sensible_patches(const Tiled& tiled) {
+  std::vector<int> patches;
+  for (int tiles = tiled.plan.cluster() == 1 ? 1 : 4; tiles <= 16; tiles *= 2) {
+    patches.push_back(tiles);
+    if (tiles >= tiled.rows_of_tiles()) break;
+  }
+  return patches;
+}
+
+// Later waves want the tall patch, which reads b from memory less often.
+void choose_patch(const Sizes& sizes, TilePlan& plan) {
+  const Tiled tiled{sizes, plan};
+  if (plan.cluster() > 1 || tiled.waves() > 1) return;
+  plan.patch_tiles = std::ranges::min(sensible_patches(tiled), {}, [&](int tiles) {
+    TilePlan varied = plan;
+    varied.patch_tiles = tiles;
+    return Tiled{sizes, varied}.rows_from_l2();
+  });
+}
+
+// Settles all that follows from a plan's tile, cluster and parts.
+std::optional<TilePlan> completed(const Sizes& sizes, const Repertoire& repertoire, int multiprocessors,
+                                  TilePlan plan) {
+  // A narrow tile's stores are too short to be worth much waiting.
+  constexpr int kColumnsOfAStaggeredSlice = 24;
+  const Tiled tiled{sizes, plan};
+  plan.rows = plan.frame.rows;
+  if (tiled.m() < plan.rows && !sizes.reads_transposed()) plan.rows = round_up(tiled.m(), 8);
+  if (!suits(tiled, repertoire, multiprocessors)) return std::nullopt;
+  plan.blocks = count_blocks(tiled, multiprocessors);
+  deal_shared_memory(sizes, plan);
+  if (plan.inbox_reuses_stages && plan.inbox_bytes() > plan.store_offset()) return std::nullopt;
+  choose_patch(sizes, plan);
+  plan.staggered_slices =
+      std::min(most_staggered_slices(tiled, repertoire), plan.columns / kColumnsOfAStaggeredSlice);
+  return plan;
+}
+
+Repertoire repertoire_in(int parts, const Sizes& sizes, Repertoire whole) {
+  if (parts == 1) return whole;
+  whole.splits = false;
+  return size_of(sizes.out_dtype()) == 4 ? whole : repertoire_for_parts(sizes.dtype);
+}
+
+void add_tilings(const Sizes& sizes, const Repertoire& repertoire, int multiprocessors, int parts,
+                 std::vector<TilePlan>& plans) {
   const auto consider = [&](TilePlan plan) {
-    const Tiled tiled{sizes, plan};
-    plan.rows = plan.frame.rows;
-    if (tiled.m() < plan.rows && !sizes.reads_transposed()) plan.rows = round_up(tiled.m(), 8);
-    if (!suits(tiled, repertoire, multiprocessors)) return;
-    plan.blocks = count_blocks(tiled, multiprocessors);
-    deal_shared_memory(sizes, plan);
-    if (!plan.inbox_reuses_stages || plan.inbox_bytes() <= plan.store_offset()) plans.push_back(plan);
+    plan.parts = parts;
+    if (const auto whole = completed(sizes, repertoire, multiprocessors, plan)) plans.push_back(*whole);
   };
   for (const Frame& frame : kFrames) {
     if (!frame.is_built_for(repertoire)) continue;
@@ -92,20 +153,78 @@ std::vector<TilePlan> list_tilings(const Sizes& sizes, const Repertoire& reperto
       }
     }
   }
+}
+
+}  // namespace
+
+// Without clusters, neighbouring blocks run in one GPC, which merges most of their requests for the same
+// line. The blocks of a cluster gain only by multicast, since clusters are dealt to the GPCs in turn.
+double Tiled::rows_from_l2() const {
+  const double of_a = std::min(plan.rows, m());
+  const double of_b = std::min(plan.columns, n());
+  if (plan.cluster() > 1) return of_a / plan.sharing_a + of_b / plan.sharing_b;
+  const auto among = [&](double neighbours) {
+    const auto in_patch = [&](int64_t tiles) {
+      const auto height = static_cast<double>(tiles);
+      const double width = std::clamp<double>(neighbours / height, 1, ceil_div(n(), plan.columns));
+      return tiles == 0 ? 0 : of_a / width + of_b / std::min(height, neighbours);
+    };
+    const int64_t rest = rows_of_tiles() % plan.patch_tiles;
+    return std::lerp(in_patch(plan.patch_tiles), in_patch(rest),
+                     static_cast<double>(rest) / static_cast<double>(rows_of_tiles()));
+  };
+  // Fitted with the ranking's constants. Blocks drift apart over several waves.
+  const double unmerged = waves() > 1 ? 0.46 : 0.32;
+  constexpr double kMergedInPairs = 0.13;
+  return unmerged * among(1) + kMergedInPairs * among(2) + (1 - unmerged - kMergedInPairs) * among(8);
+}
+
+int64_t most_sums_of_parts(const Sizes& sizes, int multiprocessors) {
+  const int parts = sizes.batch == 1 ? most_parts(sizes, multiprocessors) : 1;
+  return parts > 1 ? int64_t{parts} * sizes.m * round_up(int64_t{sizes.n}, kSumsOfAWord) : 0;
+}
+
+std::vector<TilePlan> list_tilings(const Sizes& sizes, const Repertoire& repertoire, int multiprocessors) {
+  std::vector<TilePlan> plans;
+  const int most = repertoire.cuts_in_parts ? std::max(most_parts(sizes, multiprocessors), 1) : 1;
+  for (int parts = 1; parts <= most; ++parts)
+    add_tilings(sizes, repertoire_in(parts, sizes, repertoire), multiprocessors, parts, plans);
   return plans;
 }
 
-std::vector<TilePlan> vary_traffic(const Sizes& sizes, const TilePlan& plan) {
-  const Tiled tiled{sizes, plan};
-  std::vector<TilePlan> plans;
-  for (const int patch_tiles : {plan.patch_tiles, plan.patch_tiles / 2, plan.patch_tiles * 2}) {
-    // A patch that is taller than the result is the same as a shorter one.
-    const int shorter = std::min(patch_tiles, plan.patch_tiles);
-    if (!plans.empty() && tiled.m() <= shorter * plan.frame.rows) continue;
-    for (const bool fetches_two_slices : {true, false}) {
-      TilePlan& varied = plans.emplace_back(plan);
-      varied.patch_tiles = patch_tiles;
+std::vector<TilePlan> vary_traffic(const Sizes& sizes, const Repertoire& repertoire, int multiprocessors,
+                                   const TilePlan& plan) {
+  std::vector<TilePlan> plans{plan};
+  const auto add_patches = [&](TilePlan varied) {
+    for (const int tiles : sensible_patches({sizes, varied})) {
+      varied.patch_tiles = tiles;
+      if (varied != plan) plans.push_back(varied);
+    }
+  };
+  add_patches(plan);
+  for (const auto& [a, b] : {std::pair{1, 1}, {2, 1}, {1, 2}}) {
+    if (plan.splits > 1 || (a == plan.sharing_a && b == plan.sharing_b)) continue;
+    const auto varied = completed(sizes, repertoire_in(plan.parts, sizes, repertoire), multiprocessors,
+                                  {plan.frame, plan.columns, plan.swaps, a, b, 1, plan.parts});
+    if (!varied) continue;
+    if (a * b == 1) {
+      add_patches(*varied);
+    } else {
+      plans.push_back(*varied);
+    }
+  }
+  return plans;
+}
+
+std::vector<TilePlan> vary_pace(const Sizes& sizes, const Repertoire& repertoire, const TilePlan& plan) {
+  std::vector<TilePlan> plans{plan};
+  const int most = most_staggered_slices({sizes, plan}, repertoire);
+  for (const bool fetches_two_slices : {true, false}) {
+    for (const int staggered_slices : {plan.staggered_slices, 0, std::min(most, 3), most}) {
+      TilePlan varied = plan;
       varied.fetches_two_slices = fetches_two_slices;
+      varied.staggered_slices = staggered_slices;
+      if (std::ranges::find(plans, varied) == plans.end()) plans.push_back(varied);
     }
   }
   return plans;

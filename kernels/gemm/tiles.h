@@ -1,4 +1,4 @@
-// How the persistent product is tiled. Tilings that split K alike add in the same order, and give the same
+// How the persistent product is tiled. Tilings that divide K alike add in the same order, and give the same
 // bits.
 #pragma once
 
@@ -22,6 +22,8 @@ constexpr int kChunkRows = 16;
 constexpr int kChunkColumns = kTileRowBytes / 2;
 constexpr int kStoreBytes = kChunkRows * kTileRowBytes;
 
+constexpr int kSumsOfAWord = 4;
+
 // A slice is kTileRowBytes of K. A product that promotes moves its sums out of the tensor cores this often.
 constexpr int kPromotedSlices = 2;
 
@@ -31,17 +33,24 @@ struct Repertoire {
   int column_step = kChunkColumns;  // between the widths of its tiles
   bool splits = false;
   bool swaps = false;
+  bool takes_turns = true;
+  bool cuts_in_parts = false;  // only gemm's own launcher can
 
   constexpr int slices_at_once() const { return promotes ? kPromotedSlices : 1; }
 };
 
 // Only the kinds that users run most are worth a main loop for every width.
 constexpr Repertoire repertoire_for(DType operand, DType result, bool is_transposed) {
-  if (operand == DType::i8) return {};
+  if (operand == DType::i8) return {.column_step = 16};
   if (is_transposed) return {.splits = true};
   // The tensor cores keep FP8 sums in less than fp32, and truncate others by more than an fp32 result allows.
   const bool promotes = operand == DType::e4m3 || (operand == DType::bf16 && result == DType::f32);
-  return {promotes, operand == result && size_of(result) == 2 ? 8 : 16, true, size_of(result) == 2};
+  return {promotes, operand == result && size_of(result) == 2 ? 8 : 16, true, size_of(result) <= 2};
+}
+
+// Of the kernels that multiply the parts of K, for results narrower than their sums.
+constexpr Repertoire repertoire_for_parts(DType operand) {
+  return {.promotes = operand == DType::e4m3, .takes_turns = false};
 }
 
 // A tile is cut into strips of 64 rows. Either the warpgroups share its strips, or two warpgroups take whole
@@ -57,7 +66,12 @@ struct Frame {
   constexpr int own_strips() const { return ping_pong ? strips() : strips() / warpgroups(); }
   constexpr int consumer_warps() const { return warpgroups() * kConsumerWarps; }
   constexpr bool is_built_for(const Repertoire& repertoire) const {
-    return !ping_pong || !repertoire.promotes;
+    return !ping_pong || (repertoire.takes_turns && !repertoire.promotes);
+  }
+
+  // One that promotes needs two warpgroups at a time, to keep the tensor cores busy.
+  constexpr bool can_stagger(const Repertoire& repertoire) const {
+    return !ping_pong && warpgroups() > 1 && !repertoire.promotes;
   }
 
   // A product that promotes holds one more strip of sums. At 256 rows, any wider leaves too few stages.
@@ -94,6 +108,7 @@ struct TilePlan {
   int sharing_a = 1;
   int sharing_b = 1;
   int splits = 1;  // blocks that share a tile's K. They take no second tile, and multicast nothing
+  int parts = 1;   // of K, multiplied like a batch into the workspace, and added by a second kernel
   int rows = 128;  // of a that are loaded: fewer than the frame's when a has fewer
   int stages = 4;
   int store_buffers = 1;  // of each warp: 1, 2 or 4
@@ -101,8 +116,13 @@ struct TilePlan {
   int blocks = 1;
   int patch_tiles = 8;  // how far down a column of tiles the blocks go before the next
   bool last_columns_first = false;
+  int staggered_slices = 0;        // the last of a tile, which the warpgroups multiply one after the other
   bool fetches_two_slices = true;  // into L2 at a time, which suits memory and can hold up a busy L2
 
+  bool operator==(const TilePlan&) const = default;
+  constexpr bool divides_k_like(const TilePlan& other) const {
+    return splits == other.splits && parts == other.parts;
+  }
   constexpr int chunks() const { return ceil_div(columns, kChunkColumns); }  // of a strip of one warp
   constexpr int sharing() const { return sharing_a * sharing_b; }
   constexpr int cluster() const { return sharing() * splits; }
@@ -126,7 +146,8 @@ struct TilePlan {
   std::string text() const {
     return concat(frame.rows, 'x', columns, frame.ping_pong ? " ping-pong" : "", swaps ? ", swapped" : "",
                   sharing() > 1 ? concat(", multicast ", sharing_b, 'x', sharing_a) : "",
-                  splits > 1 ? concat(", K in ", splits) : "", ", ", stages, " stages");
+                  splits > 1 ? concat(", K in ", splits) : "",
+                  parts > 1 ? concat(", K in ", parts, " through memory") : "", ", ", stages, " stages");
   }
 };
 
@@ -141,31 +162,43 @@ struct Tiled {
   int m() const { return plan.swaps ? sizes.n : sizes.m; }
   int n() const { return plan.swaps ? sizes.m : sizes.n; }
   int64_t tiles() const {
-    return sizes.batch * round_up(ceil_div(int64_t{m()}, plan.frame.rows), plan.sharing_b) *
+    return int64_t{sizes.batch} * plan.parts * round_up(rows_of_tiles(), plan.sharing_b) *
            round_up(ceil_div(int64_t{n()}, plan.columns), plan.sharing_a);
   }
   int64_t waves() const { return ceil_div(tiles() * plan.splits, plan.blocks); }
+  // Of one part.
   int64_t slices() const {
-    return ceil_div(int64_t{sizes.k} * size_of(sizes.operand_dtype()), kTileRowBytes);
+    return ceil_div(int64_t{sizes.k} * size_of(sizes.operand_dtype()), kTileRowBytes * plan.parts);
   }
+  int64_t rows_of_tiles() const { return ceil_div(int64_t{m()}, plan.frame.rows); }
   // Of slices, for one tile.
   int64_t products_of_a_block() const {
     return ceil_div(slices(), plan.splits) * (sizes.is_split_f32() ? 3 : 1);
   }
+  // Of both operands, that L2 sends for each block's slice.
+  double rows_from_l2() const;
 };
 
 inline Repertoire repertoire_of(const Sizes& sizes) {
-  return repertoire_for(sizes.operand_dtype(), sizes.out_dtype(), sizes.reads_transposed());
+  Repertoire repertoire = repertoire_for(sizes.operand_dtype(), sizes.out_dtype(), sizes.reads_transposed());
+  repertoire.cuts_in_parts = sizes.batch == 1;
+  return repertoire;
 }
+
+// The most sums that any plan leaves in the workspace. Parts take one wave.
+int64_t most_sums_of_parts(const Sizes& sizes, int multiprocessors);
 
 // Every sensible way to run a product.
 std::vector<TilePlan> list_tilings(const Sizes& sizes, const Repertoire& repertoire, int multiprocessors);
 
-// The tilings worth timing, likeliest first. A model, and no clock, says how all of them split K, so that a
+// The tilings worth timing, likeliest first. A model, and no clock, says how all of them divide K, so that a
 // shape gives the same bits on every run.
 std::vector<TilePlan> rank_tilings(const Sizes& sizes, const Repertoire& repertoire, int multiprocessors);
 
 // `plan`, and then the same tiling with other ways through memory.
-std::vector<TilePlan> vary_traffic(const Sizes& sizes, const TilePlan& plan);
+std::vector<TilePlan> vary_traffic(const Sizes& sizes, const Repertoire& repertoire, int multiprocessors,
+                                   const TilePlan& plan);
+// `plan`, and then the same with other staggers and fetches.
+std::vector<TilePlan> vary_pace(const Sizes& sizes, const Repertoire& repertoire, const TilePlan& plan);
 
 }  // namespace kb::gemm

@@ -50,11 +50,22 @@ std::array<Operand, 2> operands_of(const Sizes& sizes, const Tensors& tensors) {
           Operand(sizes, tensors.b, sizes.n, sizes.b_is_k_by_n())};
 }
 
+Launch bind_multiplication(const Sizes& sizes, const Multiplication& product) {
+  if (size_of(sizes.out_dtype()) == 4) return bind_wide(product);
+  if (product.plan.parts > 1)
+    return bind_parts(product, sizes.reads_transposed() ? sizes.layout : Layout::tn);
+  return sizes.reads_transposed() ? bind_transposed(product, sizes.layout) : bind_narrow(product);
+}
+
 }  // namespace
 
-size_t tuned_workspace_bytes(const Sizes& sizes) {
+size_t repacked_bytes(const Sizes& sizes) {
   const auto [a, b] = operands_of(sizes, {});
   return a.workspace_bytes() + b.workspace_bytes();
+}
+
+size_t tuned_workspace_bytes(const Sizes& sizes, int multiprocessors) {
+  return repacked_bytes(sizes) + most_sums_of_parts(sizes, multiprocessors) * sizeof(float);
 }
 
 Launch bind_tuned(const Sizes& sizes, const Tensors& tensors, void* workspace, const TilePlan& plan,
@@ -64,16 +75,21 @@ Launch bind_tuned(const Sizes& sizes, const Tensors& tensors, void* workspace, c
   const Repack a = operands[0].repack_to(free_bytes);
   const Repack b = operands[1].repack_to(free_bytes + operands[0].workspace_bytes());
   const bool repacks = a.is_needed() || b.is_needed();
-  const Multiplication product{
-      a.planes,     b.planes, {tensors.out, sizes.out_dtype(), sizes.m, sizes.n, 0, sizes.batch},
-      tensors.bias, plan,     repacks ? Follows::writer_of_both : Follows::anything,
-      stream};
-  const Launch multiply = size_of(sizes.out_dtype()) == 4 ? bind_wide(product)
-                          : sizes.reads_transposed()      ? bind_transposed(product, sizes.layout)
-                                                          : bind_narrow(product);
+  const Matrix out{tensors.out, sizes.out_dtype(), sizes.m, sizes.n, 0, sizes.batch};
+  const Matrix parts{free_bytes + repacked_bytes(sizes),
+                     sizes.dtype == DType::i8 ? DType::i32 : DType::f32,
+                     sizes.m,
+                     round_up(int64_t{sizes.n}, kSumsOfAWord),
+                     0,
+                     plan.parts};
+  const bool has_parts = plan.parts > 1;
+  const Launch multiply = bind_multiplication(
+      sizes, {a.planes, b.planes, has_parts ? parts : out, has_parts ? nullptr : tensors.bias, plan,
+              repacks ? Follows::writer_of_both : Follows::anything, stream});
   return [=] {
     if (repacks) launch_repack(a, b, stream);
     multiply();
+    if (has_parts) launch_add_parts(parts, tensors.bias, out, stream);
   };
 }
 

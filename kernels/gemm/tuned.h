@@ -5,7 +5,9 @@
 
 namespace kb::gemm {
 
-size_t tuned_workspace_bytes(const Sizes& sizes);
+// Of the operands that must be copied before the tensor cores can read them.
+size_t repacked_bytes(const Sizes& sizes);
+size_t tuned_workspace_bytes(const Sizes& sizes, int multiprocessors);
 // Builds the tensor maps.
 Launch bind_tuned(const Sizes& sizes, const Tensors& tensors, void* workspace, const TilePlan& plan,
                   Stream stream);
@@ -34,6 +36,10 @@ struct Multiplication {
 Launch bind_narrow(const Multiplication& product);                     // bf16, f16 and e4m3, in the tn layout
 Launch bind_transposed(const Multiplication& product, Layout layout);  // bf16 and f16
 Launch bind_wide(const Multiplication& product);                       // those with 32-bit results
+Launch bind_parts(const Multiplication& product, Layout layout);       // bf16, f16 and e4m3, to their sums
+
+// Adds the matrices of `parts` in order, and then the bias.
+void launch_add_parts(const Matrix& parts, const void* bias, const Matrix& out, Stream stream);
 
 // A copy of `source`, transposed if it has K down its columns, to planes with K along their rows.
 struct Repack {

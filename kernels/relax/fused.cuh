@@ -138,7 +138,7 @@ Launch bind_attention(const Sizes& sizes, const Planes<kPlanes>& wide, Stream st
 template <int kPlanes>
 Launch bind_fused(const FusedBuffers<kPlanes>& b, const Tensors& tensors, const FusedPlan& plan,
                   Stream stream) {
-  using Kind = gemm::Kind<bf16, bf16, kPlanes, hopper::Transposed::neither, true>;
+  using Kind = gemm::Kind<bf16, bf16, kPlanes, hopper::Transposed::neither, gemm::Build::plain>;
   const Sizes sizes = b.sizes;
   launch_kernel(fold_norms<kPlanes>, flat_launch(b.w_in.rows * kWarp), stream, tensors, sizes.width, b.w_in,
                 b.b_in);

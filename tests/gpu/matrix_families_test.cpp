@@ -151,6 +151,25 @@ TEST_F(MatrixFamilies, GemmSplitsDeepProductsAndKeepsItsBits) {
   EXPECT_GT(split, 10);
 }
 
+TEST_F(MatrixFamilies, GemmAddsPartsOfEveryKindAndLayout) {
+  const Family family = with_random_tuning(built_in("gemm"));
+  for (const char* kind : {"f32 bias=1", "tf32", "i8", "e4m3 bias=1", "bf16", "f16 bias=1"}) {
+    int cut = 0;
+    for (const char* layout : {"tn", "nn", "nt"}) {
+      for (const int multiple : {1, 16}) {
+        const auto size = [&](int least, int most) { return round_up(between(least, most), multiple); };
+        const std::string dims = concat("M=", size(350, 520), " N=", size(350, 520),
+                                        " K=", size(16'000, 32'000), " layout=", layout, " dtype=", kind);
+        const Row row = check_case(gpu(), family, dims, "tuned", "tuned");
+        ASSERT_TRUE(is_ok(row));
+        EXPECT_EQ(row.details.real("distance_max_abs"), 0) << dims;
+        if (mentions(row.details.choice("tile"), "through memory")) ++cut;
+      }
+    }
+    EXPECT_GT(cut, 0) << kind;
+  }
+}
+
 TEST_F(MatrixFamilies, CublasLtIsRightOnEveryKindOfGemm) {
   const Family family = built_in("gemm");
   for (const char* kind : {"dtype=f32", "dtype=tf32", "dtype=bf16", "dtype=f16 bias=1"}) {

@@ -121,6 +121,61 @@ TEST(GemmTiles, SplitsADeepProductAlikeInEveryCandidateAndCoversItsDepth) {
   }
 }
 
+TEST(GemmTiles, CutsADeepProductInPartsThatFitOneWaveAndTheWorkspace) {
+  EXPECT_GT(ranked({512, 512, 16384}).front().parts, 1);
+  for (const DType dtype : {DType::bf16, DType::e4m3, DType::f32, DType::i8}) {
+    const gemm::Sizes sizes{300, 333, 20'000, dtype};
+    for (const gemm::TilePlan& plan : gemm::list_tilings(sizes, gemm::repertoire_of(sizes), 132)) {
+      if (plan.parts == 1) continue;
+      EXPECT_EQ((gemm::Tiled{sizes, plan}.waves()), 1) << plan.text();
+      EXPECT_LE(plan.parts * 300 * 336, gemm::most_sums_of_parts(sizes, 132)) << plan.text();
+    }
+  }
+  EXPECT_EQ(ranked({.m = 256, .n = 256, .k = 16384, .batch = 2}).front().parts, 1);
+}
+
+// A longer stagger would hang.
+void expect_a_safe_stagger(const gemm::Tiled& tiled) {
+  const gemm::TilePlan& plan = tiled.plan;
+  if (plan.staggered_slices == 0) return;
+  EXPECT_LT(plan.staggered_slices, std::min<int64_t>(plan.stages, tiled.slices())) << plan.text();
+  EXPECT_TRUE(tiled.waves() == 1 || tiled.slices() >= plan.stages) << plan.text();
+}
+
+TEST(GemmTiles, VariationsDivideKAlikeAndCannotHang) {
+  for (const gemm::Sizes& sizes : {gemm::Sizes{512, 512, 16384},
+                                   {128, 256, 7168},
+                                   {4096, 4096, 128},
+                                   {577, 3072, 1024},
+                                   {900, 900, 64}}) {
+    const gemm::Repertoire repertoire = gemm::repertoire_of(sizes);
+    const auto tilings = ranked(sizes);
+    for (const gemm::TilePlan& tiling : tilings) {
+      for (const gemm::TilePlan& varied : gemm::vary_traffic(sizes, repertoire, 132, tiling)) {
+        EXPECT_TRUE(varied.divides_k_like(tilings.front())) << varied.text();
+        EXPECT_GE(varied.patch_tiles, varied.sharing_b) << varied.text();
+        for (const gemm::TilePlan& plan : gemm::vary_pace(sizes, repertoire, varied))
+          expect_a_safe_stagger({sizes, plan});
+      }
+    }
+  }
+}
+
+TEST(GemmTiles, NeighboursWithoutAClusterShareTheLargerOperand) {
+  const gemm::Sizes sizes{256, 4096, 4096};
+  const auto plans = gemm::list_tilings(sizes, gemm::repertoire_of(sizes), 132);
+  const auto patch_of = [&](int rows, int columns, bool swaps) {
+    return std::ranges::find_if(plans,
+                                [&](const gemm::TilePlan& plan) {
+                                  return plan.frame == gemm::Frame{rows} && plan.columns == columns &&
+                                         plan.swaps == swaps && plan.cluster() * plan.parts == 1;
+                                })
+        ->patch_tiles;
+  };
+  EXPECT_EQ(patch_of(64, 128, false), 4);
+  EXPECT_LE(patch_of(128, 64, true), 2);
+}
+
 TEST(GemmTiles, TakesTurnsWhereStoresWouldHoldUpShortProducts) {
   EXPECT_TRUE(ranked({6144, 1536, 512}).front().frame.ping_pong);
 }
