@@ -18,51 +18,64 @@ double overlapped(Clock clock, std::initializer_list<double> times) {
   return std::lerp(std::max(times), std::sqrt(std::sqrt(sum)), clock == Clock::full ? 1 : 0.1);
 }
 
+// Of runs that start `pitch` bytes apart.
+double share_off_a_line(int64_t pitch) {
+  return 1 - static_cast<double>(std::gcd(pitch, kTileRowBytes)) / kTileRowBytes;
+}
+
 // A row's slice touches two lines of L2, unless it starts on one.
 double lines_of_a_row(const Sizes& sizes) {
   const int64_t elements = sizes.reads_transposed() ? sizes.n : sizes.k;
   const int64_t pitch = round_up(elements * static_cast<int64_t>(size_of(sizes.operand_dtype())), 16);
-  return 2 - static_cast<double>(std::gcd(pitch, kTileRowBytes)) / kTileRowBytes;
+  return 1 + share_off_a_line(pitch);
 }
 
-// The constants here and below are microseconds, fitted on an H100 to the likely tilings of 230 products.
+// The constants here and below are microseconds, fitted on an H100 to the likely tilings of 264 products.
 double slice_us(const Tiled& tiled, Clock clock) {
-  constexpr double kMultiplyAColumn = 1.09e-3;  // of a strip
-  constexpr double kStripInColumns = 30;        // a narrow product waits for its strip from shared memory
-  constexpr double kLoadALine = 4.52e-4;        // into one SM
-  constexpr double kServeALine = 1.42e-5;       // out of L2
-  constexpr double kRefillAStage = 1.06;
-  constexpr double kCappedSlowdown = 1.15;
+  constexpr double kMultiplyAColumn = 1.16e-3;  // of a strip
+  constexpr double kStripInColumns = 32.7;      // a narrow product waits for its strip from shared memory
+  constexpr double kLoadALine = 4.28e-4;        // into one SM
+  constexpr double kServeALine = 1.27e-5;       // out of L2
+  constexpr double kRefillAStage = 1.09;
 
   const TilePlan& plan = tiled.plan;
   const double columns = plan.columns;
   const double lines = lines_of_a_row(tiled.sizes);
   const double multiply =
       kMultiplyAColumn * plan.frame.strips() * std::max(columns, kStripInColumns + columns / 2);
-  return overlapped(
-      clock,
-      {multiply * (clock == Clock::capped ? kCappedSlowdown : 1), kLoadALine * (plan.rows + columns) * lines,
-       kServeALine * plan.blocks * tiled.rows_from_l2() * lines, kRefillAStage / plan.stages});
+  return overlapped(clock,
+                    {multiply, kLoadALine * (plan.rows + columns) * lines,
+                     kServeALine * plan.blocks * tiled.rows_from_l2() * lines, kRefillAStage / plan.stages});
+}
+
+// In bytes read. Memory takes longer over results that arrive in parts of lines.
+double cost_of_a_written_byte(const Tiled& tiled) {
+  constexpr double kSwapped = 0.353;
+  constexpr double kSharingLines = 0.191;
+  const TilePlan& plan = tiled.plan;
+  if (plan.swaps) return 1 + kSwapped;
+  const size_t element_bytes = plan.parts > 1 ? sizeof(float) : size_of(tiled.sizes.out_dtype());
+  return 1 + kSharingLines * share_off_a_line(plan.columns * static_cast<int64_t>(element_bytes));
 }
 
 double estimate_us(const Tiled& tiled, Clock clock) {
-  constexpr double kStart = 2.38;
-  constexpr double kLoadAFirstRow = 3.03e-3;
-  constexpr double kDoubleTheSharing = 0.179;
-  constexpr double kMoveAByte = 3.16e-7;
-  constexpr double kStoreAByte = 2.5e-5;  // from one SM
-  constexpr double kMeetSplits = 0.174;
-  constexpr double kMeetASplit = 0.068;
-  constexpr double kSendASum = 8.8e-5;
-  constexpr double kStartAddingParts = 0.875;
-  constexpr double kAddASum = 1.08e-6;
+  constexpr double kStart = 2.64;
+  constexpr double kLoadAFirstRow = 1.11e-3;
+  constexpr double kDoubleTheSharing = 0.124;
+  constexpr double kMoveAByte = 3.41e-7;
+  constexpr double kStoreAByte = 1.63e-5;  // from one SM
+  constexpr double kMeetSplits = 0.306;
+  constexpr double kMeetASplit = 0.0525;
+  constexpr double kSendASum = 1.61e-4;
+  constexpr double kStartAddingParts = 1.07;
+  constexpr double kAddASum = 1.66e-6;
 
   const auto& [sizes, plan] = tiled;
   const auto waves = static_cast<double>(tiled.waves());
   const auto out_bytes = static_cast<double>(size_of(sizes.out_dtype()));
   const double bytes =
       sizes.batch * ((1.0 * sizes.m + sizes.n) * sizes.k * static_cast<double>(size_of(sizes.dtype)) +
-                     out_bytes * sizes.m * sizes.n);
+                     out_bytes * sizes.m * sizes.n * cost_of_a_written_byte(tiled));
   const double sums = 1.0 * std::min(plan.rows, tiled.m()) * std::min(plan.columns, tiled.n());
   const double start =
       kStart + kLoadAFirstRow * (plan.rows + plan.columns) + kDoubleTheSharing * std::log2(plan.sharing());
