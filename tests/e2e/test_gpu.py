@@ -17,6 +17,7 @@ SANITIZED = {
     "gemm": "--kernel gemm --shape tiny*,odd --baseline tuned",
     "repacked": "--kernel gemm --dims M=40 N=73 K=301 dtype=bf16,f32,i8 layout=nt --baseline tuned",
     "split": "--kernel gemm --dims M=70 N=200 K=4096 dtype=bf16,e4m3 --baseline tuned",
+    "parts": "--kernel gemm --dims M=40 N=73 K=32768 dtype=bf16,e4m3 bias=1 --baseline tuned",
     "swapped": "--kernel gemm --dims M=24,300 N=2048 K=256 bias=1 --baseline tuned",
     "tiled_mlp": "--kernel fp8_mlp --dims M=520 K=64 H=512 N=64 --baseline tuned",
     "kinds": "--kernel gemm --shape small_* --baseline tuned",

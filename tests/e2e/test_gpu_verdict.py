@@ -34,6 +34,7 @@ def test_noticing_a_repeat_gains_nothing(gpu, case):
     assert ["skips work that it finds done" in row.get("message", "") for row in rows] == [True] * 4, rows
 
 
+@pytest.mark.timed  # another process can wipe the poison from shared memory
 @pytest.mark.parametrize(
     ("case", "cause"),
     [
@@ -49,6 +50,7 @@ def test_a_subtle_fault_is_named(gpu, case, cause):
     assert cause in row["message"]
 
 
+@pytest.mark.timed
 def test_stale_shared_memory_is_wrong_every_time(gpu):
     flags = (
         "--artifact",
