@@ -1,5 +1,7 @@
 #include "harness/originals.h"
 
+#include "model/tensor.h"
+
 namespace kbench {
 
 Originals::Originals(Device& device, const Family& family, Dims dims, Problem problem,
@@ -82,7 +84,7 @@ void Originals::supply(const TensorSpec& spec, std::string_view bytes) {
 void Originals::generate(const TensorSpec& spec, uint64_t seed) {
   const Output tensor{data(spec), spec.dtype};
   if (!spec.values.generate) {
-    const int64_t row_length = spec.extents.empty() ? 1 : spec.extents.back();
+    const int64_t row_length = matrix_columns(spec.extents);
     return device_->apply(Seeding{tensor, spec.values.distribution, seed, row_length}, spec.count());
   }
   Arguments given = arguments();

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/tensor.h"
+
 namespace kbench {
 namespace {
 
@@ -99,8 +101,7 @@ WrongElements locate_wrong(const std::string& tensor, const Extents& extents,
       places.push_back(place);
   }
   WrongElements wrong{tensor, places.empty() ? "all over the tensor" : "in " + join(places, ", and in ")};
-  draw_map(extents.size() < 2 ? 1 : extents[extents.size() - 2], extents.empty() ? 1 : extents.back(),
-           is_wrong, wrong);
+  draw_map(matrix_rows(extents), matrix_columns(extents), is_wrong, wrong);
   return wrong;
 }
 

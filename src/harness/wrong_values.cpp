@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/tensor.h"
 #include "results/statistics.h"
 
 namespace kbench {
@@ -11,9 +12,7 @@ namespace {
 class Guesses {
  public:
   Guesses(const Comparison& comparison, const Extents& extents, const std::vector<bool>& is_wrong)
-      : comparison_(comparison),
-        rows_(extents.size() < 2 ? 1 : extents[extents.size() - 2]),
-        columns_(extents.empty() ? 1 : extents.back()) {
+      : comparison_(comparison), rows_(matrix_rows(extents)), columns_(matrix_columns(extents)) {
     constexpr uint64_t kSampled = 1024;
     const uint64_t one_in = std::ranges::count(is_wrong, true) / kSampled + 1;
     for (int64_t i = 0; i < std::ssize(is_wrong); ++i) {

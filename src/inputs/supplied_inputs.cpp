@@ -2,6 +2,7 @@
 
 #include "base/errors.h"
 #include "kbench/views.h"
+#include "model/tensor.h"
 
 namespace kbench {
 namespace {
@@ -81,8 +82,8 @@ std::string SuppliedInputs::convert(const StoredTensor& tensor, const Mapping& m
   // The file need not be aligned, and a string is.
   const std::string aligned(tensor.bytes);
   const Input source{aligned.data(), *dtype};
-  const int64_t columns = spec.extents.empty() ? 1 : spec.extents.back();
-  const int64_t rows = mapping.transposes ? spec.extents[spec.extents.size() - 2] : 1;
+  const int64_t columns = matrix_columns(spec.extents);
+  const int64_t rows = mapping.transposes ? matrix_rows(spec.extents) : 1;
   std::string bytes(spec.bytes(), '\0');
   const Output destination{bytes.data(), spec.dtype};
   for (int64_t index = 0; index < spec.count(); ++index) {

@@ -22,6 +22,12 @@ inline DType wide_dtype(DType dtype) { return is_integer(dtype) ? DType::i64 : D
 // Checks a family's declarations, and fills in what they leave out. Throws UsageError.
 Problem settle(Problem problem);
 
+// Of the matrices that the last two axes make. An axis that is not there counts as 1.
+inline int64_t matrix_rows(const Extents& extents) {
+  return extents.size() < 2 ? 1 : extents[extents.size() - 2];
+}
+inline int64_t matrix_columns(const Extents& extents) { return extents.empty() ? 1 : extents.back(); }
+
 Extents row_major_strides(const Extents& extents);
 Extents strides_of(const TensorSpec& spec);
 bool is_row_major(const TensorSpec& spec);
