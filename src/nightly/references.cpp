@@ -9,12 +9,9 @@ namespace {
 
 constexpr int kReferencesVersion = 1;
 
-bool is_ok(const std::optional<Reading>& reading) { return reading && reading->status == Status::ok; }
-
 bool replaces_reference(const Change& change, double threshold, bool accepts) {
-  if (!is_ok(change.after)) return false;
-  if (!change.before || (accepts && change.after->is_timed())) return true;
-  return moves_reference(*change.before, *change.after, threshold);
+  const Reading* reference = change.before ? &*change.before : nullptr;
+  return change.after && moves_reference(reference, *change.after, threshold, accepts);
 }
 
 // A row that is gone, or can no longer run, can be accepted. A wrong one cannot.

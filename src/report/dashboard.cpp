@@ -35,10 +35,7 @@ void Dashboard::add_history(const std::map<size_t, const Point*>& points, double
     if (ruling.fails) regressions.push_back(runs.size());
     runs.push_back(run);
     times.push_back(reading.is_timed() ? four_digits(reading.kernel.value) : 0);
-    const bool was_accepted = ruling.verdict == kAccepted;
-    if (reading.status == Status::ok &&
-        (reference == nullptr || was_accepted || moves_reference(*reference, reading, threshold)))
-      reference = &reading;
+    if (moves_reference(reference, reading, threshold, ruling.verdict == kAccepted)) reference = &reading;
   }
   row["verdict"] = ruling.verdict;
   row["note"] = ruling.note;

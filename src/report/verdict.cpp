@@ -96,15 +96,17 @@ Judgement judge_new(const Reading& reading) {
   return {reading.status == Status::unsupported ? Verdict::added : Verdict::failed, name_of(reading.status)};
 }
 
-bool moves_reference(const Reading& reference, const Reading& after, double threshold) {
+bool moves_reference(const Reading* reference, const Reading& after, double threshold, bool is_accepted) {
   if (after.status != Status::ok) return false;
-  if (!reference.is_timed()) return true;
-  const Judgement judgement = judge(reference, after, threshold);
-  if (!after.is_timed() || judgement.fails(true)) return false;
-  if (!have_same_dims(reference, after)) return true;
+  if (reference == nullptr || !reference->is_timed()) return true;
+  if (!after.is_timed()) return false;
+  if (is_accepted) return true;
+  const Judgement judgement = judge(*reference, after, threshold);
+  if (judgement.fails(true)) return false;
+  if (!have_same_dims(*reference, after)) return true;
   // A noisy first night would otherwise hide every later change.
-  const bool is_sharper = !is_sharp(reference, threshold) && is_sharp(after, threshold) &&
-                          after.kernel.log_centre < reference.kernel.log_centre + reference.kernel.margin;
+  const bool is_sharper = !is_sharp(*reference, threshold) && is_sharp(after, threshold) &&
+                          after.kernel.log_centre < reference->kernel.log_centre + reference->kernel.margin;
   return judgement.verdict == Verdict::faster || is_sharper;
 }
 

@@ -59,8 +59,8 @@ Judgement judge(const Reading& before, const Reading& after, double threshold);
 // Of a row that was not there before.
 Judgement judge_new(const Reading& reading);
 
-// Whether later runs are to be held against `after` in place of `reference`. A run that is only no worse
-// never is, so that small losses add up.
-bool moves_reference(const Reading& reference, const Reading& after, double threshold);
+// Whether later runs are to be held against `after` in place of `reference`, which is null for a new row. A
+// run that is only no worse must be accepted for that, so that small losses add up.
+bool moves_reference(const Reading* reference, const Reading& after, double threshold, bool is_accepted);
 
 }  // namespace kbench

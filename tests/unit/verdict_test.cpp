@@ -59,5 +59,22 @@ TEST(Verdict, NoiseOrASingleRoundIsInconclusive) {
   EXPECT_EQ(judge(noisy(10, 20, 0, 1), noisy(20, 20, 0, 1), 0.05).verdict, Verdict::inconclusive);
 }
 
+TEST(Verdict, AReferenceMovesToANewFasterOrAcceptedRun) {
+  const Reading reference = noisy(10, 20, 0.001);
+  const Reading no_worse = noisy(10.2, 20, 0.001);
+  EXPECT_TRUE(moves_reference(nullptr, reference, 0.05, false));
+  EXPECT_TRUE(moves_reference(&reference, noisy(5, 20, 0.001), 0.05, false));
+  EXPECT_FALSE(moves_reference(&reference, no_worse, 0.05, false));
+  EXPECT_TRUE(moves_reference(&reference, no_worse, 0.05, true));
+
+  Reading wrong = no_worse;
+  wrong.status = Status::wrong;
+  Reading untimed = no_worse;
+  untimed.kernel = {};
+  EXPECT_FALSE(moves_reference(nullptr, wrong, 0.05, true));
+  EXPECT_FALSE(moves_reference(&reference, untimed, 0.05, true));
+  EXPECT_TRUE(moves_reference(&untimed, no_worse, 0.05, false));
+}
+
 }  // namespace
 }  // namespace kbench::testing
