@@ -42,7 +42,9 @@ Gate hold_against_references(const NightlyFolder& folder, const Path& run, const
   references.update(night, changes, rules.accepts);
   folder.write_references(references);
   std::cout << markdown << '\n';
-  return {regressed ? kExitRegression : exit_status_of(night), rulings_on(changes, rules.accepts)};
+  return {.exit_status = regressed ? kExitRegression : exit_status_of(night),
+          .rulings = rulings_on(changes, rules.accepts),
+          .accepted = rules.accepts};
 }
 
 }  // namespace

@@ -35,7 +35,7 @@ void Dashboard::add_history(const std::map<size_t, const Point*>& points, double
     if (ruling.fails) regressions.push_back(runs.size());
     runs.push_back(run);
     times.push_back(reading.is_timed() ? four_digits(reading.kernel.value) : 0);
-    if (moves_reference(reference, reading, threshold, ruling.verdict == kAccepted)) reference = &reading;
+    if (moves_reference(reference, reading, threshold, point->is_accepted)) reference = &reading;
   }
   row["verdict"] = ruling.verdict;
   row["note"] = ruling.note;
@@ -86,17 +86,19 @@ void Dashboard::add(Result result) {
       if (ruling.fails && ruling.verdict == name_of(Verdict::missing)) missing_from_latest_.insert(identity);
     }
   }
+  const bool is_accepted_night = result.gate && result.gate->accepted;
   for (Row& row : result.rows) {
     size_t& family_run =
         latest_run_of_family_.try_emplace({row.card.name, row.spec.kernel}, run).first->second;
     if (is_later(run, family_run)) family_run = run;
     Names key = row.spec.identity();
-    const auto ruling = rulings.find(key);
+    std::optional<Ruling> ruling;
+    if (const auto found = rulings.find(key); found != rulings.end()) ruling = found->second;
+    const bool is_accepted = is_accepted_night || (ruling && ruling->verdict == kAccepted);
     key.push_back(row.card.name);
     Series& series = series_[key];
     if (series.points.empty()) order_.push_back(&series);
-    series.points.push_back(
-        {run, Reading(row), ruling == rulings.end() ? std::nullopt : std::optional(ruling->second)});
+    series.points.push_back({run, Reading(row), std::move(ruling), is_accepted});
     if (series.points.size() > 1 && !is_later(run, series.latest_run)) continue;
     series.latest_run = run;
     series.latest = std::move(row);

@@ -26,6 +26,7 @@ class Dashboard {
     size_t run;
     Reading reading;
     std::optional<Ruling> ruling;  // without its row
+    bool is_accepted;
   };
 
   // One row on one kind of card.

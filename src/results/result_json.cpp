@@ -282,7 +282,10 @@ Json to_json(const Result& result) {
   json["settings"] = to_json(result.settings);
   if (const auto& shard = result.shard)
     json["shard"] = {{"index", shard->index}, {"count", shard->count}, {"sweep", shard->sweep}};
-  if (std::optional<Gate> gate = result.gate) json["gate"] = encode_value(gate);
+  if (std::optional<Gate> gate = result.gate) {
+    json["gate"] = encode_value(gate);
+    if (gate->accepted) json["gate"]["accepted"] = true;
+  }
   json["rows"] = Json::array();
   for (const Row& row : result.rows) json["rows"].push_back(to_json(row));
   return json;
@@ -300,7 +303,10 @@ Result result_from_json(const Json& json) {
     result.shard = Shard{json["shard"].at("index"), json["shard"].at("count"), json["shard"].at("sweep")};
     if (!result.shard->is_valid()) throw UsageError("there is no shard ", result.shard->text());
   }
-  if (json.contains("gate")) decode_value(json["gate"], result.gate);
+  if (json.contains("gate")) {
+    decode_value(json["gate"], result.gate.emplace());
+    result.gate->accepted = json["gate"].value("accepted", false);
+  }
   for (const Json& row : json.at("rows").get_ref<const Json::array_t&>()) {
     Card& card = result.rows.emplace_back(row_from_json(row)).card;
     if (card.name.empty()) card = {result.device.name, result.device.uuid, result.environment.host};

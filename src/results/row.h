@@ -177,6 +177,7 @@ struct Ruling {
 struct Gate {
   int exit_status = 0;
   std::vector<Ruling> rulings{};
+  bool accepted = false;  // the night became the reference of every row that it timed
 };
 
 struct Result {

@@ -14,6 +14,11 @@ from conftest import ROOT, Program
 QUICK = ("--iters", 2, "--rounds", 4)
 
 
+def page_data(folder):
+    page = (folder / "report.html").read_text()
+    return json.loads(re.search(r'application/json">(.*?)</script>', page)[1])
+
+
 @pytest.fixture
 def night(fake, tmp_path):
     """Runs one night, and holds the page to its exit status."""
@@ -49,6 +54,17 @@ def test_a_slowdown_fails_until_it_is_accepted_and_a_gain_is_kept(night):
     night(1.2, 0)
     night(1, 0)
     night(1.2, 4)
+
+
+def test_the_page_holds_a_row_against_an_accepted_night_that_was_no_worse(night, tmp_path):
+    def is_suspect_after(slowdown, *flags):
+        night(slowdown, 0, *flags, TOY_BASELINE_SLOWDOWN=str(slowdown))
+        return [row["suspect"] for row in page_data(tmp_path / "nights")["rows"]]
+
+    assert is_suspect_after(1) == [False, False]
+    assert is_suspect_after(1.04, "--accept") == [False, False]
+    assert is_suspect_after(1.08) == [False, False]
+    assert is_suspect_after(1.12) == [True, True]
 
 
 @pytest.mark.parametrize("sweep", [("--check-only",), ("--iters", 2, "--rounds", 1)])
@@ -104,8 +120,7 @@ def test_a_released_folder_carries_on(night, tmp_path):
     night(1.5, 4)
     assert "2 same" in night(1.2, 0).stdout
     assert (tmp_path / "nights/last-good").read_text().strip().endswith("-c.2")
-    page = (tmp_path / "nights/report.html").read_text()
-    assert len(json.loads(re.search(r'application/json">(.*?)</script>', page)[1])["runs"]) == 5
+    assert len(page_data(tmp_path / "nights")["runs"]) == 5
 
 
 def test_a_deleted_reference_points_to_accept(night, tmp_path):
