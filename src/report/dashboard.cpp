@@ -18,7 +18,7 @@ double four_digits(double value) {
 }  // namespace
 
 // A time of 0 stands for none, and is never drawn.
-void Dashboard::add_history(const std::map<size_t, const Point*>& points, double threshold, Json& row) {
+void Dashboard::add_history(const std::map<size_t, const Point*>& points, double threshold, Json& row) const {
   Json runs = Json::array();
   Json times = Json::array();
   Json regressions = Json::array();
@@ -35,7 +35,9 @@ void Dashboard::add_history(const std::map<size_t, const Point*>& points, double
     if (ruling.fails) regressions.push_back(runs.size());
     runs.push_back(run);
     times.push_back(reading.is_timed() ? four_digits(reading.kernel.value) : 0);
-    if (moves_reference(reference, reading, threshold, point->is_accepted)) reference = &reading;
+    // A gate that lacks `accepted` shows it only in its rulings.
+    const bool is_accepted = runs_[point->run].is_accepted || ruling.verdict == kAccepted;
+    if (moves_reference(reference, reading, threshold, is_accepted)) reference = &reading;
   }
   row["verdict"] = ruling.verdict;
   row["note"] = ruling.note;
@@ -76,6 +78,7 @@ void Dashboard::add(Result result) {
   std::map<Names, Ruling> rulings;
   if (result.gate) {
     runs_.back().exit_status = result.gate->exit_status;
+    runs_.back().is_accepted = result.gate->accepted;
     for (const auto& [row, verdict, note, fails] : result.gate->rulings)
       rulings[row] = {{}, verdict, note, fails};
   }
@@ -86,19 +89,17 @@ void Dashboard::add(Result result) {
       if (ruling.fails && ruling.verdict == name_of(Verdict::missing)) missing_from_latest_.insert(identity);
     }
   }
-  const bool is_accepted_night = result.gate && result.gate->accepted;
   for (Row& row : result.rows) {
     size_t& family_run =
         latest_run_of_family_.try_emplace({row.card.name, row.spec.kernel}, run).first->second;
     if (is_later(run, family_run)) family_run = run;
     Names key = row.spec.identity();
-    std::optional<Ruling> ruling;
-    if (const auto found = rulings.find(key); found != rulings.end()) ruling = found->second;
-    const bool is_accepted = is_accepted_night || (ruling && ruling->verdict == kAccepted);
+    const auto ruling = rulings.find(key);
     key.push_back(row.card.name);
     Series& series = series_[key];
     if (series.points.empty()) order_.push_back(&series);
-    series.points.push_back({run, Reading(row), std::move(ruling), is_accepted});
+    series.points.push_back(
+        {run, Reading(row), ruling == rulings.end() ? std::nullopt : std::optional(ruling->second)});
     if (series.points.size() > 1 && !is_later(run, series.latest_run)) continue;
     series.latest_run = run;
     series.latest = std::move(row);

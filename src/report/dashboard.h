@@ -19,6 +19,7 @@ class Dashboard {
     std::string started;
     std::string commit;
     std::optional<int> exit_status;  // of a nightly
+    bool is_accepted = false;
   };
 
   // One row in one run. A nightly's own ruling stands, so that the page cannot disagree with the gate.
@@ -26,7 +27,6 @@ class Dashboard {
     size_t run;
     Reading reading;
     std::optional<Ruling> ruling;  // without its row
-    bool is_accepted;
   };
 
   // One row on one kind of card.
@@ -37,7 +37,7 @@ class Dashboard {
   };
 
   bool is_later(size_t run, size_t other) const;
-  static void add_history(const std::map<size_t, const Point*>& points, double threshold, Json& row);
+  void add_history(const std::map<size_t, const Point*>& points, double threshold, Json& row) const;
   Json row_json(const Series& series, const std::vector<size_t>& rank_of_run, double threshold) const;
 
   std::vector<Run> runs_;
