@@ -1,6 +1,7 @@
 // A block's share of one layer of the FP8 MLP, and the loads that feed it.
 #pragma once
 
+#include "common/head_start.cuh"
 #include "common/pack.cuh"
 #include "common/tma.cuh"
 #include "fp8_mlp/tuned.h"
@@ -18,6 +19,7 @@ struct Handover {
 };
 
 struct Layer {
+  HeadStart head_start;
   CUtensorMap weights;
   CUtensorMap activations;
   LayerPlan plan;
@@ -32,7 +34,6 @@ struct Layer {
   int tokens;
   int outputs;
   int depth;
-  const char* raw_weights;
   const bf16* bias;
   const float* activation_scale;
   const float* weight_scale;
@@ -126,19 +127,6 @@ struct Block {
             [&](int) {
               if (layer.plan.sharers == 1) hopper::cluster_wait();
             });
-  }
-
-  // TMA must first fetch its tensor map, from memory. Plain prefetches need not wait for that.
-  __device__ void prefetch_weights() const {
-    const int row = static_cast<int>(threadIdx.x / 2);
-    if (row >= min(layer.plan.rows, layer.outputs - first_row)) return;
-    const char* weights = layer.raw_weights + int64_t{first_row + row} * layer.depth;
-    const int end = min(layer.depth, first_column + min(steps, layer.plan.early_steps) * kStepBytes);
-#pragma unroll 1
-    for (int column = first_column + static_cast<int>(threadIdx.x % 2) * kTileRowBytes; column < end;
-         column += 2 * kTileRowBytes) {
-      asm volatile("prefetch.global.L2 [%0];" : : "l"(weights + column));
-    }
   }
 };
 

@@ -43,6 +43,7 @@ constexpr int most_registers(int tokens) {
 template <int kTokens, int kSplits, class Out>
 __global__ void __maxnreg__(most_registers(kTokens)) run_layer(const __grid_constant__ Layer layer) {
   extern __shared__ __align__(hopper::kSwizzleAlignment) char shared[];
+  layer.head_start.prefetch<hopper::kWarpgroupThreads>(blockIdx.y * gridDim.x + blockIdx.x);
   const Block<kSplits> block{layer, hopper::shared_address(shared)};
   const int warp = hopper::uniform_warp();
   const bool reuses_stages = kSplits > 1 && layer.plan.inbox_reuses_stages;
@@ -58,7 +59,6 @@ __global__ void __maxnreg__(most_registers(kTokens)) run_layer(const __grid_cons
     block.produce_activations();
   } else {
     hopper::cluster_arrive();
-    block.prefetch_weights();
     Consumer<kTokens, kSplits, Out> consumer{layer, block, warp};
     hopper::cluster_wait();
     consumer.multiply();

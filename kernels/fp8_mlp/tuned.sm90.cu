@@ -17,11 +17,29 @@ struct LayerOperands {
   Handover handover{};
 };
 
+// The first steps of each split of the weights, and all of the activations unless a kernel is writing them.
+HeadStart head_start_on(const LayerSizes& sizes, const LayerPlan& plan, const LayerOperands& in,
+                        bool is_first, unsigned blocks) {
+  const int splits = sizes.depth % plan.splits == 0 ? plan.splits : 1;
+  const int split_bytes = sizes.depth / splits;
+  const unsigned lines =
+      std::bit_floor<unsigned>(std::min(plan.early_steps * kStepBytes, split_bytes) / kTileRowBytes);
+  if (lines == 0) return {};
+  const int64_t run_bytes = int64_t{lines} * kTileRowBytes;
+  const int64_t runs = is_first ? int64_t{sizes.tokens} * sizes.depth / run_bytes : 0;
+  return {{in.activations, run_bytes, static_cast<unsigned>(runs)},
+          {in.weights, split_bytes, static_cast<unsigned>(sizes.outputs) * splits},
+          lines,
+          blocks};
+}
+
 template <class Out>
 Launch bind_layer(const LayerPlan& plan, int tokens, const LayerOperands& in, const float* hidden_scale,
                   Out* result, Stream stream) {
   const LayerSizes sizes{tokens, in.outputs, in.depth};
-  const Layer layer{.weights = make_tile_map({in.weights, DType::e4m3, in.outputs, in.depth}, plan.rows),
+  const dim3 grid(row_tiles(sizes, plan) * plan.splits, ceil_div(tokens, plan.tokens()));
+  const Layer layer{.head_start = head_start_on(sizes, plan, in, std::is_same_v<Out, e4m3>, grid.x * grid.y),
+                    .weights = make_tile_map({in.weights, DType::e4m3, in.outputs, in.depth}, plan.rows),
                     .activations = make_tile_map({in.activations, DType::e4m3, tokens, in.depth},
                                                  plan.tokens() / plan.sharers),
                     .plan = plan,
@@ -36,14 +54,13 @@ Launch bind_layer(const LayerPlan& plan, int tokens, const LayerOperands& in, co
                     .tokens = tokens,
                     .outputs = in.outputs,
                     .depth = in.depth,
-                    .raw_weights = static_cast<const char*>(in.weights),
                     .bias = in.bias,
                     .activation_scale = in.activation_scale,
                     .weight_scale = in.weight_scale,
                     .hidden_scale = hidden_scale,
                     .result = result,
                     .handover = in.handover};
-  const LaunchShape shape{.grid = dim3(row_tiles(sizes, plan) * plan.splits, ceil_div(tokens, plan.tokens())),
+  const LaunchShape shape{.grid = grid,
                           .block = dim3((layer.consumer_warps + kProducerWarps) * kWarp),
                           .shared_bytes = static_cast<size_t>(plan.shared_bytes()),
                           .cluster = static_cast<unsigned>(plan.splits * plan.sharers),

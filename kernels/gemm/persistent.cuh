@@ -49,6 +49,7 @@ __global__ void __launch_bounds__(Frame{kRows, kPingPong}.threads(Kind::kReperto
   constexpr int kConsumerRegisters = kFrame.warpgroups() == 3 ? 160 : 232;
   constexpr int kProducerRegisters = kFrame.warpgroups() == 3 ? 32 : 40;
   extern __shared__ __align__(hopper::kSwizzleAlignment) char shared[];
+  product.head_start.template prefetch<kWarps * kWarp>(blockIdx.x);
   const int warp = hopper::uniform_warp();
   const int operand = warp - kWarps;
   const bool is_producer = operand >= 0 && operand < kProducerWarps;
@@ -113,6 +114,17 @@ inline unsigned dependent_operands(Follows follows, const TilePlan& plan) {
   return follows == Follows::writer_of_both ? 0b11 : 0;
 }
 
+// A product that starts while another kernel runs finds memory busy.
+inline HeadStart head_start_on(const Matrix& a, const Matrix& b, const TilePlan& plan, Follows follows) {
+  if (follows != Follows::anything) return {};
+  const auto rows_of = [](const Matrix& operand) {
+    return HeadStart::Rows{operand.data, static_cast<int64_t>(bytes_of(operand.dtype, operand.row_pitch())),
+                           static_cast<unsigned>(operand.count * operand.rows)};
+  };
+  return {rows_of(a), rows_of(b), static_cast<unsigned>(plan.prefetched_slices),
+          static_cast<unsigned>(plan.blocks)};
+}
+
 template <class Kind, class Transform>
 Launch bind_product(Operands<Kind::kPlanes, Kind::kOutPlanes> operands, const TilePlan& plan,
                     const Transform& transform, Follows follows, Stream stream) {
@@ -124,6 +136,7 @@ Launch bind_product(Operands<Kind::kPlanes, Kind::kOutPlanes> operands, const Ti
       static_cast<int>(ceil_div(depth * sizeof(typename Kind::In), kTileRowBytes * plan.parts));
   const auto out = make_destination<Kind::kOutPlanes>(operands.out, plan);
   Product<Kind, Transform> product{
+      .head_start = head_start_on(operands.a[0], operands.b[0], plan, follows),
       .plan = plan,
       .grid = {out.rows, out.columns, static_cast<int>(operands.out[0].count), plan},
       .slices = round_up(slices, Kind::kRepertoire.slices_at_once()),

@@ -1,6 +1,7 @@
 // What a kernel of the persistent product is compiled for, and what it is launched with.
 #pragma once
 
+#include "common/head_start.cuh"
 #include "gemm/epilogue.cuh"
 #include "gemm/tile_walk.h"
 
@@ -40,6 +41,7 @@ struct Feed {
 
 template <class Kind, class Transform>
 struct Product {
+  HeadStart head_start;
   TilePlan plan;
   TileGrid grid;
   int slices;                   // of K, in one plane and one part

@@ -91,6 +91,18 @@ int most_staggered_slices(const Tiled& tiled, const Repertoire& repertoire) {
   return static_cast<int>(std::min<int64_t>({kMostUseful, plan.stages - 1, slices - 1}));
 }
 
+// About what memory delivers before the first loads are under way.
+int slices_to_prefetch(const Tiled& tiled) {
+  constexpr int64_t kMostBytes = 2'200'000;
+  constexpr int64_t kMostSlices = 8;
+  const auto& [sizes, plan] = tiled;
+  if (sizes.reads_transposed() || plan.splits * plan.parts > 1) return 0;
+  const int64_t rows = sizes.batch * (int64_t{sizes.m} + sizes.n);
+  const auto whole_slices = static_cast<int64_t>(bytes_of(sizes.operand_dtype(), sizes.k) / kTileRowBytes);
+  const int64_t slices = std::min({kMostBytes / kTileRowBytes / rows, whole_slices, kMostSlices});
+  return static_cast<int>(std::bit_floor(static_cast<unsigned>(slices)));
+}
+
 // Distinct ones only: a patch that is taller than the result is the same as a shorter one.
 std::vector<int> sensible_patches(const Tiled& tiled) {
   std::vector<int> patches;
@@ -127,6 +139,7 @@ std::optional<TilePlan> completed(const Sizes& sizes, const Repertoire& repertoi
   choose_patch(sizes, plan);
   plan.staggered_slices =
       std::min(most_staggered_slices(tiled, repertoire), plan.columns / kColumnsOfAStaggeredSlice);
+  plan.prefetched_slices = slices_to_prefetch(tiled);
   return plan;
 }
 
@@ -218,14 +231,22 @@ std::vector<TilePlan> vary_traffic(const Sizes& sizes, const Repertoire& reperto
 
 std::vector<TilePlan> vary_pace(const Sizes& sizes, const Repertoire& repertoire, const TilePlan& plan) {
   std::vector<TilePlan> plans{plan};
+  const auto add = [&](const TilePlan& varied) {
+    if (std::ranges::find(plans, varied) == plans.end()) plans.push_back(varied);
+  };
   const int most = most_staggered_slices({sizes, plan}, repertoire);
   for (const bool fetches_two_slices : {true, false}) {
     for (const int staggered_slices : {plan.staggered_slices, 0, std::min(most, 3), most}) {
       TilePlan varied = plan;
       varied.fetches_two_slices = fetches_two_slices;
       varied.staggered_slices = staggered_slices;
-      if (std::ranges::find(plans, varied) == plans.end()) plans.push_back(varied);
+      add(varied);
     }
+  }
+  for (const int prefetched_slices : {plan.prefetched_slices / 2, 0}) {
+    TilePlan varied = plan;
+    varied.prefetched_slices = prefetched_slices;
+    add(varied);
   }
   return plans;
 }

@@ -118,6 +118,7 @@ struct TilePlan {
   bool last_columns_first = false;
   int staggered_slices = 0;        // the last of a tile, which the warpgroups multiply one after the other
   bool fetches_two_slices = true;  // into L2 at a time, which suits memory and can hold up a busy L2
+  int prefetched_slices = 0;       // asked of L2 as the kernel starts: none, or a power of two
 
   bool operator==(const TilePlan&) const = default;
   constexpr bool divides_k_like(const TilePlan& other) const {
@@ -198,7 +199,7 @@ std::vector<TilePlan> rank_tilings(const Sizes& sizes, const Repertoire& reperto
 // `plan`, and then the same tiling with other ways through memory.
 std::vector<TilePlan> vary_traffic(const Sizes& sizes, const Repertoire& repertoire, int multiprocessors,
                                    const TilePlan& plan);
-// `plan`, and then the same with other staggers and fetches.
+// `plan`, and then the same with other staggers, fetches and prefetches.
 std::vector<TilePlan> vary_pace(const Sizes& sizes, const Repertoire& repertoire, const TilePlan& plan);
 
 }  // namespace kb::gemm
