@@ -54,13 +54,27 @@ __device__ inline uint32_t transpose_to_e4m3(const float* sums) {
 }
 __device__ inline unsigned transposed_row() { return threadIdx.x % 2 * 8 + threadIdx.x % 4 / 2 * 4; }
 
-// sums (16,8) += a (16,16) * b (16,8), in bf16.
-__device__ inline void multiply_add(float* sums, const uint32_t (&a)[4], const uint32_t* b) {
-  asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
-      "{%0, %1, %2, %3};"
-      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+#define KB_MMA(instruction, sum)                                                                         \
+  asm("mma.sync.aligned." instruction " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+      : sum(sums[0]), sum(sums[1]), sum(sums[2]), sum(sums[3])                                           \
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
+
+// sums (16,8) += a (16,k) * b (k,8), where k is 32 bytes of `In`. A float stands for TF32.
+template <class In = bf16, class Sum>
+__device__ void multiply_add(Sum* sums, const uint32_t (&a)[4], const uint32_t* b) {
+  if constexpr (std::is_same_v<In, int8_t>) {
+    KB_MMA("m16n8k32.row.col.s32.s8.s8.s32", "+r");
+  } else if constexpr (std::is_same_v<In, float>) {
+    KB_MMA("m16n8k8.row.col.f32.tf32.tf32.f32", "+f");
+  } else if constexpr (std::is_same_v<In, f16>) {
+    KB_MMA("m16n8k16.row.col.f32.f16.f16.f32", "+f");
+  } else {
+    static_assert(std::is_same_v<In, bf16>);
+    KB_MMA("m16n8k16.row.col.f32.bf16.bf16.f32", "+f");
+  }
 }
+
+#undef KB_MMA
 
 // Starts a 16-byte copy to shared memory, or a fill with zeros.
 __device__ inline void copy_async(uint32_t destination, const void* source, bool valid) {

@@ -2,6 +2,7 @@
 
 #include "common/cublaslt.h"
 #include "gemm/race_tilings.h"
+#include "gemm/skinny.h"
 #include "gemm/tuned.h"
 
 namespace kb::gemm {
@@ -83,20 +84,38 @@ Launch bind_small(const Call& call) {
   };
 }
 
-Plan plan_tuned(const Call& row) {
-  const Sizes sizes = sizes_of(row.dims());
-  if (suits_cuda_cores(sizes, row.multiprocessors()))
-    return {bind_small, {{"tile", "CUDA cores"}, {"fast_accumulation", false}}};
+Plan plan_skinny(const Sizes& sizes, const Call& row) {
+  const auto bind_for = [sizes](const SkinnyPlan& plan) -> Bind {
+    return [=](const Call& call) -> Launch {
+      return [=, tensors = tensors_of(call), stream = call.stream()] {
+        launch_skinny(sizes, tensors, plan, stream);
+      };
+    };
+  };
+  const SkinnyPlan plan = row.fastest(list_skinny_plans(sizes, row.multiprocessors()), bind_for);
+  return {bind_for(plan), {{"tile", plan.text()}}};
+}
+
+Plan plan_persistent(const Sizes& sizes, const Call& row) {
   const auto bind_for = [sizes](const TilePlan& plan) -> Bind {
     return [=](const Call& call) {
       return bind_tuned(sizes, tensors_of(call), call.workspace(), plan, call.stream());
     };
   };
   const TilePlan plan = race_tilings(row, sizes, repertoire_of(sizes), bind_for);
-  Details details{{"tile", plan.text()}, {"fast_accumulation", false}};
+  Details details{{"tile", plan.text()}};
   if (sizes.dtype == DType::e4m3) details.set("promotion_interval", int64_t{kPromotedSlices} * kTileRowBytes);
   if (sizes.is_split_f32()) details.set("products", "split bf16, three for each fp32 one");
   return {bind_for(plan), details};
+}
+
+Plan plan_tuned(const Call& row) {
+  const Sizes sizes = sizes_of(row.dims());
+  Plan plan = suits_cuda_cores(sizes, row.multiprocessors()) ? Plan{bind_small, {{"tile", "CUDA cores"}}}
+              : suits_skinny(sizes)                          ? plan_skinny(sizes, row)
+                                                             : plan_persistent(sizes, row);
+  plan.details.set("fast_accumulation", false);
+  return plan;
 }
 
 }  // namespace
@@ -128,7 +147,7 @@ Family family() {
                                .workspace_bytes = [](const Call&) { return Matmul::kWorkspaceBytes; },
                                .kind = "library"},
                               {.name = "tuned",
-                               .summary = "a persistent, warp-specialised Hopper kernel",
+                               .summary = "a persistent Hopper kernel, or a skinny one for few rows",
                                .plan = plan_tuned,
                                .supports = needs_hopper,
                                .workspace_bytes =

@@ -136,6 +136,24 @@ TEST_F(MatrixFamilies, GemmIsRightOnSmallProductsThatWouldNeedACopy) {
   }
 }
 
+TEST_F(MatrixFamilies, GemmIsRightOnSkinnyProducts) {
+  const Family family = with_random_tuning(built_in("gemm"));
+  for (const char* kind : {"tf32 bias=1", "i8", "e4m3 bias=1", "bf16", "f16 bias=1"}) {
+    for (int trial = 0; trial < 8; ++trial) {
+      // Many tokens of a small layer, then few of a large one.
+      for (const auto& [m, n, k] : {std::tuple(128, 100, 256), {20, 250, 800}, {5, 1000, 4096}}) {
+        const std::string dims =
+            concat("M=", between(1, m), " N=", between(1, n), " K=", 16 * between(1, k / 16),
+                   " batch=", between(1, 3), " dtype=", kind);
+        const Row row = check_case(gpu(), family, dims, "tuned", "tuned");
+        ASSERT_TRUE(is_ok(row));
+        EXPECT_EQ(row.details.real("distance_max_abs"), 0) << dims;
+        EXPECT_TRUE(mentions(row.details.choice("tile"), "skinny")) << dims;
+      }
+    }
+  }
+}
+
 TEST_F(MatrixFamilies, GemmSplitsDeepProductsAndKeepsItsBits) {
   const Family family = with_random_tuning(built_in("gemm"));
   int split = 0;

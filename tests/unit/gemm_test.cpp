@@ -2,6 +2,7 @@
 #include <set>
 
 #include "gemm/family.h"
+#include "gemm/skinny.h"
 #include "gemm/tile_walk.h"
 #include "support/rows.h"
 
@@ -178,6 +179,48 @@ TEST(GemmTiles, NeighboursWithoutAClusterShareTheLargerOperand) {
 
 TEST(GemmTiles, TakesTurnsWhereStoresWouldHoldUpShortProducts) {
   EXPECT_TRUE(ranked({6144, 1536, 512}).front().frame.ping_pong);
+}
+
+TEST(GemmTiles, PrefetchesOnlyWholeSlicesOfRowsThatLieAlongK) {
+  const auto prefetched = [](const gemm::Sizes& sizes) { return ranked(sizes).front().prefetched_slices; };
+  EXPECT_EQ(prefetched({1024, 1024, 1024}), 8);
+  EXPECT_EQ(prefetched({1024, 1024, 200}), 2);
+  EXPECT_EQ(prefetched({1024, 1024, 56}), 0);
+  EXPECT_EQ(prefetched({4096, 4096, 1024}), 2);
+  EXPECT_EQ(prefetched({100'000, 1024, 1024}), 0);
+  EXPECT_EQ(prefetched({.m = 1024, .n = 1024, .k = 1024, .layout = gemm::Layout::nn}), 0);
+}
+
+TEST(SkinnyGemm, TakesFewRowsAndSmallOperandsThatItCanReadInPlace) {
+  EXPECT_TRUE(gemm::suits_skinny({1, 6144, 4096}));
+  EXPECT_TRUE(gemm::suits_skinny({64, 512, 512, DType::e4m3}));
+  EXPECT_FALSE(gemm::suits_skinny({32, 4096, 4096}));
+  EXPECT_FALSE(gemm::suits_skinny({1, 64, 65'536}));
+  EXPECT_FALSE(gemm::suits_skinny({1, 512, 516}));
+  EXPECT_FALSE(gemm::suits_skinny({1, 512, 512, DType::f32}));
+  EXPECT_FALSE(gemm::suits_skinny({.m = 1, .n = 512, .k = 512, .layout = gemm::Layout::nn}));
+  EXPECT_FALSE(gemm::suits_skinny({.m = 1, .n = 1, .k = 8, .batch = 70'000}));
+}
+
+TEST(SkinnyGemm, DealsLinesEvenlyToWarpsThatAreAllResident) {
+  const auto warps = [](const gemm::Sizes& sizes) {
+    return gemm::list_skinny_plans(sizes, 132).front().warps;
+  };
+  EXPECT_EQ(warps({1, 1024, 4096}), 16);
+  EXPECT_EQ(warps({1, 1024, 1088}), 9);
+  EXPECT_EQ(warps({1, 9280, 2288, DType::e4m3}), 6);
+}
+
+TEST(SkinnyGemm, EveryPlanFitsTheKernelAndAddsAlike) {
+  for (const gemm::Sizes& sizes : {gemm::Sizes{1, 1, 8}, {9, 1000, 2048}, {4, 20'000, 264}, {128, 96, 512}}) {
+    const auto plans = gemm::list_skinny_plans(sizes, 132);
+    ASSERT_FALSE(plans.empty());
+    EXPECT_TRUE(std::ranges::all_of(plans, [&](const gemm::SkinnyPlan& plan) {
+      return plan.warps == plans.front().warps && plan.warps <= gemm::kMostSkinnyWarps &&
+             plan.fragments() <= 2 && plan.columns <= gemm::kSkinnyColumns &&
+             plan.lines_at_once * plan.fragments() <= gemm::kMostLinesInFlight;
+    })) << sizes.m;
+  }
 }
 
 TEST(Divisor, AgreesWithDivision) {
