@@ -23,8 +23,10 @@ template <class Kind, int kRows, bool kPingPong, class Transform>
 class Consumer {
   static constexpr Frame kFrame{kRows, kPingPong};
   static constexpr int kStrips = kFrame.own_strips();
-  static constexpr int kLeastColumns = kFrame.least_columns(Kind::kRepertoire);
-  static constexpr int kMostColumns = kFrame.most_columns(Kind::kRepertoire);
+  static constexpr bool kAnyWidth = Kind::kOnlyColumns == 0;
+  static constexpr int kLeastColumns =
+      kAnyWidth ? kFrame.least_columns(Kind::kRepertoire) : Kind::kOnlyColumns;
+  static constexpr int kMostColumns = kAnyWidth ? kFrame.most_columns(Kind::kRepertoire) : Kind::kOnlyColumns;
   static constexpr int kChunks = ceil_div(kMostColumns, kChunkColumns);
   static constexpr bool kSplits = Kind::kRepertoire.splits && !kPingPong;
   static constexpr bool kStaggers = kFrame.can_stagger(Kind::kRepertoire);

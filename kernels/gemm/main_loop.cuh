@@ -68,7 +68,7 @@ class MainLoop {
 #pragma unroll
     for (int i = 0; i < kStrips * kCount; ++i) totals[i / kCount][i % kCount] = 0;
 #pragma unroll 1
-    for (int slice = 0; slice < slices_; slice += kPromotedSlices) {
+    for (int left = slices_; left >= kPromotedSlices; left -= kPromotedSlices) {
       const uint32_t first = next_stage();
       uint32_t second = 0;
 #pragma unroll
@@ -83,14 +83,32 @@ class MainLoop {
         }
         hopper::wait_for_products<0>();
         if (strip == kStrips - 1) hand_back(second);
-        hopper::pin<kColumns / 2>(sums);
-#pragma unroll
-        for (int i = 0; i < kColumns / 2; ++i) totals[strip][i] += sums[i];
+        promote(totals[strip], sums);
       }
+    }
+    // An odd slice has code of its own, to keep a branch out of the loop.
+    if (slices_ % kPromotedSlices == 0) return;
+    const uint32_t last = next_stage();
+#pragma unroll
+    for (int strip = 0; strip < kStrips; ++strip) {
+      float sums[kColumns / 2];
+      start<kColumns>(sums, last, strip, false);
+      hopper::wait_for_products<0>();
+      if (strip == kStrips - 1) hand_back(last);
+      promote(totals[strip], sums);
+      // Otherwise the additions sink below the next strip's product, and both sets of sums need registers.
+      hopper::pin<kCount>(totals[strip]);
     }
   }
 
  private:
+  template <int kCount>
+  __device__ __forceinline__ static void promote(float (&totals)[kCount], float (&sums)[kCount]) {
+    hopper::pin<kCount>(sums);
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) totals[i] += sums[i];
+  }
+
   __device__ uint32_t next_stage() {
     const uint32_t stage = cursor_.stage;
     filled_[stage].wait(cursor_.parity);

@@ -92,7 +92,8 @@ auto kernel_for(Frame frame) -> void (*)(Product<Kind, Transform>) {
     throw Unsupported("no kernel is built for tiles of ", frame.rows, " rows");
   } else {
     constexpr Frame kFrame = kFrames[kIndex];
-    if constexpr (kFrame.is_built_for(Kind::kRepertoire)) {
+    if constexpr (kFrame.is_built_for(Kind::kRepertoire) &&
+                  Kind::kOnlyColumns <= kFrame.most_columns(Kind::kRepertoire)) {
       if (frame == kFrame) return run_product<Kind, kFrame.rows, kFrame.ping_pong, Transform>;
     }
     return kernel_for<Kind, Transform, kIndex + 1>(frame);
@@ -139,7 +140,7 @@ Launch bind_product(Operands<Kind::kPlanes, Kind::kOutPlanes> operands, const Ti
       .head_start = head_start_on(operands.a[0], operands.b[0], plan, follows),
       .plan = plan,
       .grid = {out.rows, out.columns, static_cast<int>(operands.out[0].count), plan},
-      .slices = round_up(slices, Kind::kRepertoire.slices_at_once()),
+      .slices = slices,
       .dependent_operands = dependent_operands(follows, plan),
       .stage_bytes = plan.stage_bytes(),
       .barrier_offset = plan.barrier_offset(),

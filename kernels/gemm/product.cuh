@@ -29,6 +29,13 @@ struct Kind {
   static constexpr int kOutPlanes = sizeof(Out) == 2 ? kPlanes : 1;
   static constexpr Transposed kTransposed = kOperands;
   static constexpr Repertoire kRepertoire = repertoire_in(kBuild, dtype_of<In>(), dtype_of<Out>(), kOperands);
+  static constexpr int kOnlyColumns = 0;  // for any width
+};
+
+// Its kernels take tiles of one width, and so are a fraction of the size.
+template <class AnyWidth, int kColumns>
+struct OfOneWidth : AnyWidth {
+  static constexpr int kOnlyColumns = kColumns;
 };
 
 // What one producer warp loads into each stage.

@@ -81,7 +81,8 @@ class TileWalk {
   // This block's part of a tile's K, which is `all` slices in runs of `at_once`.
   constexpr Slices own_slices(int all, int at_once) const {
     const auto start = [&](int rank) {
-      return static_cast<int>(grid_->cluster.quotient(rank * (all / at_once))) * at_once;
+      return std::min(static_cast<int>(grid_->cluster.quotient(rank * ceil_div(all, at_once))) * at_once,
+                      all);
     };
     return plan_->splits == 1 ? Slices{0, all} : Slices{start(rank_), start(rank_ + 1) - start(rank_)};
   }

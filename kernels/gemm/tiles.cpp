@@ -32,8 +32,9 @@ bool suits(const Tiled& tiled, const Repertoire& repertoire, int multiprocessors
   const int usable = usable_multiprocessors(multiprocessors, plan.cluster());
   if (usable == 0 || frame.rows - tiled.m() >= hopper::kWarpgroupRows) return false;
   if (plan.swaps && !(repertoire.swaps && tiled.sizes.n % 8 == 0)) return false;
+  if (plan.columns % repertoire.step_for(plan.swaps) != 0) return false;
   // A narrower tile would do, unless this one is whole chunks, which TMA can store.
-  const int narrower = plan.columns - repertoire.column_step;
+  const int narrower = plan.columns - repertoire.step_for(plan.swaps);
   if (narrower >= frame.least_columns(repertoire) &&
       ceil_div(tiled.n(), narrower * plan.sharing_a) == ceil_div(tiled.n(), plan.columns * plan.sharing_a) &&
       (plan.columns % kChunkColumns != 0 || tiled.n() <= narrower))

@@ -2,6 +2,7 @@
 // bits.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
@@ -35,7 +36,12 @@ struct Repertoire {
   bool swaps = false;
   bool takes_turns = true;
   bool cuts_in_parts = false;  // only gemm's own launcher can
+  int least_columns = 0;       // of a tile, where one step is too few
+  int unswapped_step = 8;      // TMA stores rows in whole 16-byte words
 
+  constexpr int step_for(bool is_swapped) const {
+    return is_swapped ? column_step : std::max(column_step, unswapped_step);
+  }
   constexpr int slices_at_once() const { return promotes ? kPromotedSlices : 1; }
 };
 
@@ -45,7 +51,12 @@ constexpr Repertoire repertoire_for(DType operand, DType result, bool is_transpo
   if (is_transposed) return {.splits = true};
   // The tensor cores keep FP8 sums in less than fp32, and truncate others by more than an fp32 result allows.
   const bool promotes = operand == DType::e4m3 || (operand == DType::bf16 && result == DType::f32);
-  return {promotes, operand == result && size_of(result) == 2 ? 8 : 16, true, size_of(result) <= 2};
+  const bool is_narrow = size_of(result) <= 2;
+  return {.promotes = promotes,
+          .column_step = is_narrow ? 8 : 16,
+          .splits = true,
+          .swaps = is_narrow,
+          .unswapped_step = size_of(result) == 1 ? 16 : 8};
 }
 
 // Of the kernels that multiply the parts of K, for results narrower than their sums.
@@ -82,7 +93,7 @@ struct Frame {
     return columns - columns % repertoire.column_step;
   }
   constexpr int least_columns(const Repertoire& repertoire) const {
-    return ping_pong ? kChunkColumns : repertoire.column_step;
+    return ping_pong ? kChunkColumns : std::max(repertoire.least_columns, repertoire.column_step);
   }
 
   constexpr bool needs_producers_registers(const Repertoire& repertoire) const {

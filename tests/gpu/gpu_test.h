@@ -40,6 +40,24 @@ class GpuTest : public ::testing::Test {
     return family;
   }
 
+  // So that a small shape is planned like a large one.
+  Family on_few_multiprocessors(Family family) {
+    Implementation& tuned = *std::ranges::find(family.implementations, "tuned", &Implementation::name);
+    tuned.plan = [this, plan = tuned.plan](const Call& row) {
+      Arguments arguments = row.arguments();
+      arguments.multiprocessors = static_cast<int>(between(2, 4));
+      return plan(Call(arguments));
+    };
+    return family;
+  }
+
+  // For the tests that compute-sanitizer watches: without guard bands it sees each tensor's true bounds.
+  static Row check_unguarded(const Family& family, const std::string& dims, Settings settings = {}) {
+    settings.check_only = true;
+    settings.guard_bytes = 0;
+    return run_case(gpu(), family, case_of(family, dims, "tuned", "tuned"), settings);
+  }
+
  private:
   std::mt19937_64 random_{20261225};
 };

@@ -50,40 +50,37 @@ TEST_F(MatrixFamilies, Fp8MlpIsRightOnNarrowHiddenLayers) {
   }
 }
 
-// The RandomPlans tests are small, and without guard bands, so that compute-sanitizer can watch them.
-Row check_unguarded(Device& device, const Family& family, const std::string& dims) {
-  Settings settings{.check_only = true};
-  settings.guard_bytes = 0;
-  return run_case(device, family, case_of(family, dims, "tuned", "tuned"), settings);
-}
-
 TEST_F(MatrixFamilies, RandomPlansOfFp8MlpAreRight) {
   const Family family = with_random_tuning(built_in("fp8_mlp"));
   for (int trial = 0; trial < 8; ++trial) {
-    EXPECT_TRUE(is_ok(check_unguarded(gpu(), family,
-                                      concat("M=", between(1, 140), " K=", 16 * between(1, 160),
+    EXPECT_TRUE(
+        is_ok(check_unguarded(family, concat("M=", between(1, 140), " K=", 16 * between(1, 160),
                                              " H=", 16 * between(32, 160), " N=", 16 * between(1, 12)))));
   }
 }
 
 TEST_F(MatrixFamilies, RandomPlansOfGemmAreRightWithSeveralTilesABlock) {
-  Family family = with_random_tuning(built_in("gemm"));
-  Implementation& tuned = *std::ranges::find(family.implementations, "tuned", &Implementation::name);
-  tuned.plan = [this, plan = tuned.plan](const Call& row) {
-    Arguments arguments = row.arguments();
-    arguments.multiprocessors = static_cast<int>(between(2, 4));
-    return plan(Call(arguments));
-  };
+  const Family family = on_few_multiprocessors(with_random_tuning(built_in("gemm")));
   int ping_pong = 0;
   for (int trial = 0; trial < 6; ++trial) {
     const Row row = check_unguarded(
-        gpu(), family,
-        concat("M=", between(300, 600), " N=", 8 * between(40, 80), " K=", 8 * between(1, 60)));
+        family, concat("M=", between(300, 600), " N=", 8 * between(40, 80), " K=", 8 * between(1, 60)));
     ASSERT_TRUE(is_ok(row));
     EXPECT_EQ(row.details.real("distance_max_abs"), 0);
     if (mentions(row.details.choice("tile"), "ping-pong")) ++ping_pong;
   }
   EXPECT_GT(ping_pong, 0);
+}
+
+TEST_F(MatrixFamilies, RandomPlansThatPromoteAgreeOnEvenAndOddCountsOfSlices) {
+  const Family family = on_few_multiprocessors(with_random_tuning(built_in("gemm")));
+  for (int slices = 1; slices <= 7; ++slices) {
+    const std::string dims =
+        concat("dtype=e4m3 M=", between(130, 400), " N=", 16 * between(10, 30), " K=", 128 * slices - 16);
+    const Row row = check_unguarded(family, dims);
+    ASSERT_TRUE(is_ok(row));
+    EXPECT_EQ(row.details.real("distance_max_abs"), 0) << dims;
+  }
 }
 
 TEST_F(MatrixFamilies, StagedAgainstFusedSaysWhichEpilogueRan) {

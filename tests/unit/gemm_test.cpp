@@ -111,15 +111,26 @@ TEST(GemmTiles, SplitsADeepProductAlikeInEveryCandidateAndCoversItsDepth) {
   for (const gemm::TilePlan& plan : plans) {
     EXPECT_EQ(plan.splits, plans.front().splits);
     const gemm::TileGrid grid(128, 256, 1, plan);
-    int covered = 0;
-    for (int rank = 0; rank < plan.splits; ++rank) {
-      const gemm::Slices own = gemm::TileWalk(grid, plan, rank).own_slices(110, 2);
-      EXPECT_EQ(own.first, covered);
-      EXPECT_EQ(own.count % 2, 0);
-      covered += own.count;
+    for (const int slices : {109, 110}) {
+      int covered = 0;
+      for (int rank = 0; rank < plan.splits; ++rank) {
+        const gemm::Slices own = gemm::TileWalk(grid, plan, rank).own_slices(slices, 2);
+        EXPECT_EQ(own.first, covered);
+        EXPECT_EQ(own.first % 2, 0);
+        covered += own.count;
+      }
+      EXPECT_EQ(covered, slices);
     }
-    EXPECT_EQ(covered, 110);
   }
+}
+
+TEST(GemmTiles, GivesAnE4m3ResultWidthsOfHalfAWordOnlyWhenSwapped) {
+  const auto repertoire = gemm::repertoire_for(DType::e4m3, DType::e4m3, false);
+  std::set<bool> swaps_of_half_words;
+  for (const gemm::TilePlan& plan : gemm::list_tilings({450, 4096, 1024, DType::e4m3}, repertoire, 132)) {
+    if (plan.columns % 16 != 0) swaps_of_half_words.insert(plan.swaps);
+  }
+  EXPECT_EQ(swaps_of_half_words, std::set{true});
 }
 
 TEST(GemmTiles, CutsADeepProductInPartsThatFitOneWaveAndTheWorkspace) {
