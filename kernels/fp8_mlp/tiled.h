@@ -11,8 +11,15 @@ struct TiledPlan {
   gemm::TilePlan down;
 };
 
-constexpr gemm::Repertoire kUpRepertoire = gemm::repertoire_for(DType::e4m3, DType::e4m3, false);
-constexpr gemm::Repertoire kDownRepertoire = gemm::repertoire_for(DType::e4m3, DType::bf16, false);
+// Each width has kernels of its own, and many tokens seldom want narrow ones.
+constexpr gemm::Repertoire layer_repertoire(DType result) {
+  gemm::Repertoire repertoire = gemm::repertoire_for(DType::e4m3, result, false);
+  repertoire.least_columns = gemm::kChunkColumns;
+  return repertoire;
+}
+
+constexpr gemm::Repertoire kUpRepertoire = layer_repertoire(DType::e4m3);
+constexpr gemm::Repertoire kDownRepertoire = layer_repertoire(DType::bf16);
 
 inline gemm::Sizes up_product(const Sizes& sizes) { return {sizes.m, sizes.h, sizes.k, DType::e4m3}; }
 inline gemm::Sizes down_product(const Sizes& sizes) { return {sizes.m, sizes.n, sizes.h, DType::e4m3}; }

@@ -56,6 +56,19 @@ struct FinishLayer {
   }
 };
 
+// Kernels that take turns pay for their whole size at each launch, so a layer's hold only the plan's width.
+template <class Out, int kColumns = gemm::kChunkColumns, class Finish>
+Launch bind_layer(const gemm::Operands<1>& operands, const gemm::TilePlan& plan, const Finish& finish,
+                  gemm::Follows follows, Stream stream) {
+  using Kind = gemm::Kind<e4m3, Out>;
+  if constexpr (kColumns < gemm::Frame{}.most_columns(Kind::kRepertoire)) {
+    if (plan.columns > kColumns)
+      return bind_layer<Out, kColumns + Kind::kRepertoire.column_step>(operands, plan, finish, follows,
+                                                                       stream);
+  }
+  return gemm::bind_product<gemm::OfOneWidth<Kind, kColumns>>(operands, plan, finish, follows, stream);
+}
+
 }  // namespace
 
 Launch bind_tiled(const Sizes& sizes, const Tensors& t, void* hidden, const TiledPlan& plan, Stream stream) {
@@ -64,13 +77,13 @@ Launch bind_tiled(const Sizes& sizes, const Tensors& t, void* hidden, const Tile
   const Matrix activations{hidden, DType::e4m3, sizes.m, sizes.h};
   const Matrix w_down{t.w_down, DType::e4m3, sizes.n, sizes.h};
   const Matrix out{t.out, DType::bf16, sizes.m, sizes.n};
-  const Launch up = gemm::bind_product<gemm::Kind<e4m3, e4m3>>(
-      {{x}, {w_up}, {activations}}, plan.up, FinishLayer<true>{{t.b_up, sizes.h}, t.s_x, t.s_up, t.s_hidden},
-      gemm::Follows::anything, stream);
-  const Launch down = gemm::bind_product<gemm::Kind<e4m3, bf16>>(
-      {{activations}, {w_down}, {out}}, plan.down,
-      FinishLayer<false>{{t.b_down, sizes.n}, t.s_hidden, t.s_down, t.s_hidden}, gemm::Follows::writer_of_a,
-      stream);
+  const Launch up = bind_layer<e4m3>({{x}, {w_up}, {activations}}, plan.up,
+                                     FinishLayer<true>{{t.b_up, sizes.h}, t.s_x, t.s_up, t.s_hidden},
+                                     gemm::Follows::anything, stream);
+  const Launch down =
+      bind_layer<bf16>({{activations}, {w_down}, {out}}, plan.down,
+                       FinishLayer<false>{{t.b_down, sizes.n}, t.s_hidden, t.s_down, t.s_hidden},
+                       gemm::Follows::writer_of_a, stream);
   return [=] {
     up();
     down();

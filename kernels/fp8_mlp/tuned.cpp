@@ -58,17 +58,20 @@ Plan plan_tiled(const Sizes& sizes, const Call& row) {
 
 // The two add in different orders, so a rule and not a clock chooses. Small layers gain more from the
 // streamed kernels' short start than from larger tiles.
-bool is_bound_by_products(const Sizes& sizes) {
-  constexpr int kMostTokensOfATile = 128;
-  constexpr double kLeastFlops = 4e9;
+bool is_bound_by_products(const Sizes& sizes, int multiprocessors) {
+  constexpr int kLargestTile = 128;  // in tokens and in rows
+  const bool takes_one_wave =
+      int64_t{ceil_div(sizes.m, kLargestTile)} * ceil_div(sizes.h, kLargestTile) <= multiprocessors;
+  const double least_flops = takes_one_wave ? 8e9 : 4e9;
   return sizes.m > kMostTokens ||
-         (sizes.m > kMostTokensOfATile && 2.0 * sizes.m * sizes.h * (1.0 * sizes.k + sizes.n) > kLeastFlops);
+         (sizes.m > kLargestTile && 2.0 * sizes.m * sizes.h * (1.0 * sizes.k + sizes.n) > least_flops);
 }
 
 Plan plan_tuned(const Call& row) {
   static_assert(kStepBytes == gemm::kPromotedSlices * kTileRowBytes);
   const Sizes sizes = sizes_of(row.dims());
-  Plan plan = is_bound_by_products(sizes) ? plan_tiled(sizes, row) : plan_streamed(sizes, row);
+  Plan plan =
+      is_bound_by_products(sizes, row.multiprocessors()) ? plan_tiled(sizes, row) : plan_streamed(sizes, row);
   plan.details.merge({{"fused_bias_epilogue", true},
                       {"fast_accumulation", false},
                       {"promotion_interval", int64_t{kStepBytes}}});
