@@ -34,6 +34,18 @@ void launch_kernel(void (*kernel)(Parameters...), const LaunchShape& shape, Stre
   check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
 }
 
+// How many of the shape's clusters the card runs at once.
+template <class... Parameters>
+int resident_clusters(void (*kernel)(Parameters...), const LaunchShape& shape) {
+  cudaLaunchAttribute cluster{};
+  cluster.id = cudaLaunchAttributeClusterDimension;
+  cluster.val.clusterDim = {shape.cluster, 1, 1};
+  const cudaLaunchConfig_t config{shape.grid, shape.block, shape.shared_bytes, nullptr, &cluster, 1};
+  int clusters = 0;
+  check(cudaOccupancyMaxActiveClusters(&clusters, kernel, &config), "counting a kernel's resident clusters");
+  return clusters;
+}
+
 template <class... Parameters>
 void raise_shared_limit(void (*kernel)(Parameters...), size_t bytes) {
   check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(bytes)),

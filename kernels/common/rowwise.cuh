@@ -91,11 +91,14 @@ struct Inbox {
   __device__ Summary& operator[](unsigned warp) { return *reinterpret_cast<Summary*>(of_warps[warp]); }
 };
 
-template <class Summary>
-__device__ void open_to_cluster([[maybe_unused]] Inbox<Summary>& inbox) {
+// A warp can be one row ahead of another, so a block that takes several rows alternates between its inboxes.
+constexpr int kInboxesInTurn = 2;
+
+template <class... Inboxes>
+__device__ void open_to_cluster([[maybe_unused]] Inboxes&... inboxes) {
 #if __CUDA_ARCH__ >= 900
   if (threadIdx.x == 0) {
-    hopper::Barrier{hopper::shared_address(&inbox.filled)}.init(1);
+    (hopper::Barrier{hopper::shared_address(&inboxes.filled)}.init(1), ...);
     hopper::publish_barriers();
   }
   __syncwarp();
@@ -106,11 +109,11 @@ __device__ void open_to_cluster([[maybe_unused]] Inbox<Summary>& inbox) {
 template <class Summary>
 __device__ void exchange_in_cluster([[maybe_unused]] const Summary& own,
                                     [[maybe_unused]] Inbox<Summary>& inbox, [[maybe_unused]] unsigned cluster,
-                                    [[maybe_unused]] unsigned slot) {
+                                    [[maybe_unused]] unsigned slot, [[maybe_unused]] unsigned turn) {
 #if __CUDA_ARCH__ >= 900
   const hopper::Barrier filled{hopper::shared_address(&inbox.filled)};
   const unsigned block = threadIdx.x % kWarp;
-  hopper::cluster_wait();  // until every block's inbox is open
+  if (turn == 0) hopper::cluster_wait();  // until every block's inbox is open
   if (threadIdx.x == 0) filled.arrive_expecting(cluster * (blockDim.x / kWarp) * sizeof own);
   if (block < cluster) {
 #pragma unroll
@@ -119,12 +122,14 @@ __device__ void exchange_in_cluster([[maybe_unused]] const Summary& own,
                    filled.of_block(block), reinterpret_cast<const float*>(&own)[i]);
     }
   }
-  filled.wait(0);  // only shared memory was sent, so L1 may stay
+  filled.wait(turn / kInboxesInTurn % 2);  // only shared memory was sent, so L1 may stay
 #endif
 }
 
+// `turn` counts the block's earlier rows.
 template <bool kBlockIsRow, class Summary>
-__device__ Summary merge_row(Summary own, Inbox<Summary>& of_warps, unsigned cluster, unsigned rank) {
+__device__ Summary merge_row(Summary own, Inbox<Summary>& of_warps, unsigned cluster, unsigned rank,
+                             unsigned turn = 0) {
   own = own.over_lanes(kBlockIsRow ? kWarp : blockDim.x);
   if (!kBlockIsRow && blockDim.x <= kWarp && cluster == 1) return own;
 
@@ -135,7 +140,7 @@ __device__ Summary merge_row(Summary own, Inbox<Summary>& of_warps, unsigned clu
     if (lane == 0) of_warps[slot] = own;
     __syncthreads();
   } else {
-    exchange_in_cluster(own, of_warps, cluster, slot);
+    exchange_in_cluster(own, of_warps, cluster, slot, turn);
   }
   if (kBlockIsRow && warps <= 4) return (lane % 4 < warps ? of_warps[lane % 4] : Summary{}).over_lanes(4);
   if (kBlockIsRow) return (lane < warps ? of_warps[lane] : Summary{}).over_lanes(kWarp);

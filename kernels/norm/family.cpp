@@ -1,5 +1,7 @@
 #include "norm/family.h"
 
+#include "norm/persistent.h"
+
 namespace kb::norm {
 namespace {
 
@@ -51,10 +53,17 @@ Launch bind_reference(const Call& call) {
   };
 }
 
+rowwise::Plan deal_rows(const rowwise::Rows& rows, const Call& row) {
+  if (row.capability() == 90 && row.choice("kind") == "layer" && !row.flag("residual")) {
+    if (const auto plan = persistent_plan(rows, row.multiprocessors())) return *plan;
+  }
+  return rowwise::choose_plan(rows, {row.multiprocessors(), row.capability() >= 90},
+                              budget(row.flag("residual")));
+}
+
 Plan plan_tuned(const Call& row) {
   const Sizes sizes = sizes_of(row.dims());
-  const rowwise::Plan plan = rowwise::choose_plan(sizes.rows, {row.multiprocessors(), row.capability() >= 90},
-                                                  budget(row.flag("residual")));
+  const rowwise::Plan plan = deal_rows(sizes.rows, row);
   const auto bind = [=](const Call& call) -> Launch {
     return [=, tensors = tensors_of(call), stream = call.stream()] {
       launch_tuned(sizes, tensors, plan, stream);

@@ -5,6 +5,7 @@
 #include "common/activations.cuh"
 #include "common/rowwise.cuh"
 #include "norm/norm.h"
+#include "norm/persistent.cuh"
 
 namespace kb::norm {
 namespace {
@@ -139,8 +140,11 @@ void launch_tuned(const Sizes& sizes, const Tensors& tensors, const rowwise::Pla
     with_constant<0, 1>(tensors.bias != nullptr, [&](auto layer) {
       with_constant<0, 1>(tensors.residual != nullptr, [&](auto residual) {
         using T = decltype(element);
-        const Norm<T, decltype(layer)::value, residual> norm{
-            tensors, 1 / static_cast<float>(sizes.rows.width), sizes.eps};
+        using Operation = Norm<T, decltype(layer)::value, residual>;
+        const Operation norm{tensors, 1 / static_cast<float>(sizes.rows.width), sizes.eps};
+        if constexpr (sizeof(T) == 2 && std::is_same_v<Operation, Norm<T, true, false>>) {
+          if (plan.is_persistent) return launch_persistent<T>(sizes.rows, norm, plan, stream);
+        }
         rowwise::launch_rows<T>(sizes.rows, norm, plan, stream);
       });
     });

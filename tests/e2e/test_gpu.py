@@ -24,6 +24,8 @@ SANITIZED = {
     "kinds": "--kernel gemm --shape small_* --baseline tuned",
     "relax": "--kernel relax --shape tiny,tiny_head64 --impl tuned --baseline tuned_bf16",
 }
+# Of kbench_gpu_tests, for plans that no small shape gets by itself.
+SANITIZED_TESTS = ["RandomPlansOfFp8Mlp", "RandomPlansOfGemm", "RandomPlansThatPromote", "LayerNormInTurns"]
 
 
 @pytest.mark.parametrize("mode", ["smoke", "full", "edge"])
@@ -66,7 +68,7 @@ def test_a_breakdown_counts_each_kernel(gpu):
 
 
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
-@pytest.mark.parametrize("group", [*SANITIZED, "RandomPlansOfFp8Mlp", "RandomPlansOfGemm"])
+@pytest.mark.parametrize("group", [*SANITIZED, *SANITIZED_TESTS])
 def test_compute_sanitizer_is_clean(gpu, tool, group):
     if not shutil.which("compute-sanitizer"):
         pytest.skip("needs compute-sanitizer")

@@ -76,6 +76,23 @@ TEST_F(StreamingFamilies, NormAndSoftmaxAreRightOnRandomDimensions) {
   }
 }
 
+TEST_F(StreamingFamilies, LayerNormIsRightOnManyWideRows) {
+  const Family norm = on_few_multiprocessors(built_in("norm"));
+  // Each size of cluster, and each period of the rows' alignment.
+  for (const int width : {32'785, 37'135, 50'258, 100'004, 131'073, 200'000, 296'975}) {
+    const std::string dims = concat("kind=layer rows=", between(10'000'000, 20'000'000) / width,
+                                    " width=", width, " dtype=", one_of({"bf16", "f16"}));
+    const Row row = check_case(gpu(), norm, dims, "tuned");
+    ASSERT_TRUE(is_ok(row));
+    EXPECT_EQ(mentions(row.details.choice("tile"), "persistent"), gpu().info().major == 9) << dims;
+  }
+}
+
+TEST_F(StreamingFamilies, LayerNormInTurnsReusesItsInboxes) {
+  EXPECT_TRUE(is_ok(check_unguarded(on_few_multiprocessors(built_in("norm")),
+                                    "kind=layer rows=35 width=150001", {.check = "basic"})));
+}
+
 TEST_F(StreamingFamilies, Conv1dInChunksEqualsConv1dAtOnce) {
   constexpr int64_t kChannels = 384;
   constexpr int64_t kSteps = 40;

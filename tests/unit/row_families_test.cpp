@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "norm/norm.h"
+#include "norm/persistent.h"
 #include "softmax/softmax.h"
 #include "support/rows.h"
 
@@ -123,6 +124,21 @@ TEST(RowPlans, CoverEveryRowWithAKernelThatIsBuilt) {
       }
     }
   }
+}
+
+TEST(RowPlans, PersistentOnesHoldTheRowAndNeedManyRows) {
+  int persistent = 0;
+  for (int width = 1; width <= 400'000; width += 1 + width / 200) {
+    const rowwise::Rows rows{8192, width, DType::bf16};
+    const auto plan = norm::persistent_plan(rows, 132);
+    if (!plan) continue;
+    ++persistent;
+    EXPECT_GE(plan->cluster * plan->lanes * plan->words, rows.words());
+    EXPECT_LE(plan->lanes, norm::kMostPersistentLanes);
+    EXPECT_FALSE(norm::persistent_plan({100, width, DType::bf16}, 132));
+    EXPECT_FALSE(norm::persistent_plan({8192, width, DType::f32}, 132));
+  }
+  EXPECT_GT(persistent, 100);
 }
 
 }  // namespace

@@ -1,0 +1,20 @@
+#include "norm/persistent.h"
+
+namespace kb::norm {
+
+std::optional<rowwise::Plan> persistent_plan(const rowwise::Rows& rows, int multiprocessors) {
+  // Aligned gains cost less to load again, so they gain only once few blocks fit an SM.
+  const int least_words = rows.are_aligned() ? 20'480 : 4096;
+  constexpr int kLeastTurns = 16;
+  if (rows.dtype == DType::f32 || rows.words() <= least_words) return std::nullopt;
+  for (int cluster = 1; cluster <= rowwise::kMostCluster; cluster *= 2) {
+    const int lanes = round_up(ceil_div(rows.words(), cluster * kPersistentWords), kWarp);
+    if (lanes > kMostPersistentLanes) continue;
+    if (int64_t{rows.count} * cluster < int64_t{kLeastTurns} * multiprocessors) break;
+    return rowwise::Plan{
+        .words = kPersistentWords, .lanes = lanes, .cluster = cluster, .is_persistent = true};
+  }
+  return std::nullopt;
+}
+
+}  // namespace kb::norm
