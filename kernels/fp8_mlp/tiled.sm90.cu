@@ -56,7 +56,7 @@ struct FinishLayer {
   }
 };
 
-// Kernels that take turns pay for their whole size at each launch, so a layer's hold only the plan's width.
+// Large kernels are slow when they take turns, so a layer's kernel holds only the plan's width.
 template <class Out, int kColumns = gemm::kChunkColumns, class Finish>
 Launch bind_layer(const gemm::Operands<1>& operands, const gemm::TilePlan& plan, const Finish& finish,
                   gemm::Follows follows, Stream stream) {
