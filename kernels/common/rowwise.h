@@ -39,7 +39,7 @@ struct Budget {
 
 // It depends on nothing but the shape and the kind of card, so a shape gives the same bits on every run.
 struct Plan {
-  int words = 4;   // that a thread holds at a time: 1, 2, 4 or 8
+  int words = 4;   // that a thread holds at a time: 1, 2, 4 or 8, unless it is persistent
   int lanes = 32;  // threads of a block that share a row: a power of two up to 32, or a multiple of 32
   int rows_per_block = 1;      // more than one only when a warp or less has a row
   int cluster = 1;             // blocks that share a row

@@ -3,7 +3,7 @@
 namespace kb::norm {
 
 std::optional<rowwise::Plan> persistent_plan(const rowwise::Rows& rows, int multiprocessors) {
-  // Aligned gains cost less to load again, so they gain only once few blocks fit an SM.
+  // An aligned gain and bias cost less to load for every row, so keeping them pays only on wider rows.
   const int least_words = rows.are_aligned() ? 20'480 : 4096;
   constexpr int kLeastTurns = 16;
   if (rows.dtype == DType::f32 || rows.words() <= least_words) return std::nullopt;
