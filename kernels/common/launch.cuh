@@ -94,4 +94,13 @@ void with_constant(int value, const Use& use) {
   if (!found) throw Unsupported("no kernel is built for the tile parameter ", value);
 }
 
+// The same, with every kStep-th value from kFirst to kLast as a choice.
+template <int kFirst, int kLast, int kStep, class Use>
+void with_constant_in_steps(int value, const Use& use) {
+  if constexpr (kFirst + kStep <= kLast) {
+    if (value > kFirst) return with_constant_in_steps<kFirst + kStep, kLast, kStep>(value, use);
+  }
+  with_constant<kFirst>(value, use);
+}
+
 }  // namespace kb

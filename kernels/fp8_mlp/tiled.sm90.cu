@@ -57,16 +57,16 @@ struct FinishLayer {
 };
 
 // Large kernels are slow when they take turns, so a layer's kernel holds only the plan's width.
-template <class Out, int kColumns = gemm::kChunkColumns, class Finish>
+template <class Out, class Finish>
 Launch bind_layer(const gemm::Operands<1>& operands, const gemm::TilePlan& plan, const Finish& finish,
                   gemm::Follows follows, Stream stream) {
   using Kind = gemm::Kind<e4m3, Out>;
-  if constexpr (kColumns < gemm::Frame{}.most_columns(Kind::kRepertoire)) {
-    if (plan.columns > kColumns)
-      return bind_layer<Out, kColumns + Kind::kRepertoire.column_step>(operands, plan, finish, follows,
-                                                                       stream);
-  }
-  return gemm::bind_product<gemm::OfOneWidth<Kind, kColumns>>(operands, plan, finish, follows, stream);
+  Launch launch;
+  with_constant_in_steps<gemm::kChunkColumns, gemm::Frame{}.most_columns(Kind::kRepertoire),
+                         Kind::kRepertoire.column_step>(plan.columns, [&](auto columns) {
+    launch = gemm::bind_product<gemm::OfOneWidth<Kind, columns>>(operands, plan, finish, follows, stream);
+  });
+  return launch;
 }
 
 }  // namespace
