@@ -54,6 +54,17 @@ struct Span {
   }
 };
 
+// The elements of a row that come before its first word.
+template <int kCount, bool kAligned, class Row>
+__device__ int head_of(Row row, int width) {
+  return kAligned ? 0 : static_cast<int>(-row * width & (kCount - 1));
+}
+
+// The head's elements go to the first threads, and those after the row's last word to the next.
+__device__ inline int end_column(int thread, int head, int elements_in_words) {
+  return thread < head ? thread : thread + elements_in_words;
+}
+
 // The same word, as far as the compiler knows a new one. It would otherwise keep the floats that it unpacked
 // earlier, in twice the registers.
 template <class Word>
@@ -216,7 +227,7 @@ __global__ void __launch_bounds__(Operation::kBudget.most_lanes)
   const unsigned rank = blockIdx.x & (cluster - 1);
   const int64_t row = kBlockIsRow ? blockIdx.x : table_row();
   const bool has_row = kBlockIsRow || row < geometry.rows;
-  const int head = kAligned ? 0 : static_cast<int>(-row * width & (kCount - 1));  // before the first word
+  const int head = head_of<kCount, kAligned>(row, width);
   // On a wide row it pays to start each warp's words on a cache line.
   const int skew =
       kDeal == Deal::passes ? static_cast<int>((row * width + head) / kCount) & (kLineWords - 1) : 0;
@@ -231,7 +242,7 @@ __global__ void __launch_bounds__(Operation::kBudget.most_lanes)
   };
   const auto end_span = [&](int /*word*/) {
     const auto own = static_cast<int>(threadIdx.x);
-    return EndSpan{row, !has_row ? width : own < head ? own : own + geometry.words * kCount, width};
+    return EndSpan{row, has_row ? end_column(own, head, geometry.words * kCount) : width, width};
   };
   const auto stashed = [&](int pass, int word) -> uint4& {
     return stash[(pass * kWords + word) * blockDim.x + threadIdx.x];

@@ -41,12 +41,13 @@ struct Budget {
 struct Plan {
   int words = 4;   // that a thread holds at a time: 1, 2, 4 or 8, unless it is persistent
   int lanes = 32;  // threads of a block that share a row: a power of two up to 32, or a multiple of 32
-  int rows_per_block = 1;      // more than one only when a warp or less has a row
-  int cluster = 1;             // blocks that share a row
-  int passes = 1;              // more than one when the row does not fit their registers
-  int stashed_passes = 0;      // that wait in shared memory. The others, but for the last, are read twice
-  bool is_persistent = false;  // only layer norm has such a kernel
+  int rows_per_block = 1;       // more than one only when a warp or less has a row
+  int cluster = 1;              // blocks that share a row
+  int passes = 1;               // more than one when the row does not fit their registers
+  int stashed_passes = 0;       // that wait in shared memory. The others, but for the last, are read twice
+  int persistent_clusters = 0;  // at most, that take rows in turn. Only layer norm has such a kernel
 
+  bool is_persistent() const { return persistent_clusters > 0; }
   bool uses_pass_kernel() const { return passes > 1 || words == 8; }
   bool block_is_row() const { return words <= 2 && lanes > kWarp && cluster == 1 && passes == 1; }
   int stash_bytes() const { return stashed_passes * words * lanes * kWordBytes; }
@@ -54,7 +55,7 @@ struct Plan {
   std::string text() const {
     return concat(words, " words a thread, ", lanes, " threads x ", cluster, " blocks a row",
                   passes > 1 ? concat(", ", passes, " passes") : "",
-                  stashed_passes < passes - 1 ? ", read twice" : "", is_persistent ? ", persistent" : "");
+                  stashed_passes < passes - 1 ? ", read twice" : "", is_persistent() ? ", persistent" : "");
   }
 };
 

@@ -11,8 +11,10 @@ std::optional<rowwise::Plan> persistent_plan(const rowwise::Rows& rows, int mult
     const int lanes = round_up(ceil_div(rows.words(), cluster * kPersistentWords), kWarp);
     if (lanes > kMostPersistentLanes) continue;
     if (int64_t{rows.count} * cluster < int64_t{kLeastTurns} * multiprocessors) break;
-    return rowwise::Plan{
-        .words = kPersistentWords, .lanes = lanes, .cluster = cluster, .is_persistent = true};
+    return rowwise::Plan{.words = kPersistentWords,
+                         .lanes = lanes,
+                         .cluster = cluster,
+                         .persistent_clusters = ceil_div(multiprocessors, cluster)};
   }
   return std::nullopt;
 }

@@ -50,10 +50,7 @@ struct Turns {
     return static_cast<int>(int64_t{order.rows} * cluster / gridDim.y);
   }
 
-  // The elements before a row's first word.
-  __device__ int head_of(unsigned row) const {
-    return kAligned ? 0 : static_cast<int>(-row * width % kCount);
-  }
+  __device__ int head_of(unsigned row) const { return rowwise::head_of<kCount, kAligned>(row, width); }
 
   __device__ auto finish(const Summary& own, unsigned turn) const {
     return operation.finish(
@@ -113,7 +110,7 @@ struct Turns {
   __device__ __forceinline__ void normalise_ends() const {
     const auto spans_of = [&](int row) {
       const auto own = static_cast<int>(threadIdx.x % kWarp);
-      const int column = blockIdx.x > 0 ? width : own < head_of(row) ? own : own + words * kCount;
+      const int column = blockIdx.x > 0 ? width : rowwise::end_column(own, head_of(row), words * kCount);
       return [span = EndSpan{row, column, width}](int /*word*/) { return span; };
     };
     int row = order.at(first);
@@ -155,7 +152,8 @@ void launch_persistent(const rowwise::Rows& rows, const Operation& operation, co
                     .block = dim3(plan.lanes + (rows.are_aligned() ? 0 : kWarp)),
                     .shared_bytes = static_cast<size_t>(plan.lanes) * kBytesOfALane,
                     .cluster = static_cast<unsigned>(plan.cluster)};
-  shape.grid.y = std::min(resident_clusters(kernel, shape), rows.count);
+  // A cluster lies within one GPC, so the card may hold fewer than its SMs suggest.
+  shape.grid.y = std::min({plan.persistent_clusters, resident_clusters(kernel, shape), rows.count});
   const RowOrder order{rows.count, rows.per_word() / std::gcd(rows.width, rows.per_word())};
   launch_kernel(kernel, shape, stream, order, rows.width, rows.words(), static_cast<unsigned>(plan.lanes),
                 operation);

@@ -143,7 +143,7 @@ void launch_tuned(const Sizes& sizes, const Tensors& tensors, const rowwise::Pla
         using Operation = Norm<T, decltype(layer)::value, residual>;
         const Operation norm{tensors, 1 / static_cast<float>(sizes.rows.width), sizes.eps};
         if constexpr (sizeof(T) == 2 && std::is_same_v<Operation, Norm<T, true, false>>) {
-          if (plan.is_persistent) return launch_persistent<T>(sizes.rows, norm, plan, stream);
+          if (plan.is_persistent()) return launch_persistent<T>(sizes.rows, norm, plan, stream);
         }
         rowwise::launch_rows<T>(sizes.rows, norm, plan, stream);
       });

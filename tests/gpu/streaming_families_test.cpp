@@ -77,10 +77,10 @@ TEST_F(StreamingFamilies, NormAndSoftmaxAreRightOnRandomDimensions) {
 }
 
 TEST_F(StreamingFamilies, LayerNormIsRightOnManyWideRows) {
-  const Family norm = on_few_multiprocessors(built_in("norm"));
+  const Family norm = built_in("norm");
   // Each size of cluster, and each period of the rows' alignment.
   for (const int width : {32'785, 37'135, 50'258, 100'004, 131'073, 200'000, 296'975}) {
-    const std::string dims = concat("kind=layer rows=", between(10'000'000, 20'000'000) / width,
+    const std::string dims = concat("kind=layer rows=", between(80'000'000, 100'000'000) / width,
                                     " width=", width, " dtype=", one_of({"bf16", "f16"}));
     const Row row = check_case(gpu(), norm, dims, "tuned");
     ASSERT_TRUE(is_ok(row));
@@ -90,7 +90,7 @@ TEST_F(StreamingFamilies, LayerNormIsRightOnManyWideRows) {
 
 TEST_F(StreamingFamilies, LayerNormInTurnsReusesItsInboxes) {
   EXPECT_TRUE(is_ok(check_unguarded(on_few_multiprocessors(built_in("norm")),
-                                    "kind=layer rows=35 width=150001", {.check = "basic"})));
+                                    "kind=layer rows=9 width=150001", {.check = "basic"})));
 }
 
 TEST_F(StreamingFamilies, Conv1dInChunksEqualsConv1dAtOnce) {

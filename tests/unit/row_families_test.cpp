@@ -135,6 +135,7 @@ TEST(RowPlans, PersistentOnesHoldTheRowAndNeedManyRows) {
     ++persistent;
     EXPECT_GE(plan->cluster * plan->lanes * plan->words, rows.words());
     EXPECT_LE(plan->lanes, norm::kMostPersistentLanes);
+    EXPECT_GE(plan->persistent_clusters * plan->cluster, 132);
     EXPECT_FALSE(norm::persistent_plan({100, width, DType::bf16}, 132));
     EXPECT_FALSE(norm::persistent_plan({8192, width, DType::f32}, 132));
   }
