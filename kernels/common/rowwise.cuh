@@ -167,21 +167,34 @@ __device__ Summary merge_row(Summary own, Inbox<Summary>& of_warps, unsigned clu
 // A thread's share of a row at one time. `span_of(i)` says where its word i lies.
 template <class Operation, class OwnSpan, int kWords, bool kLoadsParametersEarly>
 struct Share {
+  using Fetched = decltype(std::declval<Operation>().load(OwnSpan{}))[kWords];
+
   const Operation& operation;
   typename OwnSpan::Word words[kWords];
   decltype(operation.parameters(OwnSpan{})) parameters[kWords];
 
+  // Starts the loads, and waits for none.
   template <class SpanOf>
-  __device__ __forceinline__ void load(const SpanOf& span_of) {
-    decltype(operation.load(OwnSpan{})) loaded[kWords] = {};
+  __device__ __forceinline__ void fetch(const SpanOf& span_of, Fetched& fetched) {
 #pragma unroll
     for (int i = 0; i < kWords; ++i) {
       if (span_of(i).is_empty()) continue;
-      loaded[i] = operation.load(span_of(i));
+      fetched[i] = operation.load(span_of(i));
       if (kLoadsParametersEarly) parameters[i] = operation.parameters(span_of(i));
     }
+  }
+
+  template <class SpanOf>
+  __device__ __forceinline__ void hold(const SpanOf& span_of, const Fetched& fetched) {
 #pragma unroll
-    for (int i = 0; i < kWords; ++i) words[i] = operation.hold(loaded[i], span_of(i));
+    for (int i = 0; i < kWords; ++i) words[i] = operation.hold(fetched[i], span_of(i));
+  }
+
+  template <class SpanOf>
+  __device__ __forceinline__ void load(const SpanOf& span_of) {
+    Fetched fetched = {};
+    fetch(span_of, fetched);
+    hold(span_of, fetched);
   }
 
   template <class SpanOf, class Finished>
@@ -251,7 +264,9 @@ __global__ void __launch_bounds__(Operation::kBudget.most_lanes)
   Share<Operation, WordSpan, kWords, kLoadsParametersEarly> share{operation, {}, {}};
   Share<Operation, EndSpan, 1, false> end{operation, {}, {}};
   const bool has_ends = !kAligned && rank == 0 && threadIdx.x < kLeastUnalignedLanes;
-  if (has_ends) end.load(end_span);
+  // Waiting for an end here would delay the warp's other loads, and with them the whole row.
+  typename decltype(end)::Fetched fetched_end = {};
+  if (has_ends) end.fetch(end_span, fetched_end);
   Summary summary;
 #pragma unroll 1
   for (int pass = 0; pass < passes; ++pass) {
@@ -262,7 +277,10 @@ __global__ void __launch_bounds__(Operation::kBudget.most_lanes)
 #pragma unroll
     for (int i = 0; i < kWords; ++i) stashed(pass, i) = share.words[i].words[0];
   }
-  if (has_ends) summary = Summary::merge(summary, operation.summarise(end.words, end_span));
+  if (has_ends) {
+    end.hold(end_span, fetched_end);
+    summary = Summary::merge(summary, operation.summarise(end.words, end_span));
+  }
 
   const auto finished = operation.finish(merge_row<kBlockIsRow>(summary, inbox, cluster, rank));
   // Backwards, since the last pass is still in registers and the one before it is likeliest to be in L2.
