@@ -208,6 +208,13 @@ struct Share {
   }
 };
 
+// Where a thread keeps a word of an earlier pass.
+template <int kWords>
+__device__ uint4& stashed(int pass, int word) {
+  extern __shared__ uint4 stash[];
+  return stash[(pass * kWords + word) * blockDim.x + threadIdx.x];
+}
+
 struct Geometry {
   int rows;
   int width;
@@ -230,7 +237,6 @@ __global__ void __launch_bounds__(Operation::kBudget.most_lanes)
   using Summary = typename Operation::Summary;
   using WordSpan = Span<T, kCount, kAligned>;
   using EndSpan = Span<T, 1, kAligned>;
-  extern __shared__ uint4 stash[];
   const int width = geometry.width;
   const int cluster = kBlockIsRow ? 1 : geometry.cluster;
   const int passes = kDeal == Deal::passes ? geometry.passes : 1;
@@ -257,9 +263,6 @@ __global__ void __launch_bounds__(Operation::kBudget.most_lanes)
     const auto own = static_cast<int>(threadIdx.x);
     return EndSpan{row, has_row ? end_column(own, head, geometry.words * kCount) : width, width};
   };
-  const auto stashed = [&](int pass, int word) -> uint4& {
-    return stash[(pass * kWords + word) * blockDim.x + threadIdx.x];
-  };
 
   Share<Operation, WordSpan, kWords, kLoadsParametersEarly> share{operation, {}, {}};
   Share<Operation, EndSpan, 1, false> end{operation, {}, {}};
@@ -275,7 +278,7 @@ __global__ void __launch_bounds__(Operation::kBudget.most_lanes)
     summary = pass == 0 ? own : Summary::merge(summary, own);
     if (pass >= stashed_passes) continue;
 #pragma unroll
-    for (int i = 0; i < kWords; ++i) stashed(pass, i) = share.words[i].words[0];
+    for (int i = 0; i < kWords; ++i) stashed<kWords>(pass, i) = share.words[i].words[0];
   }
   if (has_ends) {
     end.hold(end_span, fetched_end);
@@ -288,7 +291,7 @@ __global__ void __launch_bounds__(Operation::kBudget.most_lanes)
   for (int pass = passes - 1; pass >= 0; --pass) {
     if (pass < stashed_passes) {
 #pragma unroll
-      for (int i = 0; i < kWords; ++i) share.words[i].words[0] = stashed(pass, i);
+      for (int i = 0; i < kWords; ++i) share.words[i].words[0] = stashed<kWords>(pass, i);
     } else if (pass < passes - 1) {
       share.load(spans_of(pass));
     }
