@@ -100,6 +100,15 @@ struct Inbox {
   float of_warps[kMostCluster * kWarp][kFloats];  // shared memory cannot hold a type with initialisers
 
   __device__ Summary& operator[](unsigned warp) { return *reinterpret_cast<Summary*>(of_warps[warp]); }
+
+  // Of the first `count` warps. Every run of `lanes` lanes does the same work, so that all end with the
+  // whole.
+  __device__ __forceinline__ Summary merge(unsigned count, unsigned lanes) {
+    const unsigned first = threadIdx.x % kWarp & (lanes - 1);
+    Summary all = first < count ? (*this)[first] : Summary{};
+    for (unsigned i = first + kWarp; i < count; i += kWarp) all = Summary::merge(all, (*this)[i]);
+    return all.over_lanes(lanes);
+  }
 };
 
 // A warp can be one row ahead of another, so a block that takes several rows alternates between its inboxes.
@@ -117,6 +126,7 @@ __device__ void open_to_cluster([[maybe_unused]] Inboxes&... inboxes) {
 #endif
 }
 
+// `turn` counts the block's earlier rows.
 template <class Summary>
 __device__ void exchange_in_cluster([[maybe_unused]] const Summary& own,
                                     [[maybe_unused]] Inbox<Summary>& inbox, [[maybe_unused]] unsigned cluster,
@@ -137,10 +147,8 @@ __device__ void exchange_in_cluster([[maybe_unused]] const Summary& own,
 #endif
 }
 
-// `turn` counts the block's earlier rows.
 template <bool kBlockIsRow, class Summary>
-__device__ Summary merge_row(Summary own, Inbox<Summary>& of_warps, unsigned cluster, unsigned rank,
-                             unsigned turn = 0) {
+__device__ Summary merge_row(Summary own, Inbox<Summary>& of_warps, unsigned cluster, unsigned rank) {
   own = own.over_lanes(kBlockIsRow ? kWarp : blockDim.x);
   if (!kBlockIsRow && blockDim.x <= kWarp && cluster == 1) return own;
 
@@ -151,17 +159,12 @@ __device__ Summary merge_row(Summary own, Inbox<Summary>& of_warps, unsigned clu
     if (lane == 0) of_warps[slot] = own;
     __syncthreads();
   } else {
-    exchange_in_cluster(own, of_warps, cluster, slot, turn);
+    exchange_in_cluster(own, of_warps, cluster, slot, 0);
   }
   if (kBlockIsRow && warps <= 4) return (lane % 4 < warps ? of_warps[lane % 4] : Summary{}).over_lanes(4);
   if (kBlockIsRow) return (lane < warps ? of_warps[lane] : Summary{}).over_lanes(kWarp);
-  // Every run of `lanes` lanes does the same work, so that all end with the whole.
   const unsigned count = cluster * warps;
-  const unsigned lanes = min(unsigned{kWarp}, 2U << (31 - __clz(static_cast<int>(count) - 1)));
-  const unsigned first = lane & (lanes - 1);
-  Summary all = first < count ? of_warps[first] : Summary{};
-  for (unsigned i = first + kWarp; i < count; i += kWarp) all = Summary::merge(all, of_warps[i]);
-  return all.over_lanes(lanes);
+  return of_warps.merge(count, min(unsigned{kWarp}, 2U << (31 - __clz(static_cast<int>(count) - 1))));
 }
 
 // A thread's share of a row at one time. `span_of(i)` says where its word i lies.

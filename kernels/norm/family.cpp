@@ -43,8 +43,12 @@ Problem describe(const Call& call) {
 }
 
 Tensors tensors_of(const Call& call) {
-  return {call.tensor("x"), call.tensor("gain"), call.optional("bias"), call.optional("residual"),
-          call.tensor(call.has("out") ? "out" : "x")};
+  return {call.tensor("x"),
+          call.tensor("gain"),
+          call.optional("bias"),
+          call.optional("residual"),
+          call.tensor(call.has("out") ? "out" : "x"),
+          call.workspace<unsigned>()};
 }
 
 Launch bind_reference(const Call& call) {
@@ -93,6 +97,7 @@ Family family() {
                               {.name = "tuned",
                                .summary = "one pass, with the row in registers",
                                .plan = plan_tuned,
+                               .workspace_bytes = [](const Call&) { return sizeof(unsigned); },
                                .kind = "tuned"}}};
 }
 

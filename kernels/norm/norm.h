@@ -21,9 +21,10 @@ struct Sizes {
 struct Tensors {
   const void* x = nullptr;
   const void* gain = nullptr;
-  const void* bias = nullptr;  // null for RMS norm
-  void* residual = nullptr;    // may be null
-  void* out = nullptr;         // may be x
+  const void* bias = nullptr;        // null for RMS norm
+  void* residual = nullptr;          // may be null
+  void* out = nullptr;               // may be x
+  unsigned* claimed_rows = nullptr;  // scratch, for a persistent plan
 };
 
 void launch_tuned(const Sizes& sizes, const Tensors& tensors, const rowwise::Plan& plan, Stream stream);

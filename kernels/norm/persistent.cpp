@@ -4,19 +4,26 @@ namespace kb::norm {
 
 std::optional<rowwise::Plan> persistent_plan(const rowwise::Rows& rows, int multiprocessors) {
   // An aligned gain and bias cost less to load for every row, so keeping them pays only on wider rows.
-  const int least_words = rows.are_aligned() ? 20'480 : 4096;
-  constexpr int kLeastTurns = 16;
+  const int least_words = rows.are_aligned() ? 6144 : 1536;
+  // With less work, filling shared memory costs more than it saves.
+  constexpr int64_t kLeastWordsOfAMultiprocessor = 16'384;
+  // Blocks that share an SM load while others reduce.
+  constexpr int kWantedLanes = 384;
+  constexpr int kResidentThreads = 1024;
   if (rows.dtype == DType::f32 || rows.words() <= least_words) return std::nullopt;
-  for (int cluster = 1; cluster <= rowwise::kMostCluster; cluster *= 2) {
-    const int lanes = round_up(ceil_div(rows.words(), cluster * kPersistentWords), kWarp);
-    if (lanes > kMostPersistentLanes) continue;
-    if (int64_t{rows.count} * cluster < int64_t{kLeastTurns} * multiprocessors) break;
-    return rowwise::Plan{.words = kPersistentWords,
-                         .lanes = lanes,
-                         .cluster = cluster,
-                         .persistent_clusters = ceil_div(multiprocessors, cluster)};
-  }
-  return std::nullopt;
+  if (int64_t{rows.count} * rows.words() < kLeastWordsOfAMultiprocessor * multiprocessors)
+    return std::nullopt;
+
+  const int threads = ceil_div(rows.words() + rows.most_skew(), kPersistentWords);
+  int cluster = 2;
+  while (cluster < rowwise::kMostCluster && threads > cluster * kWantedLanes) cluster *= 2;
+  const int lanes = round_up(ceil_div(threads, cluster), kWarp);
+  if (lanes > kMostPersistentLanes) return std::nullopt;
+  const int blocks = multiprocessors * (kResidentThreads / (lanes + kWarp));
+  return rowwise::Plan{.words = kPersistentWords,
+                       .lanes = lanes,
+                       .cluster = cluster,
+                       .persistent_clusters = ceil_div(blocks, cluster)};
 }
 
 }  // namespace kb::norm

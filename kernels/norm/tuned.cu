@@ -118,8 +118,8 @@ struct Norm {
     return {summary.mean, rsqrtf(summary.squares * inverse_width + eps)};
   }
 
-  template <class Span, class Word>
-  __device__ void store(const Span& span, const Word& held, const Parameters<Word>& own,
+  template <class Span, class Word, class GainsAndBiases>
+  __device__ void store(const Span& span, const Word& held, const GainsAndBiases& own,
                         const Finished& row) const {
     const Word word = rowwise::still_packed(held);
     if constexpr (kResidual) span.store(word, static_cast<T*>(tensors.residual));

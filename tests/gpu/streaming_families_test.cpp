@@ -78,8 +78,8 @@ TEST_F(StreamingFamilies, NormAndSoftmaxAreRightOnRandomDimensions) {
 
 TEST_F(StreamingFamilies, LayerNormIsRightOnManyWideRows) {
   const Family norm = built_in("norm");
-  // Each size of cluster, and each period of the rows' alignment.
-  for (const int width : {32'785, 37'135, 50'258, 100'004, 131'073, 200'000, 296'975}) {
+  // Both ends of the range, each size of cluster, and rows that start on lines, on words and off both.
+  for (const int width : {12'305, 37'135, 49'160, 100'004, 131'073, 200'000, 296'919}) {
     const std::string dims = concat("kind=layer rows=", between(80'000'000, 100'000'000) / width,
                                     " width=", width, " dtype=", one_of({"bf16", "f16"}));
     const Row row = check_case(gpu(), norm, dims, "tuned");
@@ -88,9 +88,21 @@ TEST_F(StreamingFamilies, LayerNormIsRightOnManyWideRows) {
   }
 }
 
+TEST_F(StreamingFamilies, PersistentLayerNormIsRightOnRandomDimensions) {
+  const Family norm = on_few_multiprocessors(built_in("norm"));
+  for (int trial = 0; trial < 40; ++trial) {
+    const int64_t width = between(12'305, 37'000) << between(0, 3);
+    const std::string dims = concat("kind=layer rows=", between(600'000, 3'000'000) / width + 1,
+                                    " width=", width, " dtype=", one_of({"bf16", "f16", "f16 mean=1000"}));
+    EXPECT_TRUE(is_ok(check_case(gpu(), norm, dims, "tuned")));
+  }
+}
+
 TEST_F(StreamingFamilies, LayerNormInTurnsReusesItsInboxes) {
-  EXPECT_TRUE(is_ok(check_unguarded(on_few_multiprocessors(built_in("norm")),
-                                    "kind=layer rows=9 width=150001", {.check = "basic"})));
+  const Row row = check_unguarded(on_few_multiprocessors(built_in("norm")), "kind=layer rows=43 width=12305",
+                                  {.check = "basic"});
+  ASSERT_TRUE(is_ok(row));
+  EXPECT_EQ(mentions(row.details.choice("tile"), "persistent"), gpu().info().major == 9);
 }
 
 TEST_F(StreamingFamilies, Conv1dInChunksEqualsConv1dAtOnce) {

@@ -133,10 +133,11 @@ TEST(RowPlans, PersistentOnesHoldTheRowAndNeedManyRows) {
     const auto plan = norm::persistent_plan(rows, 132);
     if (!plan) continue;
     ++persistent;
-    EXPECT_GE(plan->cluster * plan->lanes * plan->words, rows.words());
+    EXPECT_GE(plan->cluster * plan->lanes * plan->words, rows.words() + rows.most_skew());
+    EXPECT_GE(plan->cluster, 2);
     EXPECT_LE(plan->lanes, norm::kMostPersistentLanes);
     EXPECT_GE(plan->persistent_clusters * plan->cluster, 132);
-    EXPECT_FALSE(norm::persistent_plan({100, width, DType::bf16}, 132));
+    EXPECT_FALSE(norm::persistent_plan({50, width, DType::bf16}, 132));
     EXPECT_FALSE(norm::persistent_plan({8192, width, DType::f32}, 132));
   }
   EXPECT_GT(persistent, 100);
