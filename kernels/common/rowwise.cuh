@@ -60,6 +60,12 @@ __device__ int head_of(Row row, int width) {
   return kAligned ? 0 : static_cast<int>(-row * width & (kCount - 1));
 }
 
+// The words of a cache line that come before a row's first.
+template <int kCount, class Row>
+__device__ int skew_of(Row row, int width, int head) {
+  return static_cast<int>((row * width + head) / kCount) & (kLineWords - 1);
+}
+
 // The head's elements go to the first threads, and those after the row's last word to the next.
 __device__ inline int end_column(int thread, int head, int elements_in_words) {
   return thread < head ? thread : thread + elements_in_words;
@@ -251,8 +257,7 @@ __global__ void __launch_bounds__(Operation::kBudget.most_lanes)
   const bool has_row = kBlockIsRow || row < geometry.rows;
   const int head = head_of<kCount, kAligned>(row, width);
   // On a wide row it pays to start each warp's words on a cache line.
-  const int skew =
-      kDeal == Deal::passes ? static_cast<int>((row * width + head) / kCount) & (kLineWords - 1) : 0;
+  const int skew = kDeal == Deal::passes ? skew_of<kCount>(row, width, head) : 0;
   const auto spans_of = [&](int pass) {
     return [&, pass](int word) {
       const int index =

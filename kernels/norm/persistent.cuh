@@ -93,10 +93,8 @@ struct Turns {
 
   __device__ int head_of(unsigned row) const { return rowwise::head_of<kCount, false>(row, width); }
 
-  // The words of a cache line that come before the row's first. Each warp's words then start on a line.
-  __device__ int skew_of(unsigned row) const {
-    return static_cast<int>((row * width + head_of(row)) / kCount % rowwise::kLineWords);
-  }
+  // With it, each warp's words start on a cache line.
+  __device__ int skew_of(unsigned row) const { return rowwise::skew_of<kCount>(row, width, head_of(row)); }
 
   __device__ __forceinline__ auto finish(const Summary& own, unsigned turn) const {
     auto& of_warps = inboxes[turn % rowwise::kInboxesInTurn];
