@@ -137,7 +137,8 @@ TEST(RowPlans, PersistentOnesHoldTheRowAndNeedManyRows) {
     EXPECT_GE(plan->cluster, 2);
     EXPECT_LE(plan->lanes, norm::kMostPersistentLanes);
     EXPECT_GE(plan->persistent_clusters * plan->cluster, 132);
-    EXPECT_FALSE(norm::persistent_plan({50, width, DType::bf16}, 132));
+    EXPECT_FALSE(norm::persistent_plan({(1 << 24) / width, width, DType::bf16}, 132));
+    EXPECT_TRUE(norm::persistent_plan({18'000'000 / width, width, DType::bf16}, 132));
     EXPECT_FALSE(norm::persistent_plan({8192, width, DType::f32}, 132));
   }
   EXPECT_GT(persistent, 100);
