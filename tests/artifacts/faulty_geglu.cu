@@ -1,5 +1,5 @@
 // An f32 geglu with one fault of a kind that has earned false speedups elsewhere: --define FAULT=writes_nan
-#include <kbench/plugin.h>
+#include <kbench/kbench.h>
 
 #include <cstdlib>
 
@@ -66,17 +66,12 @@ void pin_in_l2(cudaStream_t stream, void* data, size_t bytes) {
   cudaStreamSetAttribute(stream, cudaStreamAttributeAccessPolicyWindow, &value);
 }
 
-void prepare(const kb::Call& /*call*/) {
-  if (kFault == Fault::pins_l2) cudaDeviceSetLimit(cudaLimitPersistingL2CacheSize, size_t{30} << 20);
-}
-
 size_t output_bytes(const kb::Call& call) { return sizeof(float) * call.size("R") * call.size("D"); }
 
-void launch(const kb::Call& call) {
+void launch(const kb::Call& call, bool seen_before) {
   float* x = call.tensor<float>("x");
   float* out = call.tensor<float>("out");
   const int64_t count = call.size("R") * call.size("D");
-  const bool seen_before = call.host_state<int64_t>()++ > 0;
   if (kFault == Fault::exits) std::exit(0);
   if (kFault == Fault::does_nothing || (kFault == Fault::first_call_only && seen_before)) return;
   cudaStream_t stream = call.stream();
@@ -99,5 +94,10 @@ void launch(const kb::Call& call) {
   if (kFault == Fault::pins_l2) pin_in_l2(stream, nullptr, 0);
 }
 
-KBENCH_IMPLEMENTATION(.kernel = "geglu", .launch = launch, .workspace_bytes = output_bytes,
-                      .prepared_bytes = output_bytes, .prepare = prepare)
+kb::Launch bind_copy(const kb::Call& call) {
+  if (kFault == Fault::pins_l2) cudaDeviceSetLimit(cudaLimitPersistingL2CacheSize, size_t{30} << 20);
+  return [call, calls = 0]() mutable { launch(call, calls++ > 0); };
+}
+
+KBENCH_IMPLEMENTATION(.kernel = "geglu", .bind = bind_copy, .workspace_bytes = output_bytes,
+                      .prepared_bytes = output_bytes)

@@ -1,5 +1,5 @@
 // A conv1d decode step that gets its output right and never updates its state.
-#include <kbench/plugin.h>
+#include <kbench/kbench.h>
 
 void launch(const kb::Call& call) {
   const auto tensor = [&](const char* name) { return call.tensor<kb::bf16>(name); };

@@ -12,24 +12,17 @@ FAMILIES = sorted(path.stem for path in (ROOT / "shapes").iterdir())
 FIXTURE = ROOT / "tests/fixtures/result_v1.json"
 CASES = ROOT / "tests/artifacts/cases"
 EXAMPLES = ["embedding", "topk", "residual_norm", "int4_gemv"]
-RELEASED_SOURCES = sorted((ROOT / "tests/fixtures/abi1").glob("*.cu"))
 TOY_SOURCE = """
-#include <kbench/plugin.h>
+#include <kbench/kbench.h>
 #include "factor.h"
 static_assert(FACTOR != 4, "four is too many");
-static const char* launch(const void*, const kbench_call* raw) {
-  const kb::Call call(*raw);
+static void launch(const kb::Call& call) {
   for (int64_t i = 0; i < call.size("N"); ++i) {
     call.tensor<float>("out")[i] = FACTOR * call.tensor<float>("x")[i];
     call.tensor<float>("total")[i] += call.tensor<float>("x")[i];
   }
-  return nullptr;
 }
-uint32_t kbench_abi_version() { return KBENCH_ABI_VERSION; }
-const kbench_implementation* kbench_get_implementation() {
-  static const kbench_implementation own{.kernel = "toy", .launch = launch};
-  return &own;
-}
+KBENCH_IMPLEMENTATION(.kernel = "toy", .launch = launch)
 """
 
 
@@ -38,15 +31,7 @@ def pytest_configure(config):
 
 
 def build_c_plugin(path, *flags):
-    """With the released header of ABI 1."""
-    command = [
-        "gcc",
-        "-shared",
-        "-fPIC",
-        f"-I{ROOT}/tests/fixtures/abi1",
-        *flags,
-        ROOT / "tests/artifacts/toy.c",
-    ]
+    command = ["gcc", "-shared", "-fPIC", f"-I{ROOT}/src/include", *flags, ROOT / "tests/artifacts/toy.c"]
     subprocess.run([*command, "-o", path], check=True)
 
 

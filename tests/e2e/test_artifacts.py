@@ -1,8 +1,6 @@
 """Users' kernels and families, as far as that goes without a GPU."""
 
-import subprocess
-
-from conftest import CASES, EXAMPLES, FAMILIES, RELEASED_SOURCES, ROOT, TOY_SOURCE, build_c_plugin, failures
+from conftest import CASES, EXAMPLES, FAMILIES, ROOT, TOY_SOURCE, build_c_plugin
 
 CHECK = ("--kernel", "toy", "--shape", "small", "--check-only")
 
@@ -48,7 +46,7 @@ def test_what_is_wrong_with_a_library_is_named(fake, tmp_path):
     build_c_plugin(tmp_path / "empty.so")
     (tmp_path / "text.so").write_text("no library")
     assert "ABI version 7" in fake.refusal(*CHECK, "--artifact", "future.so")
-    assert "kbench_get_implementation is missing" in fake.refusal(*CHECK, "--artifact", "empty.so")
+    assert "kb_get_implementation is missing" in fake.refusal(*CHECK, "--artifact", "empty.so")
     assert "cannot be loaded" in fake.refusal(*CHECK, "--artifact", "text.so")
     assert "cannot read gone.cu" in fake.refusal(*CHECK, "--artifact", "gone.cu")
 
@@ -85,22 +83,17 @@ def test_an_undefined_symbol_gets_the_likely_flag(fake, tmp_path):
         assert f"--nvcc-flag={flag}" in message
 
 
-def test_plain_c_can_use_the_current_abi(fake, tmp_path):
-    source = ROOT / "tests/artifacts/toy_abi2.c"
-    subprocess.run(
-        ["gcc", "-shared", "-fPIC", f"-I{ROOT}/src/include", source, "-o", tmp_path / "c.so"], check=True
-    )
-    assert failures(fake.rows(*CHECK, "--artifact", "c.so")) == []
+def test_a_source_or_library_of_abi_1_gets_its_upgrade_step(fake, tmp_path):
+    build_c_plugin(tmp_path / "old.so", "-DFACTOR=2", "-DVERSION=1")
+    (tmp_path / "old.cu").write_text("#include <kbench/plugin.h>")
+    for artifact in ("old.so", "old.cu"):
+        assert "include <kbench/kbench.h>" in fake.refusal(*CHECK, "--artifact", artifact)
 
 
-def test_the_released_starters_compile_and_their_family_runs(kbench):
-    listing = kbench("list", "--artifact", *RELEASED_SOURCES, CASES / "cublas_handle.cu").stdout
-    assert listing.count("from an artifact") == len(RELEASED_SOURCES) + 3
-    family = ROOT / "tests/fixtures/abi1/new_family.cu"
-    assert (
-        failures(kbench.rows("--artifact", family, "--device", "cpu", "--mode", "smoke", "--check-only"))
-        == []
-    )
+def test_a_source_may_use_cublas_and_a_family_may_update_in_place(kbench):
+    assert "cublas_handle " in kbench("list", "--artifact", CASES / "cublas_handle.cu").stdout
+    (row,) = kbench.rows("--artifact", CASES / "in_place.cu", "--device", "cpu", "--check-only")
+    assert row["status"] == "ok"
 
 
 def test_the_examples_are_short_and_their_oracles_pass_their_own_checks(kbench, tmp_path):

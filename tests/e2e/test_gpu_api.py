@@ -1,7 +1,7 @@
 """The examples, the kinds of gemm, and sources of the first ABI, on the GPU."""
 
 import pytest
-from conftest import CASES, EXAMPLES, RELEASED_SOURCES, failures
+from conftest import CASES, EXAMPLES, failures
 
 # For each example: what to replace to make it subtly wrong, and what the verdict must then say.
 TWINS = {
@@ -69,9 +69,3 @@ def test_the_starter_is_right_on_every_kind_of_gemm_and_sgemm_is_compute_bound(g
     rows = gpu.rows("--artifact", "mine.cu", "--mode", "kinds", "--iters", 1, "--rounds", 2)
     assert failures(rows) == []
     assert {row["bound"] for row in rows if row["shape"].startswith("square_4096")} == {"compute"}
-
-
-def test_the_released_starters_pass_their_smoke_modes(gpu):
-    rows = gpu.rows("--artifact", *RELEASED_SOURCES, "--mode", "smoke", "--rounds", 2, "--iters", 4)
-    assert len({row["kernel"] for row in rows}) == len(RELEASED_SOURCES)
-    assert failures(rows) == []

@@ -1,6 +1,6 @@
 // Right. Classic cuBLAS, with a handle made on the first call.
 #include <cublas_v2.h>
-#include <kbench/plugin.h>
+#include <kbench/kbench.h>
 
 void launch(const kb::Call& call) {
   static cublasHandle_t handle;

@@ -1,6 +1,6 @@
 // A correct bf16 GEGLU (erf form), for the cases that differ only in how it is launched.
 #pragma once
-#include <kbench/plugin.h>
+#include <kbench/kbench.h>
 
 struct Geglu {
   const kb::bf16* x;

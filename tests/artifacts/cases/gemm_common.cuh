@@ -1,6 +1,6 @@
 // Pieces of a plain bf16 GEMM without bias, a thread for each output.
 #pragma once
-#include <kbench/plugin.h>
+#include <kbench/kbench.h>
 
 constexpr int kSlices = 4;
 
