@@ -1,10 +1,9 @@
 #!/usr/bin/env bash
-# Starts a one-node Slurm on loopback, in a folder of its own, and runs scripts/nightly --slurm on it.
+# Starts a one-node Slurm on loopback, in a folder of its own, and runs kbench nightly --slurm on it.
 # Usage: tests/slurm_nightly.sh KBENCH_FAKE   (as root, with Debian's slurm-wlm)
 set -euo pipefail
 
 kbench=$(readlink -f "$1")
-nightly=$(readlink -f "$(dirname "$0")/../scripts/nightly")
 work=$(mktemp -d)
 daemons=()
 trap 'status=$?; ((status == 0)) || tail -n 5 "$work"/*.log; kill "${daemons[@]}"; wait; rm -rf "$work"' EXIT
@@ -48,7 +47,7 @@ daemons+=($!)
 timeout 60 bash -c 'until sinfo --noheader --format=%t 2>/dev/null | grep -qx idle; do sleep 0.5; done'
 
 night() {
-  timeout 200 "$nightly" --dir "my nights" --kbench "$kbench" --commit "$1" --threshold 1000 --slurm 3 \
+  timeout 200 "$kbench" nightly --dir "my nights" --commit "$1" --threshold 1000 --slurm 3 \
     --sbatch-flag=--partition=test -- --iters 2 --rounds 2 "${@:2}"
 }
 

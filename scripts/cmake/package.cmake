@@ -2,11 +2,10 @@
 include(GNUInstallDirs)
 
 install(TARGETS kbench)
-install(PROGRAMS scripts/nightly TYPE BIN RENAME kbench-nightly)
 install(DIRECTORY src/include/ TYPE INCLUDE)
 install(FILES scripts/package/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
         RENAME kbench)
-install(FILES README.md LICENSE TYPE DOC)
+install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
 # The man page's options are the program's own help, so the two cannot drift apart.

@@ -1,4 +1,4 @@
-// What a library declares, whichever ABI it speaks.
+// What a library or a Python file declares.
 #pragma once
 
 #include "model/family.h"

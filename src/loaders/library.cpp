@@ -5,7 +5,6 @@
 
 #include <regex>
 
-#include "loaders/abi1.h"
 #include "loaders/abi2.h"
 
 namespace kbench {
@@ -68,9 +67,13 @@ Exports open_library(const std::string& copy, const std::string& original) {
   if (version == nullptr)
     throw UsageError(
         "the symbol kbench_abi_version is missing: end the source with KBENCH_IMPLEMENTATION(...)");
-  if (version() == 1) return import_abi1(library);
+  if (version() == 1) {
+    throw UsageError(
+        "it was built for ABI 1, which is gone: include <kbench/kbench.h> in place of <kbench/plugin.h>, ",
+        "see Upgrading in CHANGELOG.md, and build it again");
+  }
   if (version() == KB_ABI_VERSION) return import_abi2(library);
-  throw UsageError("it was built for plugin ABI version ", version(), ", and this kbench has versions 1 to ",
+  throw UsageError("it was built for plugin ABI version ", version(), ", and this kbench has version ",
                    KB_ABI_VERSION);
 }
 

@@ -24,9 +24,9 @@ def night(fake, tmp_path):
     """Runs one night, and holds the page to its exit status."""
 
     def run(slowdown, status, *flags, sweep=QUICK, **env):
-        own = ("--dir", "nights", "--kbench", fake.path, "--commit", "c", *flags)
+        own = ("nightly", "--dir", "nights", "--commit", "c", *flags)
         env["TOY_KERNEL_SLOWDOWN"] = str(slowdown)
-        finished = Program(ROOT / "scripts/nightly", tmp_path)(*own, "--", *sweep, env=env, status=status)
+        finished = fake(*own, "--", *sweep, env=env, status=status)
         if shutil.which("chromium"):
             gate, red_rows = probe(
                 tmp_path / "nights/report.html",
@@ -138,14 +138,13 @@ def test_standard_output_is_markdown_whose_table_ends_before_the_last_line(night
 
 
 def test_a_night_cut_short_resumes_and_does_not_block_another_sweep(fake, tmp_path):
-    nightly = Program(ROOT / "scripts/nightly", tmp_path)
-    flags = ("--dir", "nights", "--kbench", fake.path, "--commit", "a", "--", *QUICK, "--dims", "N=1:7")
-    full_disk = nightly.refusal(
+    flags = ("nightly", "--dir", "nights", "--kbench", fake.path, "--commit", "a", "--", *QUICK, "--dims", "N=1:7")
+    full_disk = fake.refusal(
         *flags, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))
     )
     assert "the same command resumes this night" in full_disk
-    assert "-a.2 has verdict 0" in nightly(*flags, "--seed", 1).stdout
-    resumed = nightly(*flags)
+    assert "-a.2 has verdict 0" in fake(*flags, "--seed", 1).stdout
+    resumed = fake(*flags)
     assert "-a has verdict 0" in resumed.stdout
     assert re.search(r"[1-9]\d* rows are done", resumed.stderr)
 

@@ -27,7 +27,7 @@ def test_a_package_runs_and_compiles_a_starter(tmp_path, generator):
     )
     (binary,) = tmp_path.glob("*/bin/kbench")
     prefix = binary.parents[1]
-    assert (prefix / "include/kbench/plugin.h").exists()
+    assert (prefix / "include/kbench/kbench.h").exists()
     assert "\\-\\-json\\-out" in (prefix / "share/man/man1/kbench.1").read_text()
 
     (runpath,) = re.findall(r"runpath: \[(.*)\]", output("readelf", "-d", binary))
@@ -38,8 +38,8 @@ def test_a_package_runs_and_compiles_a_starter(tmp_path, generator):
     installed = Program(binary, tmp_path)
     installed("new", "--kernel", "geglu", "-o", "mine.cu")
     assert "mine " in installed("list", "--artifact", "mine.cu").stdout
-    Program(prefix / "bin/kbench-nightly", tmp_path)(
-        "--", "--device", "cpu", "--kernel", "conv1d", "--mode", "smoke", "--rounds", 2
+    installed(
+        "nightly", "--", "--device", "cpu", "--kernel", "conv1d", "--mode", "smoke", "--rounds", 2
     )
     assert (tmp_path / "out/nightly/report.html").exists()
 

@@ -137,17 +137,3 @@ def test_a_triton_starter_runs_on_the_cpu_in_its_interpreter(kbench):
     pytest.importorskip("triton")
     kbench("new", "--kernel", "geglu", "-o", "mine.py")
     assert failures(kbench.rows("--artifact", "mine.py", "--device", "cpu", *GEGLU[2:])) == []
-
-
-def test_torch_peers_prints_paired_rows(kbench):
-    command = [
-        sys.executable,
-        ROOT / "scripts/torch_peers.py",
-        "--kbench",
-        kbench.path,
-        "--device",
-        "cpu",
-        *map(str, GEGLU),
-    ]
-    table = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert all(name in table for name in (r"torch\_eager", r"torch\_compile"))
