@@ -8,7 +8,7 @@
 #include "geglu/family.h"
 #include "gemm/family.h"
 #include "kbench/export.h"
-#include "loaders/abi2.h"
+#include "loaders/abi.h"
 #include "loaders/loader.h"
 #include "norm/family.h"
 #include "relax/family.h"

@@ -5,7 +5,7 @@
 
 #include <regex>
 
-#include "loaders/abi2.h"
+#include "loaders/abi.h"
 
 namespace kbench {
 namespace {
@@ -72,7 +72,7 @@ Exports open_library(const std::string& copy, const std::string& original) {
         "it was built for ABI 1, which is gone: include <kbench/kbench.h> in place of <kbench/plugin.h>, ",
         "see Upgrading in CHANGELOG.md, and build it again");
   }
-  if (version() == KB_ABI_VERSION) return import_abi2(library);
+  if (version() == KB_ABI_VERSION) return import_exports(library);
   throw UsageError("it was built for plugin ABI version ", version(), ", and this kbench has version ",
                    KB_ABI_VERSION);
 }

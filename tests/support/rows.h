@@ -9,7 +9,7 @@
 #include "harness/run_case.h"
 #include "inputs/grid.h"
 #include "kbench/export.h"
-#include "loaders/abi2.h"
+#include "loaders/abi.h"
 #include "loaders/loader.h"
 
 namespace kbench::testing {

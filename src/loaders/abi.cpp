@@ -1,4 +1,4 @@
-#include "loaders/abi2.h"
+#include "loaders/abi.h"
 
 #include <dlfcn.h>
 
@@ -236,7 +236,7 @@ DeclaredFamily import_family(const kb_family* source) {
   return declared;
 }
 
-Exports import_abi2(void* library) {
+Exports import_exports(void* library) {
   if (void* get = dlsym(library, "kb_get_family"))
     return {.family = import_family(reinterpret_cast<decltype(&kb_get_family)>(get)())};
   if (void* get = dlsym(library, "kb_get_implementation"))

@@ -9,6 +9,6 @@ namespace kbench {
 DeclaredImplementation import_implementation(const kb_implementation* source);
 DeclaredFamily import_family(const kb_family* source);
 
-Exports import_abi2(void* library);
+Exports import_exports(void* library);
 
 }  // namespace kbench
