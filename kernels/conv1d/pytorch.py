@@ -4,6 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+# The most that this, in fp64, may differ from the oracle.
+ORACLE_DISTANCE = 1e-6
+
 
 def conv1d(
     x: Tensor, w: Tensor, bias: Tensor | None, state: Tensor, silu: bool = True

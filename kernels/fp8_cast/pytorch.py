@@ -4,6 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+# The most that this, in fp64, may differ from the oracle: a rounding tie may go either way.
+ORACLE_DISTANCE = 1e-2
+
 GROUP = 128
 
 

@@ -4,6 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+# The most that this, in fp64, may differ from the oracle: a rounding tie in the hidden layer may go either way.
+ORACLE_DISTANCE = 1e-3
+
 
 def scaled_linear(x: Tensor, w: Tensor, s_x: Tensor, s_w: Tensor, bias: Tensor | None = None) -> Tensor:
     if x.is_cuda:

@@ -3,6 +3,9 @@
 import torch.nn.functional as F
 from torch import Tensor
 
+# The most that this, in fp64, may differ from the oracle: the oracle rounds the residual.
+ORACLE_DISTANCE = 1e-3
+
 
 def run(
     x: Tensor, gain: Tensor, eps: float, bias: Tensor | None = None, residual: Tensor | None = None

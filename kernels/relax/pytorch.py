@@ -3,6 +3,9 @@
 import torch.nn.functional as F
 from torch import Tensor
 
+# The most that this, in fp64, may differ from the oracle.
+ORACLE_DISTANCE = 1e-7
+
 COMPILED_PART = "relax_step"  # the whole loop would take minutes to compile, and gain nothing
 
 

@@ -7,6 +7,17 @@
 
 namespace kbench {
 
+namespace {
+
+// The relative L2 error that a tensor's tolerance allows.
+double allowed_rel_l2(const TensorSpec& tensor) {
+  const Limit& limit = tensor.limit;
+  return limit.rel_l2 > 0 ? limit.rel_l2
+                          : limit.ulps * ulp(tensor.dtype, 1) + limit.relative + limit.rms_fraction;
+}
+
+}  // namespace
+
 std::string dump_name(const Case& spec) {
   constexpr size_t kMostStemBytes = 220;
   const std::string stem = join({spec.kernel, spec.shape, spec.impl}, ".");
@@ -29,6 +40,8 @@ void dump_first_call(Bench& bench, const Case& spec) {
   bench.announce("saving the tensors");
   std::vector<TensorSpec> saved;
   std::map<std::string, Buffer> sources;
+  const Problem declared = bench.spec().family->describe(spec.dims, bench.kernel().implementation().precision);
+  Fields tolerances;
   const auto add = [&](const std::string& name, DType dtype, const Extents& extents, Buffer data) {
     saved.push_back({name, dtype, extents});
     sources[name] = std::move(data);
@@ -39,6 +52,7 @@ void dump_first_call(Bench& bench, const Case& spec) {
       add(tensor.name, tensor.dtype, tensor.extents, {Buffer(), bench.originals().data(tensor)});
     if (!tensor.is_written()) continue;
     const std::string result = (tensor.is_read() ? "new_" : "") + tensor.name;
+    tolerances.set(result, allowed_rel_l2(*std::ranges::find(declared.tensors, tensor.name, &TensorSpec::name)));
     add(result, tensor.dtype, tensor.extents, bench.rotation().elements(copies, 0));
     add("expected." + result, wide_dtype(tensor.dtype), tensor.extents,
         expected.tensors.at(tensor.name).values);
@@ -51,7 +65,8 @@ void dump_first_call(Bench& bench, const Case& spec) {
   file.write(safetensors_header(saved, {{"kernel", spec.kernel},
                                         {"shape", spec.shape},
                                         {"impl", spec.impl},
-                                        {"dims", dump_json(fields_to_json(spec.dims))}}));
+                                        {"dims", dump_json(fields_to_json(spec.dims))},
+                                        {"tolerances", dump_json(fields_to_json(tolerances))}}));
   std::string block;
   for (const TensorSpec& tensor : saved) {
     for (size_t offset = 0; offset < tensor.bytes(); offset += kBlockBytes) {

@@ -9,17 +9,8 @@ from safetensors import safe_open
 from .implementations import arguments_for
 from .sources import run_module
 
-# The relative L2 limits of the oracle and of an implementation. The FP8 families' leave room for ties.
-LIMITS = {
-    "conv1d": (1e-6, 4e-3),
-    "geglu": (1e-9, 8e-3),
-    "fp8_cast": (1e-2, 1e-2),
-    "fp8_mlp": (1e-3, 2e-2),
-    "gemm": (1e-12, 5e-3),
-    "relax": (1e-7, 3e-3),
-    "norm": (1e-3, 4e-3),  # its oracle rounds the residual
-    "softmax": (1e-12, 4e-3),
-}
+# How far two evaluations in fp64 may differ, unless a definition's ORACLE_DISTANCE says that it rounds.
+FP64_DISTANCE = 1e-12
 
 
 def distance(actual: torch.Tensor, wanted: torch.Tensor) -> float:
@@ -32,11 +23,14 @@ def verify(path: Path, kernels: Path) -> bool:
     with safe_open(path, "pt") as file:
         metadata, names = file.metadata() or {}, file.keys()
         tensors = {name: file.get_tensor(name) for name in names}
-    kernel = metadata.get("kernel")
-    if kernel not in LIMITS:
+    kernel = metadata.get("kernel", "")
+    source = kernels / kernel / "pytorch.py"
+    if not source.exists():
         print(f"skipped   {path.name}: PyTorch has no definition of {kernel} here")
         return False
-    source = kernels / kernel / "pytorch.py"
+    if "tolerances" not in metadata:
+        print(f"skipped   {path.name}: it holds no tolerances, so write it again with --dump")
+        return False
     definition = run_module(source.read_text(encoding="utf-8"), str(source))
     results = [name.removeprefix("expected.") for name in names if name.startswith("expected.")]
     inputs = {
@@ -48,11 +42,13 @@ def verify(path: Path, kernels: Path) -> bool:
         offered["prepared"] = definition.prepare(**arguments_for(definition.prepare, offered))
     wanted = definition.run(**arguments_for(definition.run, offered))
 
+    tolerances = json.loads(metadata["tolerances"])
+    oracle_distance = getattr(definition, "ORACLE_DISTANCE", FP64_DISTANCE)
     all_agree = True
     for name in results:
         recomputed = wanted[name if name in wanted else name.removeprefix("new_")]
         oracle, result = (distance(tensors[key], recomputed) for key in (f"expected.{name}", name))
-        agrees = oracle <= LIMITS[kernel][0] and result <= LIMITS[kernel][1]
+        agrees = oracle <= oracle_distance and result <= max(tolerances[name], oracle_distance)
         verdict = "agrees " if agrees else "DIFFERS"
         print(f"{verdict}   {path.name} {name}: oracle {oracle:.1e}, result {result:.1e}")
         all_agree &= agrees
