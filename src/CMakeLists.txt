@@ -7,7 +7,7 @@ kbench_library(base base kbench_api nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS
 target_include_directories(kbench_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp)
-set(embedded_files shapes/*.json src/include/kbench/* src/python/*.py src/python/kbench_bridge/*.py src/report/page/* kernels/*/starter.cu
+set(embedded_files shapes/*.json src/include/kbench/*.cuh src/include/kbench/*.h src/include/kbench/detail/* src/python/*.py src/python/kbench_bridge/*.py src/report/page/* kernels/*/starter.cu
                    kernels/*/*.py kernels/examples/*)
 list(JOIN embedded_files "," embedded_files)
 add_custom_target(kbench_embed BYPRODUCTS ${embedded} VERBATIM

@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "kbench/marshal.h"
+#include "kbench/detail/marshal.h"
 
 namespace kbench {
 namespace {

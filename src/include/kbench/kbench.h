@@ -5,7 +5,7 @@
 #include <cuda_fp16.h>
 #include <cuda_fp8.h>
 
-#include "kbench/export.h"
+#include "kbench/detail/export.h"
 #include "kbench/family.h"
 #include "kbench/tensor_map.h"
 

@@ -3,7 +3,7 @@
 
 #include "kbench/cuda_check.h"
 #include "kbench/family.h"
-#include "kbench/marshal.h"
+#include "kbench/detail/marshal.h"
 
 namespace kb::abi {
 
