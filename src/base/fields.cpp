@@ -7,7 +7,8 @@ namespace kbench {
 
 std::string to_text(const Value& value) {
   if (const auto* real = std::get_if<double>(&value)) return shortest(*real);
-  return std::visit([](const auto& held) { return concat(std::boolalpha, held); }, value);
+  if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "true" : "false";
+  return std::visit([](const auto& held) { return concat(held); }, value);
 }
 
 Names assignments(const Fields& fields) {

@@ -73,7 +73,7 @@ AtomicFile::AtomicFile(const Path& path) : target_(path) {
     fs::create_directories(path.parent_path(), error);
     if (error) throw UsageError("cannot write ", path.string(), ": ", error.message());
   }
-  temporary_ = target_.parent_path() / concat(".kbench-", std::hex, std::random_device()(), ".tmp");
+  temporary_ = target_.parent_path() / concat(".kbench-", hexadecimal(std::random_device()(), 8), ".tmp");
   file_ = FileDescriptor(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (!file_) fail();
   if (fs::exists(status)) fchmod(file_.get(), static_cast<mode_t>(status.permissions()));

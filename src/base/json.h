@@ -3,10 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/fields.h"
+#include "base/json_fwd.h"
 
 namespace kbench {
-
-using Json = nlohmann::ordered_json;
 
 constexpr size_t kMostJsonDepth = 16;
 constexpr size_t kMostJsonKeys = 20'000;

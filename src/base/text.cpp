@@ -1,12 +1,14 @@
 #include "base/text.h"
 
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <fnmatch.h>
 
 #include <algorithm>
 #include <array>
 #include <cctype>
 #include <charconv>
-#include <iomanip>
 
 #include "kbench/values.h"
 
@@ -34,24 +36,28 @@ size_t edit_distance(const std::string& a, const std::string& b) {
 
 }  // namespace
 
-std::string fixed(double value, int decimals) {
-  return concat(std::fixed, std::setprecision(decimals), value);
-}
+std::string fixed(double value, int decimals) { return fmt::format("{:.{}f}", value, decimals); }
 
-std::string significant(double value, int digits) { return concat(std::setprecision(digits), value); }
+std::string significant(double value, int digits) { return fmt::format("{:.{}g}", value, digits); }
+
+std::string scientific(double value, int decimals) { return fmt::format("{:.{}e}", value, decimals); }
 
 std::string shortest(double value) {
   std::array<char, 32> text{};
   return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr};
 }
 
-std::string percent(double share) { return fixed(100 * share, 0) + '%'; }
+std::string percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
+
+std::string hexadecimal(uint64_t value, int digits) { return fmt::format("{:0{}x}", value, digits); }
+
+std::string utc_now() { return fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))); }
 
 std::string human_bytes(double bytes) {
   constexpr std::array kUnits{"B", "KiB", "MiB", "GiB", "TiB", "PiB"};
   size_t unit = 0;
   for (; bytes >= 1024 && unit + 1 < kUnits.size(); ++unit) bytes /= 1024;
-  return concat(fixed(bytes, unit == 0 ? 0 : 1), ' ', kUnits[unit]);
+  return fmt::format("{:.{}f} {}", bytes, unit == 0 ? 0 : 1, kUnits[unit]);
 }
 
 std::string lower(std::string_view text) {
@@ -78,9 +84,7 @@ Names split(std::string_view text, std::string_view separators) {
 }
 
 std::string join(const Names& pieces, std::string_view separator) {
-  std::string result;
-  for (size_t i = 0; i < pieces.size(); ++i) result.append(i == 0 ? "" : separator).append(pieces[i]);
-  return result;
+  return fmt::to_string(fmt::join(pieces, separator));
 }
 
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
@@ -111,7 +115,7 @@ std::string digest(std::string_view bytes) {
     bytes.copy(reinterpret_cast<char*>(&word), sizeof word);
     hash = mix_bits(hash + word + 1);
   }
-  return concat(std::hex, std::setw(16), std::setfill('0'), hash_text(bytes, hash));
+  return hexadecimal(hash_text(bytes, hash), 16);
 }
 
 std::string shell_quote(std::string_view word) {

@@ -18,11 +18,15 @@ using Names = std::vector<std::string>;
 
 std::string fixed(double value, int decimals);
 std::string significant(double value, int digits);
-// The shortest text that reads back as the same double.
+std::string scientific(double value, int decimals);
+// The shortest text that reads back as the same double. Stored shape names hold it, so its form must not change.
 std::string shortest(double value);
 // Of a fraction, with no decimals.
 std::string percent(double share);
 std::string human_bytes(double bytes);
+std::string hexadecimal(uint64_t value, int digits);
+// "2025-06-01T02:00:00Z"
+std::string utc_now();
 
 std::string lower(std::string_view text);
 std::string trim(std::string_view text);

@@ -7,7 +7,7 @@
 #include "fp8_mlp/family.h"
 #include "geglu/family.h"
 #include "gemm/family.h"
-#include "kbench/detail/export.h"
+#include "kbench/publish.h"
 #include "loaders/abi.h"
 #include "loaders/loader.h"
 #include "norm/family.h"

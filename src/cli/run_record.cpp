@@ -1,8 +1,5 @@
 #include "cli/run_record.h"
 
-#include <ctime>
-#include <iomanip>
-
 #include "base/embedded.h"
 #include "base/process.h"
 #include "inputs/supplied_inputs.h"
@@ -13,9 +10,8 @@ namespace kbench {
 namespace {
 
 Environment describe_environment(const Names& command) {
-  const std::time_t now = std::time(nullptr);
   return {std::string(version()), std::string(commit()), host_name(),
-          concat(std::put_time(std::gmtime(&now), "%FT%TZ")), command};
+          utc_now(), command};
 }
 
 std::string digest_of(const std::vector<Case>& cases) {

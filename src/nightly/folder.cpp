@@ -3,9 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-#include <ctime>
-#include <iomanip>
-#include <regex>
+#include <algorithm>
 
 #include "results/result_file.h"
 
@@ -28,9 +26,8 @@ FileDescriptor NightlyFolder::lock() const {
 }
 
 Path NightlyFolder::choose_run(const std::string& commit, const std::string& sweep) const {
-  const std::time_t now = std::time(nullptr);
-  const std::string base = concat(std::put_time(std::gmtime(&now), "%F"), '-',
-                                  std::regex_replace(commit, std::regex("[^A-Za-z0-9._-]"), "_"));
+  std::string base = concat(split(utc_now(), "T").front(), '-', commit);
+  std::ranges::replace_if(base, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; }, '_');
   Path run = runs() / base;
   for (int repeat = 2;
        fs::exists(run / "verdict") || (fs::exists(run / "sweep") && read_line(run / "sweep") != trim(sweep));

@@ -1,7 +1,6 @@
 #include "report/result_table.h"
 
 #include <algorithm>
-#include <iomanip>
 #include <map>
 
 #include "report/problem_scores.h"
@@ -102,7 +101,7 @@ class FamilyTable {
            {name_of(timing.bound)}});
     }
     const double error = row.kernel_side.error.value_or(ErrorSummary{}).rel_l2;
-    cells.push_back({error == 0 ? "exact" : concat(std::scientific, std::setprecision(1), error)});
+    cells.push_back({error == 0 ? "exact" : scientific(error, 1)});
     const Value* winner = row.details.find("winner");
     Names marks;
     if (winner != nullptr && *winner == Value(true)) marks.emplace_back("winner");

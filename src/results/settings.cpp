@@ -1,6 +1,7 @@
 #include "results/settings.h"
 
 #include "base/errors.h"
+#include "base/json.h"
 #include "model/dimension.h"
 
 namespace kbench {

@@ -5,7 +5,8 @@
 #include <optional>
 #include <variant>
 
-#include "base/json.h"
+#include "base/json_fwd.h"
+#include "base/text.h"
 
 namespace kbench {
 

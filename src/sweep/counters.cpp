@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iomanip>
 #include <map>
+#include <sstream>
 
 #include "base/symbols.h"
 #include "loaders/toolkit.h"

@@ -1,5 +1,7 @@
 #include "sweep/sanitizer.h"
 
+#include <sstream>
+
 #include "loaders/toolkit.h"
 
 namespace kbench {

@@ -8,7 +8,7 @@
 #include "devices/host/host_family.h"
 #include "harness/run_case.h"
 #include "inputs/grid.h"
-#include "kbench/detail/export.h"
+#include "kbench/publish.h"
 #include "loaders/abi.h"
 #include "loaders/loader.h"
 

@@ -1,7 +1,5 @@
 #include "devices/cuda/cuda_device.h"
 
-#include <iomanip>
-
 #include "common/cublaslt.h"
 #include "devices/cuda/capture.h"
 #include "devices/cuda/device_kernels.h"
@@ -23,7 +21,7 @@ std::string uuid_text(const cudaUUID_t& uuid) {
   std::string text = "GPU";
   for (int i = 0; i < 16; ++i) {
     if (i == 0 || i == 4 || i == 6 || i == 8 || i == 10) text += '-';
-    text += concat(std::hex, std::setw(2), std::setfill('0'), uuid.bytes[i] & 0xff);
+    text += hexadecimal(uuid.bytes[i] & 0xff, 2);
   }
   return text;
 }

@@ -46,7 +46,7 @@ struct Arguments {
 // A mistaken name or type throws, and the row reports it.
 class Call {
  public:
-  explicit Call(Arguments arguments) : arguments_(std::move(arguments)) {}
+  explicit Call(Arguments arguments);
 
   const Arguments& arguments() const { return arguments_; }
 
@@ -56,22 +56,19 @@ class Call {
   bool flag(std::string_view name) const { return dims().flag(name); }
   const std::string& choice(std::string_view name) const { return dims().choice(name); }
 
-  bool has(std::string_view name) const { return find(name) != nullptr; }
-  DType dtype(std::string_view name) const { return require(name).dtype; }
-  int64_t extent(std::string_view name, int axis) const { return require(name).extents.at(axis); }
-  int64_t stride(std::string_view name, int axis) const { return require(name).strides.at(axis); }
+  bool has(std::string_view name) const;
+  DType dtype(std::string_view name) const;
+  int64_t extent(std::string_view name, int axis) const;
+  int64_t stride(std::string_view name, int axis) const;
 
   // T may be void, for a tensor of any dtype.
   template <class T = void>
   T* tensor(std::string_view name) const {
-    const Tensor& found = require(name);
-    if constexpr (!std::is_void_v<T>) {
-      if (found.dtype != dtype_of<T>()) {
-        throw std::invalid_argument(
-            concat("tensor ", name, " is ", name_of(found.dtype), ", not ", name_of(dtype_of<T>())));
-      }
+    if constexpr (std::is_void_v<T>) {
+      return require(name).data;
+    } else {
+      return static_cast<T*>(require(name, dtype_of<T>()).data);
     }
-    return static_cast<T*>(found.data);
   }
 
   // Null for a tensor that this shape does not have.
@@ -81,13 +78,10 @@ class Call {
   }
 
   // For oracles, generators and comparisons. A view is empty where this shape has no such tensor.
-  Input in(std::string_view name) const { return view(name, Part::given); }
-  Input result(std::string_view name) const { return view(name, Part::result); }
-  Input expected(std::string_view name) const { return view(name, Part::expected); }
-  Output out(std::string_view name) const {
-    const Tensor* found = find(name, Part::result);
-    return found == nullptr ? Output{} : Output{found->data, found->dtype, found->slack};
-  }
+  Input in(std::string_view name) const;
+  Input result(std::string_view name) const;
+  Input expected(std::string_view name) const;
+  Output out(std::string_view name) const;
 
   // Null where the tensors are in host memory.
   Stream stream() const { return arguments_.stream; }
@@ -125,31 +119,11 @@ class Call {
   }
 
  private:
-  const Tensor* find(std::string_view name) const {
-    for (const Tensor& tensor : arguments_.tensors) {
-      if (tensor.name == name) return &tensor;
-    }
-    return nullptr;
-  }
-
-  const Tensor* find(std::string_view name, Part part) const {
-    for (const Tensor& tensor : arguments_.tensors) {
-      if (tensor.name == name && tensor.part == part) return &tensor;
-    }
-    return nullptr;
-  }
-
-  const Tensor& require(std::string_view name) const {
-    if (const Tensor* found = find(name)) return *found;
-    std::string message = concat("there is no tensor ", name, "; this shape has");
-    for (const Tensor& tensor : arguments_.tensors) message.append(" ").append(tensor.name);
-    throw std::invalid_argument(message);
-  }
-
-  Input view(std::string_view name, Part part) const {
-    const Tensor* found = find(name, part);
-    return found == nullptr ? Input{} : Input{found->data, found->dtype};
-  }
+  const Tensor* find(std::string_view name) const;
+  const Tensor* find(std::string_view name, Part part) const;
+  const Tensor& require(std::string_view name) const;
+  const Tensor& require(std::string_view name, DType wanted) const;
+  Input view(std::string_view name, Part part) const;
 
   Arguments arguments_;
 };

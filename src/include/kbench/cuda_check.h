@@ -7,10 +7,6 @@
 namespace kb {
 
 // Throws DeviceFault unless a CUDA call succeeded.
-inline void check(cudaError_t status, const char* doing) {
-  if (status == cudaSuccess) return;
-  cudaGetLastError();  // or the next launch check would report it again
-  throw DeviceFault(cudaGetErrorString(status), " (", cudaGetErrorName(status), ", ", doing, ")");
-}
+void check(cudaError_t status, const char* doing);
 
 }  // namespace kb

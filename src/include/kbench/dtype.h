@@ -81,19 +81,9 @@ constexpr DType dtype_of() {
   KB_DTYPES(KB_DTYPE_OF) { static_assert(!std::is_same_v<T, T>, "this C++ type is no dtype"); }
 }
 
-inline std::string name_of(DType dtype) {
-#define KB_DTYPE_NAME(name, ...) #name,
-  constexpr const char* kNames[] = {KB_DTYPES(KB_DTYPE_NAME)};
-  return dtype == DType::boolean ? "bool" : kNames[static_cast<int>(dtype)];
-}
-
+std::string name_of(DType dtype);
 // From kbench's own name for it, which is what a choice such as `dtype=bf16|f32` holds.
-inline DType dtype_named(std::string_view name) {
-  for (int index = 0; index < KB_DTYPE_COUNT; ++index) {
-    if (name_of(static_cast<DType>(index)) == name) return static_cast<DType>(index);
-  }
-  throw UsageError("there is no dtype named ", name);
-}
+DType dtype_named(std::string_view name);
 
 namespace detail {
 

@@ -8,8 +8,8 @@ namespace kb {
 
 // Why a shape cannot run. Null or empty when it can.
 struct Reason {
-  Reason(const char* why = nullptr) : text(why == nullptr ? "" : why) {}
-  Reason(std::string why) : text(std::move(why)) {}
+  Reason(const char* why = nullptr);
+  Reason(std::string why);
 
   std::string text;
 };

@@ -1,8 +1,6 @@
 // The one loop that oracles and generators are written with. It runs wherever the call's tensors are.
 #pragma once
 
-#include <algorithm>
-
 #include "kbench/call.h"
 #include "kbench/cuda_check.h"
 
@@ -25,7 +23,8 @@ void for_each(const Call& call, int64_t count, const Body& body) {
     return;
   }
   constexpr int kThreads = 128;
-  const auto blocks = static_cast<unsigned>(std::clamp<int64_t>(ceil_div(count, kThreads), 1, 1 << 20));
+  constexpr int64_t kMaxBlocks = 1 << 20;
+  const auto blocks = static_cast<unsigned>(count < 1 ? 1 : std::min(ceil_div(count, kThreads), kMaxBlocks));
   for_each_kernel<<<blocks, kThreads, 0, call.stream()>>>(count, body);
   check(cudaGetLastError(), "launching for_each");
 }

@@ -5,10 +5,16 @@
 #include <cuda_fp16.h>
 #include <cuda_fp8.h>
 
-#include "kbench/detail/export.h"
 #include "kbench/family.h"
+#include "kbench/publish.h"
 #include "kbench/tensor_map.h"
 
 #ifdef __CUDACC__
 #include "kbench/for_each.cuh"
+#endif
+
+#ifdef KB_DEFINITIONS_ARE_INLINE
+#include "kbench/detail/cuda_definitions.h"
+#include "kbench/detail/definitions.h"
+#include "kbench/detail/export.h"
 #endif

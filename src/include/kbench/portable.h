@@ -18,6 +18,15 @@
 #define KB_OUT_OF_LINE
 #endif
 
+// The API's functions are defined in kbench/detail. kbench links them ready-built, which spares every kernel
+// their compile. Any other build, and one that changes the standard library's layouts, gets them inline.
+#if defined(KBENCH_PREBUILT_API) && _GLIBCXX_USE_CXX11_ABI && !defined(_GLIBCXX_DEBUG)
+#define KB_DEFINITION
+#else
+#define KB_DEFINITION inline
+#define KB_DEFINITIONS_ARE_INLINE
+#endif
+
 struct CUstream_st;
 
 namespace kb {

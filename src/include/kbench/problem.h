@@ -1,6 +1,8 @@
 // What one shape of a family asks for: its tensors, their values and limits, and its work.
 #pragma once
 
+#include <compare>
+#include <concepts>
 #include <functional>
 #include <string>
 #include <vector>
@@ -24,7 +26,7 @@ enum class Role {
 
 // A distribution, or a function that fills call.out(name) from call.seed().
 struct Values {
-  Values(Distribution seeded = {}) : distribution(seeded) {}
+  Values(Distribution seeded = {});
   template <std::invocable<const Call&> Generate>
   Values(Generate function) : generate(std::move(function)) {}
 
@@ -67,42 +69,20 @@ struct TensorSpec {
   double touched_bytes = 0;  // that one call reads or writes of it; 0 means all
   Range range{};             // of the values that every implementation must be right on
 
-  TensorSpec strided(Extents elements) && {
-    strides = std::move(elements);
-    return std::move(*this);
-  }
-  TensorSpec touching(double byte_count) && {
-    touched_bytes = byte_count;
-    return std::move(*this);
-  }
-  TensorSpec within(double low, double high, double least_rms = 0) && {
-    range = {low, high, least_rms};
-    return std::move(*this);
-  }
+  TensorSpec strided(Extents elements) &&;
+  TensorSpec touching(double byte_count) &&;
+  TensorSpec within(double low, double high, double least_rms = 0) &&;
 
-  int64_t count() const {
-    int64_t total = 1;
-    for (const int64_t extent : extents) total *= extent;
-    return total;
-  }
+  int64_t count() const;
   size_t bytes() const { return bytes_of(dtype, count()); }
   bool is_read() const { return role != Role::output; }
   bool is_written() const { return role == Role::output || role == Role::state; }
 };
 
-inline TensorSpec input(std::string name, DType dtype, Extents extents, Values values = {}) {
-  return {std::move(name), dtype, std::move(extents), Role::input, std::move(values)};
-}
-inline TensorSpec weight(std::string name, DType dtype, Extents extents, Values values = {}) {
-  return {std::move(name), dtype, std::move(extents), Role::weight, std::move(values)};
-}
-inline TensorSpec output(std::string name, DType dtype, Extents extents, Limit limit = {}) {
-  return {std::move(name), dtype, std::move(extents), Role::output, {}, limit};
-}
-inline TensorSpec state(std::string name, DType dtype, Extents extents, Values values = {},
-                        Limit limit = {}) {
-  return {std::move(name), dtype, std::move(extents), Role::state, std::move(values), limit};
-}
+TensorSpec input(std::string name, DType dtype, Extents extents, Values values = {});
+TensorSpec weight(std::string name, DType dtype, Extents extents, Values values = {});
+TensorSpec output(std::string name, DType dtype, Extents extents, Limit limit = {});
+TensorSpec state(std::string name, DType dtype, Extents extents, Values values = {}, Limit limit = {});
 
 // What does a problem's FLOPs, and so bounds its time.
 struct Unit {

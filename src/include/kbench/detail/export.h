@@ -1,9 +1,9 @@
-// Turns a Family or an Implementation into the C ABI's structs. Only the two macros are part of the API.
+// Turns a Family or an Implementation into the C ABI's structs. No part of the API.
 #pragma once
 
 #include "kbench/cuda_check.h"
-#include "kbench/family.h"
 #include "kbench/detail/marshal.h"
+#include "kbench/publish.h"
 
 namespace kb::abi {
 
@@ -188,22 +188,13 @@ inline kb_family write(const Family& own, Storage& storage) {
 }
 
 template <class Declared>
-auto* publish(const Declared& declared) {
+auto* write_to_keep(const Declared& declared) {
   thread_local Storage storage;
   storage = {};
   return storage.keep(write(declared, storage));
 }
 
+KB_DEFINITION const kb_implementation* publish(const Implementation& declared) { return write_to_keep(declared); }
+KB_DEFINITION const kb_family* publish(const Family& declared) { return write_to_keep(declared); }
+
 }  // namespace kb::abi
-
-// Once in a file: KBENCH_IMPLEMENTATION(.kernel = "geglu", .launch = launch)
-#define KBENCH_IMPLEMENTATION(...)                            \
-  uint32_t kbench_abi_version() { return KB_ABI_VERSION; }    \
-  const kb_implementation* kb_get_implementation() {          \
-    return kb::abi::publish(kb::Implementation{__VA_ARGS__}); \
-  }
-
-// Or, for a new operation: KBENCH_FAMILY(.name = "rmsnorm", ...)
-#define KBENCH_FAMILY(...)                                 \
-  uint32_t kbench_abi_version() { return KB_ABI_VERSION; } \
-  const kb_family* kb_get_family() { return kb::abi::publish(kb::Family{__VA_ARGS__}); }

@@ -1,0 +1,3 @@
+#include "kbench/detail/cuda_definitions.h"
+
+#include "kbench/detail/export.h"
