@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "cli/platform.h"
+#include "runner/platform.h"
 
 namespace kbench {
 

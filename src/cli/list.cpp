@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <iostream>
 
-#include "cli/catalogue.h"
+#include "runner/catalogue.h"
 #include "cli/commands.h"
 #include "inputs/table.h"
 #include "report/text_table.h"

@@ -1,5 +1,5 @@
-#include "cli/families.h"
-#include "cli/platform.h"
+#include "runner/families.h"
+#include "runner/platform.h"
 #include "devices/cuda/cuda_device.h"
 
 int main(int argc, char** argv) {

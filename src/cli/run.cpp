@@ -5,11 +5,11 @@
 #include <set>
 
 #include "base/interrupt.h"
-#include "cli/cases.h"
+#include "runner/cases.h"
 #include "cli/commands.h"
-#include "cli/follow_up.h"
-#include "cli/run_record.h"
-#include "cli/workers.h"
+#include "runner/follow_up.h"
+#include "runner/run_record.h"
+#include "runner/workers.h"
 #include "devices/host/host_device.h"
 #include "report/dashboard.h"
 #include "report/progress.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "loaders/artifacts.h"
-#include "python/interpreter.h"
+#include "python/host.h"
 
 namespace kbench {
 

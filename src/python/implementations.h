@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/family.h"
-#include "python/interpreter.h"
+#include "python/host.h"
 
 namespace kbench {
 

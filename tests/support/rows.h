@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-#include "cli/families.h"
+#include "runner/families.h"
 #include "devices/host/host_device.h"
 #include "devices/host/host_family.h"
 #include "harness/run_case.h"

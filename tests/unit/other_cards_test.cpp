@@ -1,4 +1,4 @@
-#include "cli/cases.h"
+#include "runner/cases.h"
 #include "support/rows.h"
 
 namespace kbench::testing {

@@ -1,7 +1,7 @@
 // The passes that run a finished row again, to say more about it.
 #pragma once
 
-#include "cli/catalogue.h"
+#include "runner/catalogue.h"
 
 namespace kbench {
 

@@ -1,4 +1,4 @@
-#include "cli/catalogue.h"
+#include "runner/catalogue.h"
 
 #include <algorithm>
 

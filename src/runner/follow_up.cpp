@@ -1,10 +1,10 @@
-#include "cli/follow_up.h"
+#include "runner/follow_up.h"
 
 #include <set>
 
 #include "base/interrupt.h"
-#include "cli/cases.h"
-#include "cli/workers.h"
+#include "runner/cases.h"
+#include "runner/workers.h"
 #include "report/findings.h"
 #include "sweep/counters.h"
 

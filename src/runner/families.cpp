@@ -1,5 +1,5 @@
 // The one list of built-in families. They cross the C ABI as a user's family does.
-#include "cli/families.h"
+#include "runner/families.h"
 
 #include "base/embedded.h"
 #include "conv1d/family.h"

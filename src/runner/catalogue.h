@@ -1,8 +1,8 @@
 #pragma once
 
 #include "cli/options.h"
-#include "cli/platform.h"
-#include "python/interpreter.h"
+#include "runner/platform.h"
+#include "python/host.h"
 
 namespace kbench {
 

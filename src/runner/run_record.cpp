@@ -1,4 +1,4 @@
-#include "cli/run_record.h"
+#include "runner/run_record.h"
 
 #include "base/embedded.h"
 #include "base/process.h"

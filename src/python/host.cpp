@@ -1,5 +1,5 @@
 // Python's few functions are looked up by name, so that kbench builds without its headers.
-#include "python/interpreter.h"
+#include "python/host.h"
 
 #include <dlfcn.h>
 

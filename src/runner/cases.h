@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/catalogue.h"
+#include "runner/catalogue.h"
 
 namespace kbench {
 

@@ -1,4 +1,4 @@
-#include "cli/workers.h"
+#include "runner/workers.h"
 
 #include <algorithm>
 
