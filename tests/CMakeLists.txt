@@ -16,8 +16,8 @@ foreach(suite unit gpu)
                        PROPERTIES LABELS ${suite} RESOURCE_LOCK ${suite})
 endforeach()
 
-set_source_files_properties(unit/findings_test.cpp PROPERTIES
-                            COMPILE_DEFINITIONS KBENCH_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+target_compile_definitions(kbench_unit_tests PRIVATE KBENCH_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
 # Compiled here so that they stay in working order. scripts/fuzz links and runs them.
 kbench_library(fuzzers fuzz kbench_test_support)
+set_target_properties(kbench_fuzzers PROPERTIES UNITY_BUILD OFF)

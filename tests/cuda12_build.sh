@@ -10,7 +10,7 @@ toolkit=${1:-$build/toolkit}
 [[ -d $toolkit ]] ||
   micromamba create --yes --quiet --prefix "$toolkit" --channel conda-forge cuda-version=12.9 cuda-nvcc-impl \
     cuda-nvcc-tools cuda-cudart-dev cuda-cudart-static cuda-driver-dev libcublas-dev cuda-cupti-dev cuda-nvtx-dev \
-    cuda-profiler-api gxx_linux-64=14 cli11 nlohmann_json
+    cuda-profiler-api gxx_linux-64=14 cli11 nlohmann_json fmt
 export CUDACXX=$toolkit/bin/nvcc KBENCH_CACHE=$build/cache
 export CXX=$toolkit/bin/x86_64-conda-linux-gnu-g++
 export CUDAHOSTCXX=$CXX CMAKE_PREFIX_PATH=$toolkit

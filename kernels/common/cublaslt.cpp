@@ -4,6 +4,8 @@
 #include <dlfcn.h>
 
 #include <array>
+#include <map>
+#include <memory>
 #include <numeric>
 
 #include "common/handle.h"
@@ -13,7 +15,8 @@ namespace {
 
 constexpr int kMostCandidates = 16;
 
-// Loaded on first use, so that a machine that only reads results need not have it.
+// Loaded on first use, so that a machine that only reads results need not have it. In a Python process this
+// finds the copy that PyTorch has loaded.
 void* loaded_library() {
   static void* const handle = dlopen(cublaslt_file().c_str(), RTLD_NOW);
   return handle;
@@ -33,13 +36,12 @@ void* find_function(const char* name) {
     return function;                                                                        \
   }()
 
-void destroy_layout(cublasLtMatrixLayout_t layout) { KB_LT(cublasLtMatrixLayoutDestroy)(layout); }
 void destroy_preference(cublasLtMatmulPreference_t preference) {
   KB_LT(cublasLtMatmulPreferenceDestroy)(preference);
 }
 
 using Preference = Handle<cublasLtMatmulPreference_t, destroy_preference>;
-using Layout = Handle<cublasLtMatrixLayout_t, destroy_layout>;
+using Layout = std::shared_ptr<std::remove_pointer_t<cublasLtMatrixLayout_t>>;
 using Description = std::shared_ptr<std::remove_pointer_t<cublasLtMatmulDesc_t>>;
 
 void check(cublasStatus_t status, const char* doing) {
@@ -47,9 +49,12 @@ void check(cublasStatus_t status, const char* doing) {
     throw DeviceFault("cuBLASLt: ", KB_LT(cublasLtGetStatusString)(status), " (", doing, ")");
 }
 
-// Never destroyed: the runtime may be gone by the time that static objects are.
+// Of the current GPU. Never destroyed: the runtime may be gone by the time that static objects are.
 cublasLtHandle_t library() {
-  static cublasLtHandle_t handle = nullptr;
+  static std::map<int, cublasLtHandle_t> handles;
+  int ordinal = 0;
+  cudaGetDevice(&ordinal);
+  cublasLtHandle_t& handle = handles[ordinal];
   if (handle == nullptr) check(KB_LT(cublasLtCreate)(&handle), "starting up");
   return handle;
 }
@@ -81,7 +86,7 @@ Layout make_layout(DType dtype, int64_t rows, int64_t columns, int32_t batch) {
   cublasLtMatrixLayout_t raw = nullptr;
   check(KB_LT(cublasLtMatrixLayoutCreate)(&raw, cuda_type(dtype), columns, rows, columns),
         "describing a matrix");
-  Layout layout(raw);
+  Layout layout(raw, KB_LT(cublasLtMatrixLayoutDestroy));
   if (batch == 1) return layout;
   const auto set = [&](cublasLtMatrixLayoutAttribute_t attribute, auto value) {
     check(KB_LT(cublasLtMatrixLayoutSetAttribute)(raw, attribute, &value, sizeof value),
@@ -196,11 +201,12 @@ std::string Matmul::algorithm() const {
 Launch Matmul::bind(const MatmulOperands& operands) const {
   alignas(double) std::array<std::byte, sizeof(double)> one{};
   Output{one.data(), sum_dtype(setup_->shape)}.set(0, 1);
-  return [setup = setup_, chosen = chosen_, operands, one, description = describe(setup_->shape, operands)] {
+  return [setup = setup_, chosen = chosen_, operands, one, handle = library(),
+          description = describe(setup_->shape, operands)] {
     const uint64_t zero = 0;
     const void* addend = setup->shape.out == DType::e4m3 ? nullptr : operands.out;
-    check(KB_LT(cublasLtMatmul)(library(), description.get(), one.data(), operands.b, setup->b.get(),
-                                operands.a, setup->a.get(), &zero, addend, setup->addend.get(), operands.out,
+    check(KB_LT(cublasLtMatmul)(handle, description.get(), one.data(), operands.b, setup->b.get(), operands.a,
+                                setup->a.get(), &zero, addend, setup->addend.get(), operands.out,
                                 setup->out.get(), &setup->candidates[chosen].algo, operands.workspace,
                                 kWorkspaceBytes, operands.stream),
           "multiplying");

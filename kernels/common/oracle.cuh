@@ -8,8 +8,10 @@
 // Keeps a small array in a GPU's registers. Host compilers do not know the pragma.
 #ifdef __CUDA_ARCH__
 #define KB_UNROLL _Pragma("unroll")
+#define KB_DO_NOT_UNROLL _Pragma("unroll 1")
 #else
 #define KB_UNROLL
+#define KB_DO_NOT_UNROLL
 #endif
 
 namespace kb::oracle {

@@ -58,11 +58,15 @@ struct ProductTile {
       for (int i = 0; i < kRows * kColumns; ++i)
         sums[i] += rows[i / kColumns][k] * columns[i % kColumns][k * b.n];
     }
+    // From a copy, so that the loop above keeps its registers and a sink is compiled only once.
+    Real results[kRows * kColumns];
     KB_UNROLL
+    for (int i = 0; i < kRows * kColumns; ++i) results[i] = sums[i];
+    KB_DO_NOT_UNROLL
     for (int i = 0; i < kRows * kColumns; ++i) {
       const int64_t row = first_row + i / kColumns;
       const int64_t column = first_column + i % kColumns * column_stride();
-      if (row < m && column < b.n) sink(matrix * m + row, column, sums[i]);
+      if (row < m && column < b.n) sink(matrix * m + row, column, results[i]);
     }
   }
 };

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-# The most that this, in fp64, may differ from the oracle: a rounding tie in the hidden layer may go either way.
+# The most that this, in fp64, may differ from the oracle: a tie in the hidden layer may round either way.
 ORACLE_DISTANCE = 1e-3
 
 

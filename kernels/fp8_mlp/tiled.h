@@ -11,11 +11,8 @@ struct TiledPlan {
   gemm::TilePlan down;
 };
 
-// Each width has kernels of its own, and many tokens seldom want narrow ones.
 constexpr gemm::Repertoire layer_repertoire(DType result) {
-  gemm::Repertoire repertoire = gemm::repertoire_for(DType::e4m3, result, false);
-  repertoire.least_columns = gemm::kChunkColumns;
-  return repertoire;
+  return gemm::with_few_widths(gemm::repertoire_for(DType::e4m3, result, false));
 }
 
 constexpr gemm::Repertoire kUpRepertoire = layer_repertoire(DType::e4m3);

@@ -18,8 +18,8 @@ constexpr double kOutputsPerUs = 12e3;  // of one block's epilogue
 
 bool is_runnable(const LayerSizes& sizes, const LayerPlan& plan) {
   const int most_warpgroups = plan.group_tokens > 64 ? 2 : kMostWarpgroups;
-  return plan.warpgroups() <= most_warpgroups && plan.splits * plan.sharers <= kMostCluster &&
-         plan.splits <= sizes.steps() && plan.tokens() <= 128 &&
+  return is_built(sizes.is_first, plan.group_tokens, plan.splits) && plan.warpgroups() <= most_warpgroups &&
+         plan.splits * plan.sharers <= kMostCluster && plan.splits <= sizes.steps() && plan.tokens() <= 128 &&
          plan.tokens() % (kFragmentTokens * plan.sharers) == 0;
 }
 

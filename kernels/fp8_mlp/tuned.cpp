@@ -78,7 +78,7 @@ Plan plan_tuned(const Call& row) {
   return plan;
 }
 
-size_t hidden_bytes(const Call& call) { return call.size("M") * call.size("H"); }
+size_t tuned_workspace_bytes(const Call& call) { return call.size("M") * call.size("H"); }
 
 }  // namespace
 
@@ -87,7 +87,7 @@ Implementation tuned_implementation() {
           .summary = "two overlapping Hopper kernels, one for each layer",
           .plan = plan_tuned,
           .supports = supports,
-          .workspace_bytes = hidden_bytes,
+          .workspace_bytes = tuned_workspace_bytes,
           .kind = "tuned"};
 }
 

@@ -24,12 +24,18 @@ struct LayerSizes {
   int tokens;
   int outputs;
   int depth;
+  bool is_first = false;
 
   int steps() const { return ceil_div(depth, kStepBytes); }
 };
 
-inline LayerSizes up_sizes(const Sizes& sizes) { return {sizes.m, sizes.h, sizes.k}; }
+inline LayerSizes up_sizes(const Sizes& sizes) { return {sizes.m, sizes.h, sizes.k, true}; }
 inline LayerSizes down_sizes(const Sizes& sizes) { return {sizes.m, sizes.n, sizes.h}; }
+
+// The first layer has many outputs and a short K, and the largest tiles gain nothing from a deep split.
+constexpr bool is_built(bool is_first_layer, int group_tokens, int splits) {
+  return splits <= (group_tokens > 64 ? 2 : is_first_layer ? 4 : 8);
+}
 
 // How one layer is cut up. A block multiplies a tile of weight rows by a tile of tokens, over a share of K.
 struct LayerPlan {

@@ -67,8 +67,11 @@ Launch bind_layer(const LayerPlan& plan, int tokens, const LayerOperands& in, co
                           .dependent_launch = std::is_same_v<Out, bf16>};
   void (*kernel)(Layer) = nullptr;
   with_constant<8, 16, 24, 32, 48, 64, 128>(plan.group_tokens, [&](auto group_tokens) {
-    with_constant<1, 2, 3, 4, 6, 8>(
-        plan.splits, [&](auto splits) { kernel = run_layer<decltype(group_tokens)::value, splits, Out>; });
+    with_constant<1, 2, 3, 4, 6, 8>(plan.splits, [&](auto splits) {
+      constexpr int kGroupTokens = decltype(group_tokens)::value;
+      if constexpr (is_built(std::is_same_v<Out, e4m3>, kGroupTokens, splits))
+        kernel = run_layer<kGroupTokens, splits, Out>;
+    });
   });
   allow_shared_bytes(kernel, hopper::kMostSharedBytes);
   return [=] { launch_kernel(kernel, shape, stream, layer); };

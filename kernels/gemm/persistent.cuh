@@ -93,7 +93,8 @@ auto kernel_for(Frame frame) -> void (*)(Product<Kind, Transform>) {
   } else {
     constexpr Frame kFrame = kFrames[kIndex];
     if constexpr (kFrame.is_built_for(Kind::kRepertoire) &&
-                  Kind::kOnlyColumns <= kFrame.most_columns(Kind::kRepertoire)) {
+                  (Kind::kOnlyColumns == 0 ||
+                   kFrame.has_width(with_few_widths(Kind::kRepertoire), Kind::kOnlyColumns))) {
       if (frame == kFrame) return run_product<Kind, kFrame.rows, kFrame.ping_pong, Transform>;
     }
     return kernel_for<Kind, Transform, kIndex + 1>(frame);

@@ -34,7 +34,8 @@ bool suits(const Tiled& tiled, const Repertoire& repertoire, int multiprocessors
   if (plan.swaps && !(repertoire.swaps && tiled.sizes.n % 8 == 0)) return false;
   if (plan.columns % repertoire.step_for(plan.swaps) != 0) return false;
   // A narrower tile would do, unless this one is whole chunks, which TMA can store.
-  const int narrower = plan.columns - repertoire.step_for(plan.swaps);
+  const int narrower =
+      plan.columns - std::max(frame.column_step(repertoire), repertoire.step_for(plan.swaps));
   if (narrower >= frame.least_columns(repertoire) &&
       ceil_div(tiled.n(), narrower * plan.sharing_a) == ceil_div(tiled.n(), plan.columns * plan.sharing_a) &&
       (plan.columns % kChunkColumns != 0 || tiled.n() <= narrower))
@@ -159,7 +160,7 @@ void add_tilings(const Sizes& sizes, const Repertoire& repertoire, int multiproc
   for (const Frame& frame : kFrames) {
     if (!frame.is_built_for(repertoire)) continue;
     for (int columns = frame.most_columns(repertoire); columns >= frame.least_columns(repertoire);
-         columns -= repertoire.column_step) {
+         columns -= frame.column_step(repertoire)) {
       for (const bool swaps : {false, true}) {
         for (const auto& [a, b] : {std::pair{2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}, {4, 2}, {2, 4}})
           consider({frame, columns, swaps, a, b});

@@ -35,9 +35,9 @@ struct Repertoire {
   bool splits = false;
   bool swaps = false;
   bool takes_turns = true;
-  bool cuts_in_parts = false;  // only gemm's own launcher can
-  int least_columns = 0;       // of a tile, where one step is too few
-  int unswapped_step = 8;      // TMA stores rows in whole 16-byte words
+  bool cuts_in_parts = false;   // only gemm's own launcher can
+  bool has_few_widths = false;  // since each width is a kernel of its own
+  int unswapped_step = 8;       // TMA stores rows in whole 16-byte words
 
   constexpr int step_for(bool is_swapped) const {
     return is_swapped ? column_step : std::max(column_step, unswapped_step);
@@ -57,6 +57,11 @@ constexpr Repertoire repertoire_for(DType operand, DType result, bool is_transpo
           .splits = true,
           .swaps = is_narrow,
           .unswapped_step = size_of(result) == 1 ? 16 : 8};
+}
+
+constexpr Repertoire with_few_widths(Repertoire repertoire) {
+  repertoire.has_few_widths = true;
+  return repertoire;
 }
 
 // Of the kernels that multiply the parts of K, for results narrower than their sums.
@@ -87,13 +92,24 @@ struct Frame {
 
   // A product that promotes holds one more strip of sums. At 256 rows, any wider leaves too few stages.
   constexpr int most_columns(const Repertoire& repertoire) const {
+    if (repertoire.has_few_widths && rows == 64) return 128;
     const int sums = warpgroups() == 3 ? (repertoire.promotes ? 128 : 96) : 192;
     const int columns =
         std::min(2 * sums / (own_strips() + (repertoire.promotes ? 1 : 0)), rows == 256 ? 160 : 256);
     return columns - columns % repertoire.column_step;
   }
   constexpr int least_columns(const Repertoire& repertoire) const {
-    return ping_pong ? kChunkColumns : std::max(repertoire.least_columns, repertoire.column_step);
+    if (repertoire.has_few_widths && rows == 256) return 104;
+    return ping_pong || repertoire.has_few_widths ? kChunkColumns : repertoire.column_step;
+  }
+  // Of the widths that it is built for. The tallest tiles take the largest GEMMs, which gain most from an
+  // exact fit.
+  constexpr int column_step(const Repertoire& repertoire) const {
+    return repertoire.has_few_widths && rows < 256 ? 16 : repertoire.column_step;
+  }
+  constexpr bool has_width(const Repertoire& repertoire, int columns) const {
+    return columns >= least_columns(repertoire) && columns <= most_columns(repertoire) &&
+           columns % column_step(repertoire) == 0;
   }
 
   constexpr bool needs_producers_registers(const Repertoire& repertoire) const {

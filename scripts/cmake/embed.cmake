@@ -1,4 +1,4 @@
-# Writes OUTPUT, a source file that holds the version, the commit and the FILES under ROOT.
+# Writes OUTPUT, a source file that holds the version, the commit, the FILES under ROOT and the archive API.
 # It runs on every build, and touches OUTPUT only when that would change.
 execute_process(COMMAND git -C ${ROOT} describe --always --dirty --abbrev=12 --exclude=* OUTPUT_VARIABLE commit
                 OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
@@ -15,7 +15,16 @@ foreach(path IN LISTS paths)
   string(APPEND lookups "    {\"${path}\", R\"embedded(${text})embedded\"},\n")
 endforeach()
 
+file(SHA256 ${API} api_hash)
 file(WRITE ${OUTPUT}.new "#include \"base/embedded.h\"
+
+// ${api_hash}
+asm(R\"(.pushsection .rodata
+kbench_api_start: .incbin \"${API}\"
+kbench_api_end: .popsection)\");
+extern \"C\" __attribute__((visibility(\"hidden\"))) const char kbench_api_start[], kbench_api_end[];
+
+std::string_view kbench::prebuilt_api() { return {kbench_api_start, kbench_api_end}; }
 
 constexpr std::pair<std::string_view, std::string_view> kFiles[] = {
 ${lookups}};

@@ -2,6 +2,9 @@
 include(GNUInstallDirs)
 
 install(TARGETS kbench)
+# src/python/package.cpp looks here.
+install(DIRECTORY src/python/kbench DESTINATION lib/kbench/python PATTERN __pycache__ EXCLUDE)
+install(TARGETS kbench_binding DESTINATION lib/kbench/python/kbench)
 install(DIRECTORY src/include/ TYPE INCLUDE)
 install(FILES scripts/package/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
         RENAME kbench)

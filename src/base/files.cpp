@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -36,6 +37,13 @@ bool FileDescriptor::write_all(std::string_view bytes) const {
   return true;
 }
 
+std::pair<FileDescriptor, FileDescriptor> make_socket_pair() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw UsageError("cannot make a socket: ", errno_text());
+  return {FileDescriptor(ends[0]), FileDescriptor(ends[1])};
+}
+
 std::string errno_text() { return std::generic_category().message(errno); }
 
 std::string read_file(const Path& path, size_t max_bytes) {
@@ -48,6 +56,18 @@ std::string read_file(const Path& path, size_t max_bytes) {
   }
   if (errno != 0) throw UsageError("cannot read ", path.string(), ": ", errno_text());
   return text;
+}
+
+bool was_written_since(const Path& path, FileTime start) {
+  std::error_code missing;
+  const FileTime written = fs::last_write_time(path, missing);
+  return !missing && written > start && written <= FileTime::clock::now();
+}
+
+Path unused_name(const Path& path) {
+  Path name = path;
+  for (int number = 2; fs::exists(name); ++number) name = concat(path.string(), '.', number);
+  return name;
 }
 
 bool names_descriptor(const Path& path) {

@@ -32,8 +32,19 @@ class FileDescriptor {
   int fd_;
 };
 
+// The two ends of a stream socket. Throws UsageError.
+std::pair<FileDescriptor, FileDescriptor> make_socket_pair();
+
 std::string errno_text();
 std::string read_file(const Path& path, size_t max_bytes);
+
+using FileTime = std::filesystem::file_time_type;
+
+// Whether the file was written between `start` and now. A time in the future is only another host's clock.
+bool was_written_since(const Path& path, FileTime start);
+
+// `path`, or else the first of `path`.2, `path`.3 and so on that is free.
+Path unused_name(const Path& path);
 
 // As /dev/stderr does.
 bool names_descriptor(const Path& path);

@@ -1,6 +1,8 @@
 #include "base/process.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <poll.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -40,16 +42,22 @@ Process::Process(const std::string& program, const Names& arguments, const std::
 Process::~Process() { wait_at_most(0); }
 
 int Process::wait() {
-  while (!status_) {
-    int status = 0;
-    if (waitpid(pid_, &status, 0) == pid_ || errno != EINTR) status_ = status;
+  while (!has_ended(true)) {
   }
   return *status_;
 }
 
-bool Process::has_ended() {
-  if (int status = 0; !status_ && waitpid(pid_, &status, WNOHANG) != 0) status_ = status;
-  return status_.has_value();
+bool Process::has_ended(bool waits) {
+  if (status_) return true;
+  // It is reaped last, so that its number cannot name another group by the time that this one is killed.
+  siginfo_t ended{};
+  const int result = waitid(P_PID, pid_, &ended, WEXITED | WNOWAIT | (waits ? 0 : WNOHANG));
+  if (result == 0 ? ended.si_pid == 0 : errno == EINTR) return false;
+  if (leads_group_ && result == 0) kill(-pid_, SIGKILL);
+  waitpid(pid_, &status_.emplace(0), 0);
+  while (leads_group_ && waitpid(-pid_, nullptr, 0) > 0) {
+  }
+  return true;
 }
 
 int Process::wait_passing_interrupts() {
@@ -61,7 +69,7 @@ int Process::wait_passing_interrupts() {
 int Process::wait_at_most(double seconds) {
   const Stopwatch clock;
   while (!has_ended() && clock.seconds() < seconds) std::this_thread::sleep_for(std::chrono::milliseconds(2));
-  if (!has_ended()) kill(leads_group_ ? -pid_ : pid_, SIGKILL);
+  if (!has_ended()) kill(pid_, SIGKILL);
   return wait();
 }
 
@@ -91,6 +99,14 @@ CommandResult run_command(const Names& command) {
 std::string environment_variable(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr ? "" : value;
+}
+
+Path own_code_file() {
+  Dl_info symbol{};
+  link_map* object = nullptr;
+  dladdr1(reinterpret_cast<void*>(&own_code_file), &symbol, reinterpret_cast<void**>(&object),
+          RTLD_DL_LINKMAP);
+  return *object->l_name == '\0' ? "/proc/self/exe" : object->l_name;
 }
 
 std::string host_name() {

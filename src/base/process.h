@@ -15,13 +15,14 @@ struct Redirect {
   int child_fd;
 };
 
-// Killed when destroyed, unless it has ended.
+// Killed when destroyed, unless it has ended. One that leads a process group takes the group with it.
 class Process {
  public:
-  // `program` is looked up on PATH. Throws UsageError when it cannot be started. One that leads a
-  // process group is killed with all its children.
+  // `program` is looked up on PATH. Throws UsageError when it cannot be started.
   Process(const std::string& program, const Names& arguments, const std::vector<Redirect>& redirects,
           bool leads_group = false);
+  // Of a group leader that has become this process's child in another way.
+  explicit Process(pid_t adopted) : pid_(adopted), leads_group_(true) {}
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();
@@ -34,7 +35,7 @@ class Process {
   int wait_at_most(double seconds);
 
  private:
-  bool has_ended();
+  bool has_ended(bool waits = false);
 
   pid_t pid_ = 0;
   bool leads_group_;
@@ -51,6 +52,9 @@ struct CommandResult {
 
 // An interrupt ends it, and throws UsageError.
 CommandResult run_command(const Names& command);
+
+// The program or library that holds this code.
+Path own_code_file();
 
 std::string host_name();
 // Empty when unset.

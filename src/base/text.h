@@ -19,7 +19,8 @@ using Names = std::vector<std::string>;
 std::string fixed(double value, int decimals);
 std::string significant(double value, int digits);
 std::string scientific(double value, int decimals);
-// The shortest text that reads back as the same double. Stored shape names hold it, so its form must not change.
+// The shortest text that reads back as the same double. Stored shape names hold it, so its form must not
+// change.
 std::string shortest(double value);
 // Of a fraction, with no decimals.
 std::string percent(double share);

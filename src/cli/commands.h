@@ -7,7 +7,7 @@
 namespace kbench {
 
 int sweep_command(const RunOptions& options, const Names& command, const Platform& platform);
-int worker_command(const Platform& platform);
+int watch_command(const RunOptions& options, const Names& command, const Platform& platform);
 int list_command(const RunOptions& options, const Platform& platform);
 int new_command(const Options& options, const Platform& platform);
 int compare_command(const Options& options);
@@ -17,7 +17,7 @@ int merge_command(const Options& options);
 int nightly_command(const Options& options, const Names& command);
 int doctor_command(const RunOptions& options, const Platform& platform);
 
-// Throws UsageError.
-int parse_gpu_ordinal(const std::string& text);
+// Any of them. Returns the exit status, and throws nothing.
+int run_cli(const Names& command, const Platform& platform);
 
 }  // namespace kbench

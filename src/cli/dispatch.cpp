@@ -3,13 +3,14 @@
 
 #include "base/interrupt.h"
 #include "cli/commands.h"
+#include "runner/serve.h"
 #include "sweep/channel.h"
 
 namespace kbench {
 namespace {
 
 int dispatch(const Names& command, const Platform& platform) {
-  if (command.size() == 2 && command[1] == kWorkerArgument) return worker_command(platform);
+  if (command.size() == 2 && command[1] == kWorkerArgument) return serve_as_worker(platform, {});
   const std::optional<Options> options = parse_options(command);
   if (!options) return kExitOk;
   if (options->subcommand == "list") return list_command(options->run, platform);
@@ -20,6 +21,7 @@ int dispatch(const Names& command, const Platform& platform) {
   if (options->subcommand == "merge") return merge_command(*options);
   if (options->subcommand == "nightly") return nightly_command(*options, command);
   if (options->subcommand == "doctor") return doctor_command(options->run, platform);
+  if (options->run.watch) return watch_command(options->run, command, platform);
   return sweep_command(options->run, command, platform);
 }
 
@@ -45,3 +47,7 @@ int run_cli(const Names& command, const Platform& platform) {
 }
 
 }  // namespace kbench
+
+extern "C" KB_EXPORT int kbench_main(int argc, char** argv) {
+  return kbench::run_cli({argv, argv + argc}, kbench::real_platform());
+}

@@ -8,6 +8,7 @@
 #include "devices/cuda/cuda_device.h"
 #include "harness/floor.h"
 #include "loaders/toolkit.h"
+#include "python/fork_server.h"
 #include "python/survey.h"
 #include "report/text_table.h"
 
@@ -46,10 +47,8 @@ void examine_libraries(Findings& findings) {
   if (const std::string release = cublaslt_version(); !release.empty())
     return findings.good("libraries",
                          concat("CUDA runtime ", cuda_runtime_version(), ", cuBLASLt ", release));
-  findings.bad(
-      "cuBLASLt",
-      concat(cublaslt_file(), " was not found, so library baselines and the tensor cores' floor cannot run: ",
-             "install the CUDA Toolkit's cuBLAS"));
+  findings.bad("cuBLASLt", concat(cublaslt_file(), " was not found, so library baselines cannot run: ",
+                                  "install the CUDA Toolkit's cuBLAS"));
 }
 
 void examine_python(const std::string& python, Findings& findings) {
@@ -57,14 +56,16 @@ void examine_python(const std::string& python, Findings& findings) {
     const Json found = ask_python(python, "interpreter");
     const std::string executable = found.at("executable");
     findings.good("Python", concat(executable, ", ", found.at("version").get<std::string>()));
-    if (found.value("library", "").empty())
-      findings.note("libpython", "is missing, so Python kernels cannot run: install libpython3-dev");
     for (const auto& [title, package] : {std::pair{"PyTorch", "torch"}, {"Triton", "triton"}}) {
       const std::string release = found.at(package);
       release.empty()
           ? findings.note(title, concat("is not installed: ", executable, " -m pip install ", package))
           : findings.good(title, release);
     }
+    // Installed is not the same as working.
+    if (found.value("torch", "").empty()) return;
+    if (const std::string obstacle = ForkServer(python, false).obstacle(); !obstacle.empty())
+      findings.bad("PyTorch", obstacle);
   } catch (const UsageError& error) {
     findings.note("Python", concat(error.what(), "; CUDA kernels run without it"));
   }

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <iostream>
 
-#include "runner/catalogue.h"
 #include "cli/commands.h"
 #include "inputs/table.h"
 #include "report/text_table.h"
+#include "runner/catalogue.h"
 
 namespace kbench {
 namespace {
@@ -51,6 +51,10 @@ void print_shapes(const Family& family, const std::vector<Shape>& shapes, bool c
 
 int list_command(const RunOptions& options, const Platform& platform) {
   const Catalogue catalogue = build_catalogue(platform, options, {});
+  for (const Artifact& artifact : catalogue.artifacts) {
+    if (!artifact.defect.empty() && !artifact.is_excused) throw UsageError(artifact.defect);
+  }
+  for (const std::string& note : catalogue.notes) std::cerr << "note: " << note << '\n';
   const Families& families = catalogue.families;
   const bool colour = wants_colour(STDOUT_FILENO);
   Selection selection = options.selection;

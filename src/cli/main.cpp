@@ -1,8 +1,4 @@
-#include "runner/families.h"
-#include "runner/platform.h"
-#include "devices/cuda/cuda_device.h"
+// In a wheel the rest is in the Python package's library, so that the kernels are there once.
+extern "C" int kbench_main(int argc, char** argv);
 
-int main(int argc, char** argv) {
-  return kbench::run_cli({argv, argv + argc},
-                         {kbench::built_in_families(), kbench::count_gpus, kbench::open_gpu});
-}
+int main(int argc, char** argv) { return kbench_main(argc, argv); }

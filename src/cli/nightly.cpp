@@ -4,6 +4,7 @@
 #include "base/interrupt.h"
 #include "cli/commands.h"
 #include "nightly/gate.h"
+#include "nightly/remeasure.h"
 #include "nightly/slurm.h"
 #include "nightly/sweep_process.h"
 
@@ -18,7 +19,9 @@ class Nightly {
       : options_(options), wanted_(options.nightly), command_(std::move(command)), folder_(wanted_.dir) {}
 
   int run() {
-    if (wanted_.step == "shard") return run_shard(wanted_.run, wanted_.shards, sweep_command_line());
+    if (wanted_.step == "shard")
+      return run_shard(wanted_.run, wanted_.shards, sweep_command_line(),
+                       [&](const Path& part) { remeasure(part); });
     if (wanted_.step == "merge") return merge(wanted_.run);
     const FileDescriptor lock = folder_.lock();
     const CommandResult version = run_command({program(), "--version"});
@@ -49,10 +52,15 @@ class Nightly {
     return git.succeeded ? trim(git.output) : std::string(commit());
   }
 
+  void remeasure(const Path& result_file) const {
+    if (!wanted_.accepts) remeasure_doubtful_rows(result_file, folder_, program(), options_.results.rules);
+  }
+
   int run_here(const Path& run) const {
     Names words = sweep_command_line();
     words.insert(words.end(), {"--resume", "--json-out", run / "result.json"});
     const int status = run_sweep(words);
+    if (status <= kExitRowFailed) remeasure(run / "result.json");
     const bool is_over = fs::exists(run / "result.json") && !fs::exists(run / "result.json.journal");
     return status <= kExitRowFailed || (status == kExitNoDevice && is_over) ? conclude(run) : status;
   }

@@ -64,7 +64,8 @@ void add_selection(CLI::App& app, Selection& selection) {
 }
 
 void add_python(CLI::App& app, RunOptions& run) {
-  add_path(app, "--python", run.python, "The Python to use, or its environment (default: python3 on PATH)")
+  add_path(app, "--python", run.python,
+           "The Python to use, or its environment (default: kbench's own, or python3)")
       ->type_name("PATH");
 }
 
@@ -121,7 +122,7 @@ void add_threshold(CLI::App& command, CompareRules& rules) {
 void add_gate(CLI::App& command, CompareRules& rules) {
   add_threshold(command, rules);
   command.add_flag("--strict", rules.strict,
-                   "Fail a row that took longer even if its baseline or its dimensions changed too");
+                   "Fail a row that took longer even if that is within its noise, or its dimensions changed");
 }
 
 void add_nightly(CLI::App& app, Options& options) {
@@ -217,6 +218,7 @@ void add_run(CLI::App& app, RunOptions& run) {
   add_path(app, "--html-out", run.html_out, "Write the page of `kbench report` for this run");
   app.add_flag("--explain", run.explain, "Say why each row is slower than its floor, from hardware counters");
   app.add_flag("--shrink", run.shrink, "After a failure, find a small shape that still fails");
+  app.add_flag("--watch", run.watch, "Run again whenever a file of the run is saved, and show the change");
   app.add_flag("--quiet", run.quiet, "Print only failures");
 }
 
@@ -264,18 +266,14 @@ void check_run_options(const RunOptions& run) {
   check_artifact_options(run.artifacts);
   if (run.resume && run.journal_path().empty())
     throw UsageError("--resume needs --journal, or a file for --json-out");
+  if (run.watch && run.artifacts.paths.empty() && run.problems.empty())
+    throw UsageError("--watch needs an --artifact or a --problem to watch");
+  if (run.watch && run.resume)
+    throw UsageError("--watch runs every row again, so it does not go with --resume");
   check_outputs(run);
 }
 
 }  // namespace
-
-std::string RunOptions::journal_path() const {
-  if (!journal.empty()) return journal;
-  std::error_code ignored;
-  const bool is_file = !json_out.empty() && json_out != "-" && !json_out.starts_with("/dev/") &&
-                       !names_descriptor(json_out) && !std::filesystem::is_other(json_out, ignored);
-  return is_file ? json_out + ".journal" : "";
-}
 
 std::optional<Options> parse_options(const Names& command) {
   Options options;

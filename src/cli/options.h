@@ -1,37 +1,10 @@
 // The command line, parsed but not yet checked against families, files or devices.
 #pragma once
 
-#include "inputs/selection.h"
-#include "loaders/artifacts.h"
 #include "report/compare.h"
+#include "runner/run_options.h"
 
 namespace kbench {
-
-struct RunOptions {
-  Selection selection;
-  ArtifactOptions artifacts;
-  Names problems;
-  std::string python;
-  Names impls;
-  Names baselines;
-  Names timers;
-  Names caches;
-  std::string device = "0";
-  std::string json_out;
-  std::string html_out;
-  std::string journal;
-  bool resume = false;
-  std::optional<Shard> shard;
-  double timeout_s = 300;
-  bool quiet = false;
-  bool explain = false;
-  bool shrink = false;
-  Settings settings;
-
-  bool on_cpu() const { return lower(device) == "cpu"; }
-  // --journal, or else beside --json-out when that is a file. Empty for none.
-  std::string journal_path() const;
-};
 
 struct NewOptions {
   std::string kernel;

@@ -1,3 +1,5 @@
+#include "cli/run.h"
+
 #include <unistd.h>
 
 #include <algorithm>
@@ -5,18 +7,16 @@
 #include <set>
 
 #include "base/interrupt.h"
-#include "runner/cases.h"
 #include "cli/commands.h"
-#include "runner/follow_up.h"
-#include "runner/run_record.h"
-#include "runner/workers.h"
-#include "devices/host/host_device.h"
 #include "report/dashboard.h"
 #include "report/progress.h"
 #include "report/result_table.h"
 #include "report/text_table.h"
+#include "results/result_file.h"
 #include "results/result_json.h"
-#include "sweep/worker_main.h"
+#include "runner/cases.h"
+#include "runner/follow_up.h"
+#include "runner/run_record.h"
 
 namespace kbench {
 namespace {
@@ -37,10 +37,19 @@ void print_notices(const Row& row, bool quiet) {
 
 void print_table(const Result& result, const RunOptions& options) {
   if (options.quiet) return;
-  const int fd = options.json_out == "-" || options.html_out == "-" ? STDERR_FILENO : STDOUT_FILENO;
-  const std::string table = result_table(result, {wants_colour(fd), line_width(fd)});
-  if (fd == STDOUT_FILENO) return write_output("-", table);
-  std::cerr << table;
+  print_for_people(options, [&](Terminal terminal) { return result_table(result, terminal); });
+}
+
+bool is_replaced_file(const std::string& output) {
+  return output != "-" && !names_descriptor(output) && std::filesystem::is_regular_file(output);
+}
+
+bool holds_complete_result(const std::string& output) {
+  try {
+    return is_replaced_file(output) && read_result(output).complete;
+  } catch (const UsageError&) {
+    return false;
+  }
 }
 
 // The table comes first, so that the rows are seen even if a file cannot be written. No failure stops the
@@ -55,35 +64,45 @@ void write_outputs(const Result& result, const RunOptions& options) {
     }
   };
   attempt([&] { print_table(result, options); });
-  if (!options.json_out.empty()) attempt([&] { write_output(options.json_out, result_text(result)); });
+  const auto save = [&](const std::string& output, bool is_worth_keeping, const std::string& text) {
+    const bool spares_it = !result.complete && is_worth_keeping;
+    const std::string path = spares_it ? unused_name(output + ".incomplete").string() : output;
+    if (spares_it)
+      std::cerr << "note: " << output << " is left as it was, and the finished rows are in " << path << '\n';
+    attempt([&] { write_output(path, text); });
+  };
+  if (!options.json_out.empty())
+    save(options.json_out, !result.complete && holds_complete_result(options.json_out), result_text(result));
   if (!options.html_out.empty()) {
     Dashboard page;
     page.add(result);
-    attempt([&] { write_output(options.html_out, page.html(CompareRules().threshold)); });
+    save(options.html_out, is_replaced_file(options.html_out), page.html(CompareRules().threshold));
   }
   if (!failures.empty()) throw UsageError(join(failures, "; "));
 }
 
 // One shape is shrunk for each implementation, since its others most likely fail by the same bug.
-void follow_up(Result& result, const Catalogue& catalogue, const RunOptions& options) {
+void follow_up(Result& result, Workers& workers, const Catalogue& catalogue, const RunOptions& options) {
   std::set<Names> shrunk;
   for (Row& row : result.rows) {
     if (interrupted()) return;
     if (options.explain && row.timing) {
-      explain(row, catalogue, options, result.device);
+      explain(row, workers, catalogue, options, result.device);
       if (row.counters.empty() && !row.warnings.empty())
         print_notice("warning", Colour::yellow, row, row.warnings.back());
     }
-    const bool can_shrink = row.status == Status::wrong || row.status == Status::crashed;
+    const bool can_shrink =
+        (row.status == Status::wrong || row.status == Status::crashed) && !broken_row(row.spec, catalogue);
     if (!options.shrink || !can_shrink || !shrunk.insert({row.spec.kernel, row.spec.impl}).second) continue;
-    row.shrunk_repro = shrink(row, catalogue, options);
+    row.shrunk_repro = shrink(row, workers, catalogue, options);
     print_notice("shrunk", Colour::bold, row,
                  row.shrunk_repro.empty() ? "no smaller shape fails in the same way"
                                           : "this still fails:\n  " + row.shrunk_repro);
   }
 }
 
-void run_remaining(Sweep& sweep, RunRecord& record, const Catalogue& catalogue, const RunOptions& options) {
+void run_remaining(Workers& workers, Sweep& sweep, RunRecord& record, const Catalogue& catalogue,
+                   const RunOptions& options, const NoteFile& note_file) {
   const std::vector<Case> cases = record.remaining();
   if (options.resume && !options.quiet) {
     std::cerr << "Resuming: " << record.result().rows.size() << " rows are done, and " << cases.size()
@@ -99,8 +118,12 @@ void run_remaining(Sweep& sweep, RunRecord& record, const Catalogue& catalogue, 
     progress.clear();
     print_notices(row, options.quiet);
   };
-  sweep.run(cases, describe_catalogue(catalogue),
-            {finished, [&](const Case& spec) { progress.show(spec.label()); }});
+  const auto used = [&](const Path& file, FileTime unread_at) {
+    record.add_file(file, unread_at);
+    note_file(file, unread_at);
+  };
+  workers.run(sweep, cases, catalogue,
+              {finished, [&](const Case& spec) { progress.show(spec.label()); }, used});
 }
 
 int exit_status(const Result& result) {
@@ -113,64 +136,67 @@ int exit_status(const Result& result) {
 
 }  // namespace
 
-int parse_gpu_ordinal(const std::string& text) {
-  return static_cast<int>(std::get<int64_t>(size_dim("--device", {}, 0, 1023).parse(text)));
-}
+Run::Run(const RunOptions& options, Names command, const Platform& platform, Workers& workers)
+    : options_(&options),
+      command_(std::move(command)),
+      platform_(&platform),
+      workers_(&workers),
+      sweep_(std::in_place, options.timeout_s, tool_for(options.settings)),
+      device_(workers.open_devices(*sweep_)) {}
 
-int sweep_command(const RunOptions& options, const Names& command, const Platform& platform) {
-  // Artifacts are compiled for the card, so only without them can bad usage be refused before it is opened.
-  if (options.artifacts.paths.empty()) plan_cases(build_catalogue(platform, options, {}), options, {});
-  if (!options.settings.dump_folder.empty()) require_writable(Path(options.settings.dump_folder) / "probe");
-  for (const std::string& output : {options.json_out, options.html_out}) {
-    if (!output.empty()) require_writable(output);
-  }
-
-  catch_interrupts();
-  if (options.on_cpu() && !options.settings.sanitize.empty()) throw UsageError("--sanitize needs a GPU");
-  std::optional<Sweep> sweep(std::in_place, options.timeout_s, tool_for(options.settings));
-  const DeviceInfo device = start_workers(*sweep, options);
-  const Catalogue catalogue = build_catalogue(platform, options, device);
-  const std::vector<Case> cases = plan_cases(catalogue, options, device);
+int Run::carry_out(const NoteFile& note_file) {
+  const RunOptions& options = *options_;
+  const FileTime started = FileTime::clock::now();
+  const Catalogue catalogue = build_catalogue(*platform_, options, device_);
+  for (const std::string& file : files_of(catalogue)) note_file(file, started);
+  for (const std::string& note : catalogue.notes) std::cerr << "note: " << note << '\n';
+  require_usable_artifacts(catalogue);
+  const Names unplaced_defects = defects_without_rows(catalogue);
+  for (const std::string& defect : unplaced_defects) std::cerr << "kbench: " << defect << '\n';
+  const std::vector<Case> cases = plan_cases(catalogue, options, device_);
   for (const std::string& note : substitution_notes(catalogue, cases, options))
     std::cerr << "note: " << note << '\n';
-  RunRecord record(options, command, device, catalogue, cases);
+  RunRecord record(options, command_, device_, catalogue, cases);
   std::exception_ptr lost_device;
   try {
-    run_remaining(*sweep, record, catalogue, options);
+    run_remaining(*workers_, *sweep_, record, catalogue, options, note_file);
   } catch (const NoDevice&) {
     lost_device = std::current_exception();
   } catch (const UsageError&) {
     print_table(record.result(), options);  // the disk is failing, so any earlier result is left as it is
     throw;
   }
-  sweep.reset();  // so that a profiler has the card to itself
-  Result result = record.result();
-  if (!lost_device) follow_up(result, catalogue, options);
-  write_outputs(result, options);
+  result_ = record.result();
+  if (options.explain || options.shrink) sweep_.reset();  // so that a profiler has the card to itself
+  if (!lost_device) follow_up(result_, *workers_, catalogue, options);
+  write_outputs(result_, options);
   if (lost_device) std::rethrow_exception(lost_device);
-  if (result.complete) record.tidy();
-  return exit_status(result);
+  if (result_.complete) record.tidy();
+  return unplaced_defects.empty() ? exit_status(result_) : kExitUsage;
 }
 
-int worker_command(const Platform& platform) {
-  std::optional<Interpreter> python;
-  const int status = serve_cases([&](const Json& setup) {
-    const int ordinal = setup.at("ordinal");
-    const bool on_cpu = ordinal == kCpu;
-    std::unique_ptr<Device> device = on_cpu ? std::make_unique<HostDevice>() : platform.open_gpu(ordinal);
-    python.emplace(setup.at("python"), device->stream(), setup.at("settings"));
-    return WorkerContext{.device = std::move(device),
-                         .load_families =
-                             [&, on_cpu](const Json& catalogue) {
-                               return load_catalogue(platform, catalogue, on_cpu, *python);
-                             },
-                         .settings = settings_from_json(setup.at("settings")),
-                         .devices_present = on_cpu ? 1 : platform.count_gpus(),
-                         .is_dear_to_replace = [&] { return python->is_loaded(); },
-                         .after_row = [&] { python->end_row(); }};
-  });
-  if (python && python->is_loaded()) python->exit(status);
-  return status;
+void print_for_people(const RunOptions& options, const std::function<std::string(Terminal)>& text_for) {
+  const int fd = options.json_out == "-" || options.html_out == "-" ? STDERR_FILENO : STDOUT_FILENO;
+  const std::string text = text_for({wants_colour(fd), line_width(fd)});
+  if (fd == STDOUT_FILENO) return write_output("-", text);
+  std::cerr << text;
+}
+
+void prepare_to_run(const RunOptions& options) {
+  if (!options.settings.dump_folder.empty()) require_writable(Path(options.settings.dump_folder) / "probe");
+  for (const std::string& output : {options.json_out, options.html_out}) {
+    if (!output.empty()) require_writable(output);
+  }
+  if (options.on_cpu() && !options.settings.sanitize.empty()) throw UsageError("--sanitize needs a GPU");
+  catch_interrupts();
+}
+
+int sweep_command(const RunOptions& options, const Names& command, const Platform& platform) {
+  // Artifacts are compiled for the card, so only without them can bad usage be refused before it is opened.
+  if (options.artifacts.paths.empty()) plan_cases(build_catalogue(platform, options, {}), options, {});
+  prepare_to_run(options);
+  Workers workers(options);
+  return Run(options, command, platform, workers).carry_out([](const Path&, FileTime) {});
 }
 
 }  // namespace kbench

@@ -68,9 +68,20 @@ Side& Bench::add_side(const Entrant& entrant) {
   const Implementation& implementation = *entrant.implementation;
   const Stage stage{*device_, rotation_, spec_.dims, spec_.settings, spec_.cache, spec_.avoids_capture,
                     announce_};
-  return sides_.emplace_back(stage, implementation,
-                             concat(entrant.is_baseline ? "baseline " : "", implementation.name),
-                             needs_of(implementation, problem()), entrant.plan);
+  Side& side = sides_.emplace_back(stage, implementation,
+                                   concat(entrant.is_baseline ? "baseline " : "", implementation.name),
+                                   needs_of(implementation, problem()), entrant.plan);
+  if (implementation.is_python) make_first_calls(side);
+  return side;
+}
+
+// The very first call is the one that tunes, so it can be wrong where every later one is right.
+void Bench::make_first_calls(Side& side) {
+  if (is_checked()) {
+    if (const auto failure = failure_of([&] { check_call(side); }))
+      spec_.failures->of_first_calls.try_emplace(&side.implementation(), *failure);
+  }
+  side.doing("preparing", [&] { side.warm_up_copies(); });
 }
 
 bool Bench::has_state() const {
@@ -93,7 +104,7 @@ Verified Bench::verify(const Side& side, int64_t count, uint8_t poison, double l
   Verifier verifier = verifier_for(side);
   verifier.poison = poison;
   verifier.leniency = leniency;
-  verifier.wrong_elements = spec_.wrong_elements;
+  verifier.wrong_elements = &spec_.failures->latest_place;
   return verifier.verify(count);
 }
 

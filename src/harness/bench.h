@@ -7,6 +7,12 @@
 
 namespace kbench {
 
+// What a row's benches have seen go wrong.
+struct Failures {
+  std::optional<WrongElements> latest_place{};
+  std::map<const Implementation*, std::string> of_first_calls{};
+};
+
 struct BenchSpec {
   const Family* family = nullptr;
   Dims dims;
@@ -15,7 +21,8 @@ struct BenchSpec {
   bool avoids_capture = false;
   Cache cache = Cache::cold;
   Settings settings;
-  std::optional<WrongElements>* wrong_elements = nullptr;  // gets the place of the latest failure
+  std::shared_ptr<Failures> failures = std::make_shared<Failures>();
+  bool may_fault = true;  // false in a caller's own process, whose CUDA context a guard page would end
 };
 
 // An implementation, and the plan that it chose on an earlier bench, if it did.
@@ -45,6 +52,7 @@ class Bench {
   Rotation& rotation() { return rotation_; }
   void announce(const std::string& activity) const { announce_(activity); }
 
+  bool is_checked() const { return static_cast<bool>(spec_.family->oracle); }
   bool has_state() const;
   // The most calls that a region may have and still be cold.
   int64_t most_calls_per_region() const { return length_.is_cut_short ? length_.copies : INT64_MAX; }
@@ -64,6 +72,7 @@ class Bench {
     bool is_cut_short = false;  // by memory
   };
 
+  void make_first_calls(Side& side);
   Verifier verifier_for(const Side& side);
   MemoryNeeds needs_of(const Implementation& implementation, const Problem& problem) const;
   Length choose_length(const Problem& problem, const std::vector<Entrant>& entrants) const;

@@ -23,6 +23,8 @@ void check_finite_poison(Bench& bench, Row& row);
 // A second call, on the state that the first one left.
 void check_second_call(Bench& bench, Row& row);
 void check_harder_inputs(Bench& bench, Row& row);
+// Calls with each tensor's end against an unmapped page, and then with its start.
+void check_guard_pages(Bench& bench, Row& row);
 
 // The timed regions on the values that were timed, where those are not the family's.
 void check_timed_values(Bench& bench, const TimedPath& path, Row& row);
@@ -44,7 +46,8 @@ inline constexpr std::array kChecksOfTheTimedPath{
     TimedPathCheck{"old results", check_old_results}, TimedPathCheck{"every call", check_every_call_counts},
     TimedPathCheck{"repeated calls", check_repeats_take_as_long}};
 
-inline constexpr std::array kChecksAfterTiming{DirectCheck{"harder inputs", check_harder_inputs}};
+inline constexpr std::array kChecksAfterTiming{DirectCheck{"harder inputs", check_harder_inputs},
+                                               DirectCheck{"guard pages", check_guard_pages}};
 
 // What a row says of one side.
 inline SideReport& report_of(Row& row, Bench& bench, const Side& side) {

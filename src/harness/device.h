@@ -19,6 +19,12 @@ struct Strided {
   int64_t count = 0;
 };
 
+// Memory with unmapped pages before and after it.
+struct FencedBuffer {
+  Buffer memory;
+  size_t bytes = 0;  // whole pages
+};
+
 struct Difference {
   int64_t copy = 0;
   size_t offset = 0;
@@ -79,6 +85,8 @@ class Device {
   virtual size_t free_bytes() = 0;
   // Aligned to 256 bytes. Throws Unsupported when it does not fit.
   virtual Buffer allocate(size_t bytes) = 0;
+  // At least this much. Throws Unsupported too.
+  virtual FencedBuffer allocate_fenced(size_t bytes) = 0;
   virtual void fill(void* destination, uint8_t byte, size_t bytes) = 0;
   // Either side may be host memory.
   virtual void copy(void* destination, const void* source, size_t bytes) = 0;

@@ -26,37 +26,107 @@ bool passes_on_zeroed_outputs(Bench& bench, Side& side) {
   return bench.passes(side);
 }
 
-// The first copy holds the results of a call.
-bool calls_differ(Bench& bench, Side& side) {
+// A copy of each written tensor of the first copy.
+std::vector<Buffer> keep_results(Bench& bench) {
+  std::vector<Buffer> kept;
+  for (const Rotation::Copies& tensor : bench.rotation().tensors()) {
+    const size_t bytes = tensor.spec.is_written() ? tensor.spec.bytes() : 0;
+    kept.push_back(bench.device().allocate(bytes));
+    if (bytes > 0) bench.device().copy(kept.back().get(), bench.rotation().elements(tensor, 0).get(), bytes);
+  }
+  return kept;
+}
+
+// Whether calls on the same inputs differ by enough to account for the error of the one that the first copy
+// holds. Last bits that vary, as with atomics, say nothing of a fixed error.
+bool variation_explains_error(Bench& bench, Side& side) {
   constexpr int kMoreCalls = 3;
-  const uint64_t first = checksum_of_results(bench.device(), bench.rotation());
+  constexpr double kShareOfError = 0.25;
+  Device& device = bench.device();
+  const std::vector<Buffer> first = keep_results(bench);
   for (int call = 0; call < kMoreCalls; ++call) {
     side.reset(1, kNanPoison);
     side.call_once();
-    if (checksum_of_results(bench.device(), bench.rotation()) != first) return true;
+    for (size_t i = 0; i < first.size(); ++i) {
+      const Rotation::Copies& tensor = bench.rotation().tensors()[i];
+      const TensorSpec& spec = tensor.spec;
+      if (!spec.is_written()) continue;
+      const Input before{first[i].get(), spec.dtype};
+      const Input expected{bench.expected().tensors.at(spec.name).values.get(), wide_dtype(spec.dtype)};
+      const Buffer again = bench.rotation().elements(tensor, 0);
+      const double error = device.compare({before, expected, nullptr, spec.count()}).sums.max_abs;
+      const double change =
+          device.compare({{again.get(), spec.dtype}, before, nullptr, spec.count()}).sums.max_abs;
+      if (change > 0 && change >= kShareOfError * error) return true;
+    }
   }
   return false;
 }
 
-Verified first_call(Bench& bench, Side& side) {
-  Verified verified;
-  const auto failure = failure_of([&] { verified = bench.check_call(side); });
-  if (!failure) return verified;
-  const bool varies = calls_differ(bench, side);
-  // A race may pass any of these by luck, but it does not leave the poison's NaN.
-  const bool may_be_poison = !varies || failure->find("NaN") != std::string::npos;
-  if (may_be_poison && passes_on_zeroed_workspace(bench, side))
-    throw CheckFailure("needs a zeroed workspace, but a workspace starts with any contents: ", *failure);
-  if (may_be_poison && passes_on_zeroed_outputs(bench, side)) {
+// Throws the failure, with no cause but one that further calls show.
+[[noreturn]] void explain_failure(Bench& bench, Side& side, const std::string& failure) {
+  const bool holds_poison = failure.find("NaN") != std::string::npos;
+  const bool varies = !holds_poison && variation_explains_error(bench, side);
+  if (varies) {
+    throw CheckFailure(failure,
+                       "; two calls on the same inputs differ from each other by about as much, so look for ",
+                       "a race, such as a missing barrier, with --sanitize racecheck");
+  }
+  if (passes_on_zeroed_workspace(bench, side))
+    throw CheckFailure("needs a zeroed workspace, but a workspace starts with any contents: ", failure);
+  if (passes_on_zeroed_outputs(bench, side)) {
     throw CheckFailure(
-        *failure, "; it is right when its outputs start as zeros, so it reads an output before writing it, ",
+        failure, "; it is right when its outputs start as zeros, so it reads an output before writing it, ",
         "or leaves zeros unwritten: outputs start poisoned, as NaN");
   }
+  const std::string remark = side.plan().remarks().on_failure;
+  throw CheckFailure(failure, remark.empty() ? "" : "; ", remark);
+}
+
+Verified first_call(Bench& bench, Side& side, Row& row) {
+  Verified verified;
+  if (const auto failure = failure_of([&] { verified = bench.check_call(side); })) {
+    if (!bench.spec().family->may_zero_outputs || !passes_on_zeroed_outputs(bench, side))
+      explain_failure(bench, side, *failure);
+    side.zero_outputs_in_every_call();
+    add_unique(
+        row.warnings,
+        side.label() + " needs zeroed outputs, as its format allows, so its time includes zeroing them");
+    return bench.check_call(side);
+  }
+  const auto& earlier = bench.spec().failures->of_first_calls;
+  const auto very_first = earlier.find(&side.implementation());
+  if (very_first == earlier.end()) return verified;
+  throw CheckFailure("wrong on its very first call, and right on a later one: ", very_first->second,
+                     "; if it is autotuned, a tensor that it updates needs restore_value or reset_to_zero");
+}
+
+Verified call_with_finite_poison(Bench& bench, Side& side, uint8_t poison) {
+  Verified verified;
+  const auto failure = failure_of([&] { verified = bench.check_call(side, poison); });
+  if (!failure) return verified;
+  const auto fails_with = [&](uint8_t byte) {
+    return failure_of([&] { bench.check_call(side, byte); }).has_value();
+  };
+  if (fails_with(kNanPoison) || !fails_with(poison))
+    throw CheckFailure("right on some calls and wrong on others, on the same inputs: ", *failure);
   throw CheckFailure(
-      *failure, varies
-                    ? "; two calls on the same inputs differ from each other, so look for a race, such as a "
-                      "missing barrier, with --sanitize racecheck"
-                    : "");
+      "right with NaN round its inputs and in its outputs, workspace and shared memory, but not with large "
+      "values there, "
+      "so it reads memory that holds no input: ",
+      *failure);
+}
+
+// Whether the first copy has a NaN or an infinity where the oracle has none.
+bool lost_finite_results(Bench& bench) {
+  return std::ranges::any_of(bench.rotation().tensors(), [&](const Rotation::Copies& tensor) {
+    const TensorSpec& spec = tensor.spec;
+    if (!spec.is_written()) return false;
+    const Buffer held = bench.rotation().elements(tensor, 0);
+    const Input expected{bench.expected().tensors.at(spec.name).values.get(), wide_dtype(spec.dtype)};
+    return !std::isfinite(
+        bench.device().compare({{held.get(), spec.dtype}, expected, nullptr, spec.count()}).sums.abs_error);
+  });
 }
 
 int64_t finite_results(Bench& bench) {
@@ -68,6 +138,7 @@ int64_t finite_results(Bench& bench) {
 struct VariedInputs {
   Names names;
   bool are_within_range = true;
+  bool have_declared_range = false;
 };
 
 VariedInputs varied_inputs(Bench& bench) {
@@ -78,6 +149,7 @@ VariedInputs varied_inputs(Bench& bench) {
     const auto [low, high, least_rms] = spec.range;
     varied.are_within_range &= spec.range.is_declared() && values.least_expected >= low &&
                                values.most_expected <= high && values.expected_rms() >= least_rms;
+    varied.have_declared_range |= spec.range.is_declared() && !bench.spec().family->infers_ranges;
     varied.names.push_back(concat(spec.name, " from ", significant(values.least_expected, 3), " to ",
                                   significant(values.most_expected, 3)));
   }
@@ -91,7 +163,7 @@ void check_first_call(Bench& bench, Row& row) {
   const OracleReport& report = bench.expected().report;
   row.details.merge(report.details);
   for (const std::string& warning : report.warnings) add_unique(row.warnings, warning);
-  for (Side& side : bench.sides()) note(report_of(row, bench, side), first_call(bench, side));
+  for (Side& side : bench.sides()) note(report_of(row, bench, side), first_call(bench, side, row));
 }
 
 void check_finite_poison(Bench& bench, Row& row) {
@@ -99,10 +171,7 @@ void check_finite_poison(Bench& bench, Row& row) {
   for (Side& side : bench.sides()) {
     std::optional<uint64_t> checksum;
     for (const uint8_t poison : {kLargePoison, kNegativePoison}) {
-      Verified verified = explaining(
-          "right on its first call, but not with large values in place of NaN round its inputs and in its "
-          "outputs, workspace and shared memory (a read out of bounds, an output left as it was, or a race?)",
-          [&] { return bench.check_call(side, poison); });
+      Verified verified = call_with_finite_poison(bench, side, poison);
       verified.copies_agree =
           std::exchange(checksum, verified.checksum).value_or(verified.checksum) == verified.checksum;
       note(report_of(row, bench, side), verified);
@@ -146,11 +215,15 @@ void check_harder_inputs(Bench& bench, Row& row) {
     // Such values are outside what the operation is defined on.
     if (finite_results(bench) < finite_at_first) continue;
     const auto failure = failure_of([&] { bench.check_call(bench.kernel(), kNanPoison, leniency); });
-    if (!failure || failure_of([&] { bench.check_call(bench.baseline()); })) continue;
+    if (!failure) continue;
+    const bool is_not_finite = lost_finite_results(bench);
+    if (failure_of([&] { bench.check_call(bench.baseline()); })) continue;
     const VariedInputs varied = varied_inputs(bench);
     const std::string message = concat("wrong on ", name_of(pattern), " (", join(varied.names, ", "),
                                        "), where the baseline is right: ", *failure);
     if (varied.are_within_range || settings.strict) throw CheckFailure(message);
+    if (is_not_finite && !varied.have_declared_range)
+      throw CheckFailure(message, "; where such inputs cannot occur, declare their range");
     row.warnings.push_back(message);
   }
 }

@@ -40,7 +40,8 @@ void dump_first_call(Bench& bench, const Case& spec) {
   bench.announce("saving the tensors");
   std::vector<TensorSpec> saved;
   std::map<std::string, Buffer> sources;
-  const Problem declared = bench.spec().family->describe(spec.dims, bench.kernel().implementation().precision);
+  const Problem declared =
+      bench.spec().family->describe(spec.dims, bench.kernel().implementation().precision);
   Fields tolerances;
   const auto add = [&](const std::string& name, DType dtype, const Extents& extents, Buffer data) {
     saved.push_back({name, dtype, extents});
@@ -52,7 +53,8 @@ void dump_first_call(Bench& bench, const Case& spec) {
       add(tensor.name, tensor.dtype, tensor.extents, {Buffer(), bench.originals().data(tensor)});
     if (!tensor.is_written()) continue;
     const std::string result = (tensor.is_read() ? "new_" : "") + tensor.name;
-    tolerances.set(result, allowed_rel_l2(*std::ranges::find(declared.tensors, tensor.name, &TensorSpec::name)));
+    tolerances.set(result,
+                   allowed_rel_l2(*std::ranges::find(declared.tensors, tensor.name, &TensorSpec::name)));
     add(result, tensor.dtype, tensor.extents, bench.rotation().elements(copies, 0));
     add("expected." + result, wide_dtype(tensor.dtype), tensor.extents,
         expected.tensors.at(tensor.name).values);

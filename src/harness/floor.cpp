@@ -40,9 +40,14 @@ std::optional<PeakRate> PeakRate::for_problem(Device& device, const Problem& pro
   if (problem.flops < kLeastIntensity * static_cast<double>(bytes_read(problem) + bytes_written(problem)))
     return std::nullopt;
   // Wider products can be built from bf16 ones, so only the narrowest unit that could serve is a true bound.
-  const bool has_bytes = std::ranges::any_of(
-      problem.tensors, [](const TensorSpec& spec) { return spec.is_read() && size_of(spec.dtype) == 1; });
-  return of(device, tensor_cores(has_bytes ? DType::e4m3 : DType::bf16));
+  int fewest_bits = 16;
+  for (const TensorSpec& spec : problem.tensors) {
+    if (spec.is_read() && spec.dtype != DType::boolean)
+      fewest_bits = std::min(fewest_bits, format_of(spec.dtype).bits);
+  }
+  return of(device, tensor_cores(fewest_bits == 4   ? DType::e2m1
+                                 : fewest_bits == 8 ? DType::e4m3
+                                                    : DType::bf16));
 }
 
 std::optional<PeakRate> PeakRate::of(Device& device, Unit unit) {
@@ -65,7 +70,7 @@ double PeakRate::under(const std::function<void()>& load) const {
     load();
     times_us.push_back(region_->run());
   } while (times_us.size() < kSamples && clock.seconds() < kMostSeconds);
-  return peak_.flops / median(times_us);
+  return peak_.flops / std::ranges::min(times_us);
 }
 
 Floor measure_floor(Device& device, const Problem& problem, const RegionShape& shape, Cache cache,

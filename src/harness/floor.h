@@ -21,7 +21,8 @@ class PeakRate {
   static std::optional<PeakRate> for_problem(Device& device, const Problem& problem);
   static std::optional<PeakRate> of(Device& device, Unit unit);
 
-  // FLOPs a microsecond. Each sample follows `load`, and so has the clocks that a power cap leaves under it.
+  // FLOPs a microsecond. It is the best of several samples, each of which follows `load`, and so has the
+  // clocks that a power cap leaves under it.
   double under(const std::function<void()>& load) const;
 
  private:

@@ -59,7 +59,7 @@ void Originals::fill(bool weights_too) {
     for (const TensorSpec& spec : problem_.tensors) {
       if (is_drawn(spec)) all.tensors.push_back(row_major(spec, Part::result, {data(spec), spec.dtype}));
     }
-    family_->draw_inputs(Call(all));
+    family_->draw_inputs(Call(all), current_.number);
   }
   for (const TensorSpec& spec : problem_.tensors) {
     if (!is_drawn(spec)) continue;

@@ -58,33 +58,46 @@ Details inspect_results(Bench& bench) {
 
 void describe_sides(Bench& bench, Row& row) {
   bench.originals().draw(0);
-  const ErrorSummary distance = distance_between_sides(bench);
+  const ErrorSummary distance = bench.is_checked() ? distance_between_sides(bench) : ErrorSummary{};
   row.details.merge(bench.kernel().plan().details);
   row.details.merge(bench.baseline().plan().details, "baseline_");
+  for (const Side& side : bench.sides()) {
+    const SideRemarks remarks = side.plan().remarks();
+    row.details.merge(remarks.details, &side == &bench.kernel() ? "" : "baseline_");
+    for (const std::string& warning : remarks.warnings)
+      add_unique(row.warnings, concat(side.label(), ' ', warning));
+  }
   row.details.merge(inspect_results(bench));
   if (const Names supplied = bench.originals().supplied_names(); !supplied.empty())
     row.details.set("supplied_inputs", join(supplied, " "));
+  if (!bench.is_checked()) return;
   row.details.set("distance_max_abs", distance.max_abs);
   if (std::isfinite(distance.rel_l2)) row.details.set("distance_rel_l2", distance.rel_l2);
 }
 
 void add_work(const Problem& problem, const Floor& floor, Row& row) {
   Timing& timing = *row.timing;
-  timing.floor_us = floor.us;
-  timing.bound = floor.bound;
-  timing.bytes = static_cast<double>(bytes_read(problem) + bytes_written(problem));
-  timing.flops = problem.flops;
-  if (floor.bound == Bound::compute || problem.unit.kind != Unit::Kind::unknown)
-    row.details.set("unit", problem.unit.kind == Unit::Kind::cuda_cores ? "CUDA cores" : "tensor cores");
+  const bool is_disproved = timing.kernel_us() < kSuspiciousShareOfFloor * floor.us;
+  if (problem.is_work_known && !is_disproved) {
+    timing.floor_us = floor.us;
+    timing.bound = floor.bound;
+    timing.bytes = static_cast<double>(bytes_read(problem) + bytes_written(problem));
+    timing.flops = problem.flops;
+    if (floor.bound == Bound::compute || problem.unit.kind != Unit::Kind::unknown)
+      row.details.set("unit", problem.unit.kind == Unit::Kind::cuda_cores ? "CUDA cores" : "tensor cores");
+  } else {
+    row.details.set("control_us", floor.us);  // it still shows whether the machine has moved
+  }
   if (problem.steps > 0) {
     row.details.set("step_us", timing.kernel_us() / static_cast<double>(problem.steps));
     row.details.set("baseline_step_us", timing.baseline_us() / static_cast<double>(problem.steps));
   }
-  if (timing.kernel_us() < kSuspiciousShareOfFloor * timing.floor_us) {
-    const bool names_products = timing.bound == Bound::compute && row.details.find("products") != nullptr;
-    row.warnings.push_back(concat("well under the floor of ", significant(timing.floor_us, 3), " us: ",
-                                  names_products ? "its products are " + row.details.choice("products")
-                                                 : "does every call do all its work?"));
+  if (problem.is_work_known && is_disproved) {
+    const bool names_products = floor.bound == Bound::compute && row.details.find("products") != nullptr;
+    row.warnings.push_back(concat(
+        "well under the ", significant(floor.us, 3), " us that its ",
+        floor.bound == Bound::compute ? "FLOPs" : "bytes", " would take, so it has no rate and no floor",
+        names_products ? ": its products are " + row.details.choice("products") : ""));
   }
   if (!timing.interval) {
     row.warnings.emplace_back("one round gives no interval");
@@ -103,6 +116,14 @@ void add_breakdown(const std::vector<KernelSpan>& spans, SideReport& report) {
     if (report.timeline.size() < kMostSpans) report.timeline.push_back({name, start_us, end_us});
   }
   std::ranges::sort(report.breakdown, std::greater(), &KernelTime::total_us);
+}
+
+void note_borrowed_kernels(Row& row) {
+  const Names references = names_of(row.baseline_side.launches);
+  const auto is_borrowed = [&](const KernelLaunch& launch) { return contains(references, launch.name); };
+  if (row.kernel_side.launches.empty() || !std::ranges::all_of(row.kernel_side.launches, is_borrowed)) return;
+  row.details.set("only_reference_kernels", true);
+  row.warnings.emplace_back("it launches only the reference's own kernels");
 }
 
 void warn_of_spills(Row& row) {

@@ -15,6 +15,8 @@ void add_work(const Problem& problem, const Floor& floor, Row& row);
 
 // From the spans of one call, in order.
 void add_breakdown(const std::vector<KernelSpan>& spans, SideReport& report);
+// Of a row whose baseline is its problem's reference.
+void note_borrowed_kernels(Row& row);
 void warn_of_spills(Row& row);
 
 }  // namespace kbench

@@ -105,7 +105,9 @@ struct CaseRun {
     Bench bench(device, spec, entrants, announce);
     entrants.front().plan = bench.kernel().plan();
     entrants.back().plan = bench.baseline().plan();
-    for (const DirectCheck& check : kChecksBeforeTiming) check.run(bench, row);
+    if (bench.is_checked()) {
+      for (const DirectCheck& check : kChecksBeforeTiming) check.run(bench, row);
+    }
     describe_sides(bench, row);
 
     const TimedPath path = record_timed_path(bench);
@@ -119,6 +121,10 @@ struct CaseRun {
       measured = time_bench(bench, path, problem, row);
       const size_t taken = free_before - std::min(free_before, device.free_bytes());
       if (device.info().is_gpu) row.details.set("device_bytes", static_cast<int64_t>(taken));
+    }
+    if (!bench.is_checked()) {
+      row.unchecked = true;
+      return measured;
     }
     for (const TimedPathCheck& check : kChecksOfTheTimedPath) check.run(bench, path, row);
     // A shape with extra checks is too slow or too forgiving for these, so they run on those.
@@ -169,13 +175,13 @@ struct CaseRun {
 };
 
 void fill_row(Device& device, const Family& family, const Settings& settings, const Announce& announce,
-              std::optional<WrongElements>& wrong_elements, Row& row) {
+              const std::shared_ptr<Failures>& failures, Row& row) {
   const Case& spec = row.spec;
   const Implementation& kernel = family.implementation(spec.impl);
   CaseRun run{device,
               announce,
               {&family, spec.dims, spec.timer, spec.timer_is_default, spec.avoids_capture, spec.cache,
-               settings, &wrong_elements},
+               settings, failures, !spec.shares_process},
               {{&kernel}}};
   if (!settings.dump_folder.empty()) run.save_tensors(row);
   row.kernel_side.precision = kernel.precision;
@@ -191,8 +197,25 @@ void fill_row(Device& device, const Family& family, const Settings& settings, co
   row.baseline_side.precision = baseline.precision;
   if (kernel.precision != baseline.precision)
     row.warnings.push_back(concat("precisions differ: ", kernel.precision, " against ", baseline.precision));
-  if (!run.measure(row) || settings.breakdown) run.add_trace(row);
+  const bool has_launches = run.measure(row);
+  if (!spec.shares_process && (!has_launches || settings.breakdown)) run.add_trace(row);
   warn_of_spills(row);
+  if (!kernel.artifact.empty() && family.draw_inputs && baseline.name == family.default_baseline)
+    note_borrowed_kernels(row);
+}
+
+bool is_judged(const Row& row) {
+  return row.status == Status::ok || (row.status == Status::wrong && !row.spoils_worker);
+}
+
+void add_public_verdict(const Implementation& kernel, const Announce& announce, Row& row) {
+  if (!kernel.passes_public_rule) return;
+  announce("applying KernelBench's own rule");
+  try {
+    row.kernelbench_passes = kernel.passes_public_rule(row.spec.dims);
+  } catch (const std::exception& obstacle) {
+    row.warnings.push_back(concat("no verdict by KernelBench's rule: ", split(obstacle.what(), "\n").back()));
+  }
 }
 
 }  // namespace
@@ -206,20 +229,20 @@ Row run_case(Device& device, const Family& family, const Case& spec, const Setti
   };
   device.take_complaints();
   Row row{spec};
-  std::optional<WrongElements> wrong_elements;
+  const auto failures = std::make_shared<Failures>();
   const auto end_as = [&](Status status, std::string message) {
     row = {.spec = spec, .status = status, .message = std::move(message), .dump_error = row.dump_error};
   };
   try {
-    fill_row(device, family, settings, track, wrong_elements, row);
+    fill_row(device, family, settings, track, failures, row);
   } catch (const StrayWrite& failure) {
     end_as(Status::wrong, failure.what());
     row.spoils_worker = true;
   } catch (const CheckFailure& failure) {
     end_as(Status::wrong, failure.what());
     // The latest place may be that of a failure which was only a warning.
-    if (wrong_elements && row.message.find(wrong_elements->where) != std::string::npos)
-      row.wrong_elements = wrong_elements;
+    const auto& place = failures->latest_place;
+    if (place && row.message.find(place->where) != std::string::npos) row.wrong_elements = place;
   } catch (const Unsupported& reason) {
     end_as(Status::unsupported, reason.what());
   } catch (const std::exception& fault) {
@@ -227,6 +250,8 @@ Row run_case(Device& device, const Family& family, const Case& spec, const Setti
     if (const Names complaints = device.take_complaints(); !complaints.empty())
       row.message += "; " + complaints.back();
   }
+  if (is_judged(row) && !settings.profile && settings.sanitize.empty())
+    add_public_verdict(family.implementation(spec.impl), announce, row);
   return row;
 }
 

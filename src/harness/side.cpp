@@ -60,6 +60,11 @@ void Side::check_guards() const {
   prepared_.check_guards(stage_.rotation.length());
 }
 
+void Side::warm_up_copies() {
+  for (const Launch& launch : launches_) launch();
+  stage_.device.synchronize();
+}
+
 void Side::call_once(const std::function<void(const Launch&)>& through) {
   expect_results(ReturnedResults::kNoCalls);
   through(launches_.front());
@@ -82,6 +87,7 @@ void Side::replay(const Recording& recording, int64_t times) {
 }
 
 double Side::time(const Recording& recording, Cache cache) {
+  plan_.enter();
   stage_.rotation.restore_state(recording.copies);
   if (cache == Cache::cold) stage_.device.empty_cache();
   return recording.region->run();
@@ -112,16 +118,34 @@ Plan Side::choose() {
   return implementation_->plan(Call(row));
 }
 
+Launch Side::bind_one(const Bind& bind, std::vector<Tensor> tensors, void* workspace, int64_t copy) const {
+  Arguments one = arguments();
+  one.tensors = std::move(tensors);
+  if (workspace_.bytes() > 0) one.workspace = workspace;
+  if (prepared_.bytes() > 0) one.prepared = prepared_.data(copy);
+  return bind(Call(std::move(one)));
+}
+
 std::vector<Launch> Side::bind_copies(const Bind& bind, int64_t count) const {
   std::vector<Launch> launches;
-  for (int64_t copy = 0; copy < count; ++copy) {
-    Arguments one = arguments();
-    one.tensors = stage_.rotation.tensors_of(copy);
-    if (workspace_.bytes() > 0) one.workspace = workspace_.data(0);
-    if (prepared_.bytes() > 0) one.prepared = prepared_.data(copy);
-    launches.push_back(bind(Call(std::move(one))));
-  }
+  for (int64_t copy = 0; copy < count; ++copy)
+    launches.push_back(bind_one(bind, stage_.rotation.tensors_of(copy), workspace_.data(0), copy));
   return launches;
+}
+
+Launch Side::bind_to(std::vector<Tensor> tensors, void* workspace) const {
+  return bind_one(plan_.bind, std::move(tensors), workspace, 0);
+}
+
+void Side::zero_outputs_in_every_call() {
+  for (int64_t copy = 0; copy < std::ssize(launches_); ++copy) {
+    launches_[copy] = [launch = launches_[copy], copy, &device = stage_.device, &rotation = stage_.rotation] {
+      for (const auto& [spec, buffer] : rotation.tensors()) {
+        if (spec.role == Role::output) device.fill(buffer.data(copy), 0, buffer.bytes());
+      }
+      launch();
+    };
+  }
 }
 
 // A candidate is recorded once, but bound before every timing, since binding prepares its memory.

@@ -10,6 +10,10 @@ using Announce = std::function<void(const std::string& activity)>;
 // A worker that dies while it does this may have met a kernel that exits on any CUDA error.
 constexpr std::string_view kCapturing = "capturing";
 
+// A worker that dies of a memory fault while it does this has met a guard page. The rest of the activity is
+// the message.
+constexpr std::string_view kGuarding = "guarding: ";
+
 // What all the sides of a bench share.
 struct Stage {
   Device& device;
@@ -30,6 +34,7 @@ class Side {
   static size_t bytes_needed(const MemoryNeeds& needs, int64_t copies, const Settings& settings);
 
   const Implementation& implementation() const { return *implementation_; }
+  const std::string& label() const { return label_; }
   const Plan& plan() const { return plan_; }
   const std::vector<Launch>& launches() const { return launches_; }
 
@@ -38,6 +43,7 @@ class Side {
   auto doing(std::string_view activity, const Work& work) const {
     stage_.announce(concat(activity, " ", label_));
     try {
+      plan_.enter();
       return work();
     } catch (const StrayWrite& failure) {
       throw StrayWrite(label_, ": ", failure.what());
@@ -50,10 +56,18 @@ class Side {
 
   // Poisons all that a call must not rely on, and resets the first `count` copies.
   void reset(int64_t count, uint8_t poison);
+  // From here on each call first zeroes its outputs, and is timed with that.
+  void zero_outputs_in_every_call();
+  // Of the first copy, with these tensors and this workspace in place of its own.
+  Launch bind_to(std::vector<Tensor> tensors, void* workspace) const;
+  const GuardedBuffer& workspace() const { return workspace_; }
   // False if there is no workspace.
   bool zero_workspace();
   bool is_workspace_untouched(uint8_t poison) const;
   void check_guards() const;
+
+  // Calls every copy once, so that a framework's tuning, compiling and caching are over before any timing.
+  void warm_up_copies();
 
   // One direct call on the first copy. `through` makes the call.
   void call_once(const std::function<void(const Launch&)>& through = [](const Launch& launch) { launch(); });
@@ -80,6 +94,7 @@ class Side {
 
   Arguments arguments() const;
   Plan choose();
+  Launch bind_one(const Bind& bind, std::vector<Tensor> tensors, void* workspace, int64_t copy) const;
   std::vector<Launch> bind_copies(const Bind& bind, int64_t count) const;
   double time_candidate(const Bind& candidate, Trial& trial) const;
   void expect_results(ReturnedResults::Mark mark) const;

@@ -29,6 +29,19 @@ void check_regions(Bench& bench, const TimedPath& path, Row& row, std::string_vi
   }
 }
 
+// Of the kernel's failure on the timed path, as far as direct calls can show it.
+std::string cause_on_new_values(Bench& bench) {
+  Side& side = bench.kernel();
+  if (!failure_of([&] { bench.check_call(side); })) return "; a direct call on the same values is right";
+  const uint64_t on_new_values = checksum_of_results(bench.device(), bench.rotation());
+  bench.originals().draw(0);
+  side.reset(1, kNanPoison);
+  side.call_once();
+  const bool is_stale = checksum_of_results(bench.device(), bench.rotation()) == on_new_values;
+  return is_stale ? "; its result is the same whatever the inputs hold"
+                  : "; a direct call on them is wrong too";
+}
+
 // How a call on values that the kernel has seen compares with one on new values.
 class RepeatProbe {
  public:
@@ -99,9 +112,10 @@ void check_timed_values(Bench& bench, const TimedPath& path, Row& row) {
 
 void check_new_values(Bench& bench, const TimedPath& path, Row& row) {
   bench.originals().draw(kNewValues);
-  check_regions(bench, path, row,
-                "right on its first call, but not on the timed path with new values at the same addresses "
-                "(a cached result, a race, or work on another stream?)");
+  const auto failure =
+      failure_of([&] { check_regions(bench, path, row, "on new values at the same addresses"); });
+  if (failure)
+    throw CheckFailure("right on its first call, but not later: ", *failure, cause_on_new_values(bench));
 }
 
 void check_old_results(Bench& bench, const TimedPath& path, Row& row) {

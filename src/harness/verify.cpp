@@ -86,25 +86,69 @@ std::string diagnose(const Verifier& verifier, const TensorSpec& spec, Compariso
   return concat(", ", wrong.where, relation.empty() ? "" : "; they ", relation);
 }
 
+// For an fp32 GEMM whose error has the size of rounding its operands to 11 bits.
+std::string tf32_remark(const Verifier& verifier, const TensorSpec& spec, const ErrorTally& tally) {
+  constexpr double kLeastError = 3e-5;
+  constexpr double kMostError = 1.5e-3;
+  const Problem& problem = verifier.limits;
+  const bool is_problem = static_cast<bool>(verifier.family.draw_inputs);
+  const bool has_gemm = is_problem ? problem.flops > 0 : problem.unit.kind != Unit::Kind::unknown;
+  const ErrorSummary error = summarise(tally, spec.count());
+  const bool is_spread = error.max_abs < 50 * error.mean_abs;
+  if (spec.dtype != DType::f32 || !has_gemm || !is_spread ||
+      !(error.rel_l2 > kLeastError && error.rel_l2 < kMostError))
+    return {};
+  return concat("; its relative L2 error of ", significant(error.rel_l2, 2),
+                " is the size that TF32 gives, which is ",
+                "tl.dot's default: multiply in fp32, as with input_precision=\"ieee\", or ",
+                is_problem ? "allow it on both sides with --precision tf32" : "declare the precision tf32");
+}
+
 [[noreturn]] void report_element(const Verifier& verifier, const TensorSpec& spec,
-                                 const Comparison& comparison, const ErrorSums& sums) {
+                                 const Comparison& comparison, const ErrorTally& tally) {
+  const ErrorSums& sums = tally.sums;
   const int64_t index = sums.first_violation;
   const Element actual(verifier.device, comparison.actual, index);
   const Element expected(verifier.device, comparison.expected, index);
   // A small integer may equal the poison by chance.
   const bool is_plainly_unwritten = !is_integer(spec.dtype) || size_of(spec.dtype) > 1;
-  const std::string found = !actual.holds(verifier.poison) || spec.is_read() ? "is " + actual.text()
-                            : is_plainly_unwritten
-                                ? concat("was never written (it still holds the poison, ", actual.text(), ")")
-                                : concat("is ", actual.text(), " or was never written");
+  const std::string found =
+      !actual.holds(verifier.poison) || spec.is_read() ? "is " + actual.text()
+      : is_plainly_unwritten
+          ? concat("was never written, or comes from memory that holds no input (it is the poison, ",
+                   actual.text(), ")")
+          : concat("is ", actual.text(), " or was never written");
   const double limit = std::isfinite(expected.value()) ? comparison.limit_at(expected.value()) : 0;
   throw CheckFailure(element_name(spec, index), " ", found, ", expected ", expected.text(),
                      limit > 0 ? " within " + significant(limit, 2) : "", "; ", sums.violations, " of ",
-                     spec.count(), " elements are outside the limit", diagnose(verifier, spec, comparison));
+                     spec.count(), " elements are outside the limit", diagnose(verifier, spec, comparison),
+                     tf32_remark(verifier, spec, tally));
+}
+
+void verify_as_stated(const Verifier& verifier, const TensorSpec& spec, const std::byte* data,
+                      ErrorSummary& worst) {
+  const auto [absolute, relative, matched_share, error_cap] = *verifier.answer.report.stated;
+  const Comparison comparison{
+      .actual = {data, spec.dtype},
+      .expected = {verifier.answer.tensors.at(spec.name).values.get(), wide_dtype(spec.dtype)},
+      .count = spec.count(),
+      .relative = verifier.leniency * relative,
+      .floor = verifier.leniency * absolute};
+  const ErrorTally tally = verifier.device.compare(comparison);
+  const ErrorSums& sums = tally.sums;
+  const bool has_too_many =
+      static_cast<double>(spec.count() - sums.violations) < matched_share * static_cast<double>(spec.count());
+  if (has_too_many || !std::isfinite(sums.abs_error)) report_element(verifier, spec, comparison, tally);
+  if (sums.max_abs > verifier.leniency * error_cap)
+    throw CheckFailure(spec.name, " is off by up to ", significant(sums.max_abs, 3),
+                       ", over the workload's cap of ", error_cap);
+  if (sums.squared_actual == 0 && sums.squared_expected > 0) throw CheckFailure(spec.name, " is all zeros");
+  worst = worst_of(worst, summarise(tally, spec.count()));
 }
 
 void verify_values(const Verifier& verifier, const TensorSpec& spec, const std::byte* data,
                    ErrorSummary& worst) {
+  if (verifier.answer.report.stated) return verify_as_stated(verifier, spec, data, worst);
   const auto& measured = verifier.answer.report.limits;
   const Limit& limit = measured.contains(spec.name) ? measured.at(spec.name) : spec.limit;
   if (limit.own_comparison) return;
@@ -120,13 +164,13 @@ void verify_values(const Verifier& verifier, const TensorSpec& spec, const std::
       .relative = leniency * limit.relative,
       .floor = leniency * (limit.floor_cap > 0 ? std::min(floor, limit.floor_cap) : floor)};
   const ErrorTally tally = verifier.device.compare(comparison);
-  if (tally.sums.violations > 0) report_element(verifier, spec, comparison, tally.sums);
+  if (tally.sums.violations > 0) report_element(verifier, spec, comparison, tally);
 
   const ErrorSummary summary = summarise(tally, spec.count());
   if (limit.rel_l2 > 0 && !(summary.rel_l2 <= leniency * limit.rel_l2)) {
     throw CheckFailure(spec.name, " has a relative L2 error of ", significant(summary.rel_l2, 3),
                        ", over the limit of ", significant(leniency * limit.rel_l2, 3),
-                       ": is its precision lower than declared?");
+                       tf32_remark(verifier, spec, tally));
   }
   worst = worst_of(worst, summary);
 }
@@ -147,6 +191,8 @@ void compare_by_family(const Verifier& verifier, int64_t copy) {
   };
   for (const Rotation::Copies& tensor : verifier.rotation.tensors()) {
     const TensorSpec& spec = tensor.spec;
+    // A problem keeps what it needs of its inputs, which may be huge.
+    if (verifier.family.draw_inputs && !spec.limit.own_comparison) continue;
     if (spec.is_read()) add(spec, Part::given, spec.dtype, verifier.originals.data(spec));
     if (!spec.is_written()) continue;
     add(spec, Part::result, spec.dtype, verifier.rotation.elements(tensor, copy).get());
@@ -194,7 +240,7 @@ Verified Verifier::verify(int64_t count) const {
   }
   verified.copies_agree = distinct.size() == 1;
   const auto is_left_to_family = [](const TensorSpec& spec) { return spec.limit.own_comparison; };
-  if (family.compare || std::ranges::any_of(limits.tensors, is_left_to_family)) {
+  if ((family.compare && !family.draw_inputs) || std::ranges::any_of(limits.tensors, is_left_to_family)) {
     for (const int64_t copy : distinct) compare_by_family(*this, copy);
   }
   return verified;

@@ -10,6 +10,7 @@
 
 #include "base/interrupt.h"
 #include "inputs/grid.h"
+#include "loaders/cache_folder.h"
 #include "loaders/compile_cache.h"
 
 namespace kbench {
@@ -150,6 +151,13 @@ Artifact with_library(Artifact artifact, const Path& library) {
   return artifact;
 }
 
+std::string first_error(const std::string& messages) {
+  for (const std::string& line : split(messages, "\n")) {
+    if (lower(line).find("error") != std::string::npos) return printable(line, 400);
+  }
+  return {};
+}
+
 std::vector<Artifact> variants_built_from(const std::string& source, const std::vector<Job>& jobs) {
   std::vector<Artifact> variants;
   for (const auto& [artifact, flags, compiled] : jobs) {
@@ -157,10 +165,15 @@ std::vector<Artifact> variants_built_from(const std::string& source, const std::
     Artifact& variant =
         variants.emplace_back(compiled.library.empty() ? artifact : with_library(artifact, compiled.library));
     variant.details.merge(compiled.details);
+    variant.files = compiled.own_files;
+    if (compiled.library.empty())
+      variant.defect = concat(source, " did not compile\n", first_error(compiled.messages));
     // nvcc does not build the same bytes twice.
     variant.digest = digest(compiled.digest + join(flags, "\n"));
   }
-  if (std::ranges::none_of(variants, &Artifact::is_built)) throw UsageError(source, " did not compile");
+  const bool any_compiled =
+      std::ranges::any_of(variants, [](const Artifact& one) { return one.defect.empty(); });
+  for (Artifact& variant : variants) variant.is_excused = any_compiled;
   return variants;
 }
 
@@ -231,6 +244,7 @@ std::vector<Artifact> build_artifacts(const ArtifactOptions& options, const Name
       artifacts.push_back(plain(i));
     }
   }
+  if (!paths.empty()) trim_cache();
   return artifacts;
 }
 

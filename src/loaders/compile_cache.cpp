@@ -10,6 +10,7 @@
 #include "base/errors.h"
 #include "base/json.h"
 #include "base/process.h"
+#include "loaders/cache_folder.h"
 #include "loaders/nvcc.h"
 #include "loaders/toolkit.h"
 
@@ -25,6 +26,7 @@ std::string entry_key(const Names& command, const Path& source, const Names& fla
   parts.insert(parts.end(), flags.begin(), flags.end());
   parts.insert(parts.end(), {source, nvcc_release(command.front())});
   for (const std::string& header : embedded_paths(kPublicHeaders)) parts.emplace_back(embedded_file(header));
+  parts.emplace_back(prebuilt_api());
   if (!flags.empty()) parts.push_back(fs::current_path());  // a flag may hold a relative path
   for (const char* variable : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH",
                                "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH", "LIBRARY_PATH"}) {
@@ -54,6 +56,8 @@ std::optional<Compilation> look_up(const Path& entry) {
     }
     Compilation compilation = from_manifest(entry, manifest);
     if (!fs::exists(compilation.library)) return std::nullopt;
+    mark_used(entry);
+    mark_used(compilation.library);
     return compilation;
   } catch (const std::exception&) {
     return std::nullopt;  // a missing or damaged entry is simply built again
@@ -62,16 +66,18 @@ std::optional<Compilation> look_up(const Path& entry) {
 
 Compilation compile(const Names& command, const Path& source, const Names& flags, const Path& entry) {
   const Path headers = entry / "include";
-  for (const std::string& header : embedded_paths(kPublicHeaders))
-    write_output(headers / header.substr(kPublicHeaders.size()), embedded_file(header));
+  for (const std::string& header : embedded_paths(kPublicHeaders)) {
+    const Path path = headers / header.substr(kPublicHeaders.size());
+    if (!fs::exists(path)) write_output(path, embedded_file(header));
+  }
   // By the file system's own clock.
   const auto now = [&] {
     write_output(entry / "clock", "");
     return fs::last_write_time(entry / "clock");
   };
   const auto started = now();
-  const NvccResult built = run_nvcc({command, headers, source, flags});
-  if (built.library.empty()) return {{}, built.messages};
+  const NvccResult built = run_nvcc({command, headers, prebuilt_api(), source, flags});
+  if (built.library.empty()) return {{}, built.messages, {}, built.own_files};
 
   Json files = Json::object();
   for (const std::string& path : built.files_read) files[path] = digest(read_file(path, kMostArtifactBytes));
@@ -93,14 +99,6 @@ Compilation compile(const Names& command, const Path& source, const Names& flags
 }
 
 }  // namespace
-
-Path cache_folder() {
-  if (const Path own = environment_variable("KBENCH_CACHE"); !own.empty()) return fs::absolute(own);
-  if (const Path shared = environment_variable("XDG_CACHE_HOME"); shared.is_absolute())
-    return shared / "kbench";
-  if (const Path home = environment_variable("HOME"); home.is_absolute()) return home / ".cache/kbench";
-  throw UsageError("there is nowhere to keep compiled artifacts: set KBENCH_CACHE or HOME");
-}
 
 Compilation compile_cached(const Path& source, const Names& flags, int capability) {
   const Path absolute = fs::absolute(source).lexically_normal();

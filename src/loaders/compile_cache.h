@@ -13,9 +13,6 @@ struct Compilation {
   std::string digest{};    // of their contents
 };
 
-// $KBENCH_CACHE, or kbench under $XDG_CACHE_HOME or ~/.cache.
-Path cache_folder();
-
 // Builds `source` as a shared library, unless the cache has one from the same source, included files,
 // flags and compiler. Any number of processes and threads may do so at once.
 Compilation compile_cached(const Path& source, const Names& flags, int capability);

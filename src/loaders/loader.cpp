@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/files.h"
+
 namespace kbench {
 namespace {
 
@@ -23,6 +25,8 @@ void settle_precision(const Family& family, Implementation& added) {
 Implementation from_artifact(Implementation implementation, const std::string& base,
                              const Artifact& artifact) {
   implementation.name = base + artifact.variant;
+  implementation.artifact = artifact.source;
+  implementation.names_own_baseline = !implementation.default_baseline.empty();
   if (implementation.summary.empty()) implementation.summary = "from an artifact";
   const Details details = artifact.variant.empty() ? artifact.details : artifact.details.with("sweep", base);
   implementation.plan = [plan = implementation.plan, details](const Call& row) {
@@ -33,11 +37,24 @@ Implementation from_artifact(Implementation implementation, const std::string& b
   return implementation;
 }
 
+// The family that a file which cannot be built seems to be for, by the line that would have named it.
+std::string family_named_in(const Path& file, const Families& families) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(file, ignored)) return {};
+  std::string text = lower(read_file(file, kMostArtifactBytes));
+  std::erase_if(text, [](char c) { return c == ' ' || c == '\t'; });
+  std::ranges::replace(text, '\'', '"');
+  for (const Family& family : families) {
+    if (text.find(concat("kernel=\"", lower(family.name), '"')) != std::string::npos) return family.name;
+  }
+  return {};
+}
+
 class Loader {
  public:
   Loader(const Names& kernels, Families& families) : kernels_(&kernels), families_(&families) {}
 
-  void add_family(const Artifact& artifact, const DeclaredFamily& declared) {
+  void add_family(Artifact& artifact, const DeclaredFamily& declared) {
     const std::string& name = declared.family.name;
     const bool is_new = owners_.try_emplace(lower(name), artifact.source).second;
     if (owners_[lower(name)] != artifact.source)
@@ -51,6 +68,8 @@ class Loader {
       throw UsageError("each implementation of a family needs a name");
 
     Family& family = is_new ? families_->emplace_back(declared.family) : named(name);
+    artifact.kernel = kernel_of_[artifact.source] = family.name;
+    artifact.declares_family = true;
     if (is_new) {
       if (family.summary.empty()) family.summary = "from an artifact";
       additions_for(family).is_new_family = true;
@@ -66,7 +85,7 @@ class Loader {
     family.default_impls = impls.empty() ? Names{family.default_baseline} : impls;
   }
 
-  void add_implementation(const Artifact& artifact, const DeclaredImplementation& declared) {
+  void add_implementation(Artifact& artifact, const DeclaredImplementation& declared) {
     if (declared.kernel.empty() && (kernels_->size() != 1 || lower(kernels_->front()) == "all"))
       throw UsageError("it does not name its family, so give exactly one with --kernel");
     Family& family = named(declared.kernel.empty() ? kernels_->front() : declared.kernel);
@@ -75,16 +94,38 @@ class Loader {
     add(family, std::move(added), false, artifact);
   }
 
-  // Stands in for a variant that did not compile, so that its rows say so.
-  void add_failed_variant(const Artifact& artifact) {
-    const auto refuse = [](const Call&) -> MemoryNeeds { throw Unsupported("it did not compile"); };
-    add(named(kernel_of_.at(artifact.source)),
-        {artifact.name + artifact.variant, "did not compile", {}, refuse}, false, artifact);
+  // Stands in for an artifact with a defect, so that its rows say so.
+  void add_broken(Artifact& artifact) {
+    const std::string kernel = likely_family(artifact);
+    if (kernel.empty()) return;
+    const auto refuse = [defect = artifact.defect,
+                         is_excused = artifact.is_excused](const Call&) -> MemoryNeeds {
+      if (is_excused) throw Unsupported(defect);
+      throw DeviceFault(defect);
+    };
+    Implementation broken{.name = artifact.name + artifact.variant,
+                          .summary = split(artifact.defect, "\n").front(),
+                          .plan = {},
+                          .needs = refuse,
+                          .runs_on_cpu = true,
+                          .is_broken = true};
+    Family& family = named(kernel);
+    settle_precision(family, broken);
+    add(family, std::move(broken), false, artifact);
   }
 
   std::vector<Additions> additions;
 
  private:
+  // Empty where nothing tells.
+  std::string likely_family(const Artifact& artifact) const {
+    if (!artifact.kernel.empty()) return artifact.kernel;
+    if (kernel_of_.contains(artifact.source)) return kernel_of_.at(artifact.source);
+    if (std::string own = family_named_in(artifact.source, *families_); !own.empty()) return own;
+    if (kernels_->size() == 1 && lower(kernels_->front()) != "all") return kernels_->front();
+    return additions.size() == 1 ? additions.front().kernel : "";
+  }
+
   Family& named(const std::string& kernel) {
     return (*families_)[&find_family(*families_, kernel) - families_->data()];
   }
@@ -94,10 +135,10 @@ class Loader {
     return found != additions.end() ? *found : additions.emplace_back(Additions{family.name, {}});
   }
 
-  void add(Family& family, Implementation added, bool on_request, const Artifact& artifact) {
+  void add(Family& family, Implementation added, bool on_request, Artifact& artifact) {
     if (contains(names_of(family.implementations), added.name))
       throw UsageError(family.name, " has an implementation named ", added.name, " already");
-    kernel_of_[artifact.source] = family.name;
+    artifact.kernel = kernel_of_[artifact.source] = family.name;
     if (!on_request) additions_for(family).impls.push_back(added.name);
     family.implementations.push_back(std::move(added));
   }
@@ -110,22 +151,16 @@ class Loader {
 
 }  // namespace
 
-Json to_json(const std::vector<Artifact>& artifacts) {
-  Json list = Json::array();
-  for (const auto& [source, name, variant, original, copy, digest, details, python] : artifacts)
-    list.push_back(
-        Json::array({source, name, variant, original, copy, digest, fields_to_json(details), python}));
-  return list;
+Json to_json(const Artifact& artifact) {
+  return Json::array({artifact.source, artifact.name, artifact.variant, artifact.original, artifact.copy,
+                      artifact.digest, fields_to_json(artifact.details), artifact.python});
 }
 
-std::vector<Artifact> artifacts_from_json(const Json& json) {
-  std::vector<Artifact> artifacts;
-  for (const Json& item : json) {
-    artifacts.push_back({item.at(0), item.at(1), item.at(2), item.at(3), item.at(4), item.at(5),
-                         fields_from_json(item.at(6))});
-    artifacts.back().python = item.at(7);
-  }
-  return artifacts;
+Artifact artifact_from_json(const Json& json) {
+  Artifact artifact{
+      json.at(0), json.at(1), json.at(2), json.at(3), json.at(4), json.at(5), fields_from_json(json.at(6))};
+  artifact.python = json.at(7);
+  return artifact;
 }
 
 Family assemble(DeclaredFamily declared) {
@@ -139,23 +174,27 @@ Family assemble(DeclaredFamily declared) {
   return family;
 }
 
-std::vector<Additions> load_artifacts(const std::vector<Artifact>& artifacts, const OpenArtifact& open,
+std::vector<Additions> load_artifacts(std::vector<Artifact>& artifacts, const OpenArtifact& open,
                                       const Names& kernels, Families& families) {
   Loader loader(kernels, families);
-  std::vector<std::pair<const Artifact*, DeclaredImplementation>> implementations;
+  std::vector<Exports> exports(artifacts.size());
   // Families first, since another artifact may implement one.
-  for (const Artifact& artifact : artifacts) {
-    if (!artifact.is_built()) continue;
-    with_context(artifact.source, [&] {
-      const Exports exports = open(artifact);
-      if (exports.family) loader.add_family(artifact, *exports.family);
-      if (exports.implementation) implementations.emplace_back(&artifact, *exports.implementation);
-    });
+  for (size_t i = 0; i < artifacts.size(); ++i) {
+    Artifact& artifact = artifacts[i];
+    try {
+      if (artifact.defect.empty()) exports[i] = open(artifact);
+    } catch (const UsageError& error) {
+      artifact.defect = concat(artifact.source, ": ", error.what());
+    }
+    if (exports[i].family)
+      with_context(artifact.source, [&] { loader.add_family(artifact, *exports[i].family); });
   }
-  for (const auto& entry : implementations)
-    with_context(entry.first->source, [&] { loader.add_implementation(*entry.first, entry.second); });
-  for (const Artifact& artifact : artifacts) {
-    if (!artifact.is_built()) loader.add_failed_variant(artifact);
+  for (size_t i = 0; i < artifacts.size(); ++i) {
+    if (const auto& declared = exports[i].implementation)
+      with_context(artifacts[i].source, [&] { loader.add_implementation(artifacts[i], *declared); });
+  }
+  for (Artifact& artifact : artifacts) {
+    if (!artifact.defect.empty()) loader.add_broken(artifact);
   }
   return loader.additions;
 }

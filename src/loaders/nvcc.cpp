@@ -1,6 +1,7 @@
 #include "loaders/nvcc.h"
 
 #include <algorithm>
+#include <future>
 #include <regex>
 #include <set>
 #include <sstream>
@@ -149,11 +150,11 @@ void classify_files(const NvccJob& job, const Names& folders, NvccResult& result
   std::ranges::copy_if(folders, std::inserter(own_folders, own_folders.end()), is_own);
   for (const std::string& file : result.own_files) own_folders.insert(Path(file).parent_path());
   Names spellings = optional_includes(result.own_files);
+  Names searched = folders;
+  searched.insert(searched.end(), own_folders.begin(), own_folders.end());
   for (const std::string& file : result.files_read) {
-    for (const auto& searched : {Names(own_folders.begin(), own_folders.end()), folders}) {
-      for (const std::string& folder : searched) {
-        if (lies_in(file, folder)) add_unique(spellings, Path(file).lexically_relative(folder));
-      }
+    for (const std::string& folder : searched) {
+      if (lies_in(file, folder)) add_unique(spellings, Path(file).lexically_relative(folder));
     }
   }
   for (const std::string& folder : own_folders) {
@@ -176,6 +177,7 @@ Names base_nvcc_command(int capability) {
           "--extended-lambda",
           "--expt-relaxed-constexpr",
           concat("-gencode=arch=compute_", target, ",code=sm_", target),
+          "-DKBENCH_PREBUILT_API",
           "-shared",
           "-Xptxas=-v",
           "-Xcompiler=-fPIC,-fvisibility=hidden",
@@ -205,16 +207,22 @@ NvccResult run_nvcc(const NvccJob& job) {
   // pass.
   Names compile{"env", concat("SUNPRO_DEPENDENCIES=", header_rules.string(), " built")};
   compile.insert(compile.end(), command.begin(), command.end());
-  compile.insert(compile.end(), {"-o", built, "-Xlinker=--dependency-file=" + library_rules.string(),
-                                 "-lcublasLt", "-lcublas"});
+  write_output(plain.folder() / "api.a", job.api);
+  compile.insert(compile.end(),
+                 {plain.folder() / "api.a", "-o", built,
+                  "-Xlinker=--dependency-file=" + library_rules.string(), "-lcublasLt", "-lcublas"});
+  auto searched = std::async(std::launch::async, search_folders, command, plain.folder());
   const CommandResult run = run_command(compile);
   NvccResult result;
   split_output(plain.restored(run.output), result);
-  if (!run.succeeded) return result;
-  result.library = read_file(built, kMostArtifactBytes);
+  if (run.succeeded) result.library = read_file(built, kMostArtifactBytes);
 
-  Names named = parse_dependencies(read_file(header_rules, kMostArtifactBytes) +
-                                   read_file(library_rules, kMostArtifactBytes));
+  // A compile that failed has read files too, and an edit to one of them may mend it.
+  std::string rules;
+  for (const Path& file : {header_rules, library_rules}) {
+    if (fs::exists(file)) rules += read_file(file, kMostArtifactBytes);
+  }
+  Names named = parse_dependencies(rules);
   named.insert(named.begin(), job.source);
   for (const std::string& flag : job.flags)
     named.push_back(flag.substr(flag.starts_with('-') ? flag.find('=') + 1 : 0));
@@ -225,8 +233,7 @@ NvccResult run_nvcc(const NvccJob& job) {
       add_unique(result.files_read, path);
   }
   Names folders;
-  for (const std::string& folder : search_folders(command, plain.folder()))
-    folders.push_back(fs::absolute(plain.restored(folder)));
+  for (const std::string& folder : searched.get()) folders.push_back(fs::absolute(plain.restored(folder)));
   classify_files(job, folders, result);
   return result;
 }

@@ -7,8 +7,9 @@
 namespace kbench {
 
 struct NvccJob {
-  Names command;  // nvcc and kbench's own flags
-  Path headers;   // the folder that holds kbench/
+  Names command;         // nvcc and kbench's own flags
+  Path headers;          // the folder that holds kbench/
+  std::string_view api;  // the bytes of the archive that defines what those declare
   Path source;
   Names flags;  // the user's
 };

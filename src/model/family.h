@@ -9,11 +9,21 @@
 
 namespace kbench {
 
+// A workload's own rule: |actual - expected| <= absolute + relative * |expected| for this share of the
+// elements.
+struct StatedTolerance {
+  double absolute = 0;
+  double relative = 0;
+  double matched_share = 1;
+  double error_cap = HUGE_VAL;  // for every element
+};
+
 // What an oracle has to say beside its values.
 struct OracleReport {
   std::map<std::string, Limit> limits{};  // measured on these values, in place of the declared ones
   Details details{};
   Names warnings{};
+  std::optional<StatedTolerance> stated{};  // in place of every limit
 };
 
 using Oracle = std::function<OracleReport(const Call&)>;
@@ -25,7 +35,7 @@ struct Family {
   // Gives a settled problem, or throws UsageError. Only limits and the unit may depend on `precision`.
   // Empty where only a worker can tell.
   std::function<Problem(const Dims&, std::string_view precision)> describe;
-  Oracle oracle;
+  Oracle oracle;       // empty where rows are only timed
   Oracle oracle_fp32;  // the same code in fp32, for --device cpu; may be empty
   std::vector<Implementation> implementations;
   Names default_impls{"tuned"};
@@ -35,8 +45,10 @@ struct Family {
   std::function<Details(const Call&)> inspect{};
   // Judges, in host memory, the tensors whose limit leaves that to it. Throws CheckFailure.
   std::function<void(const Call&)> compare{};
-  // Fills all of a call's `result` tensors at once, in place of their own values.
-  std::function<void(const Call&)> draw_inputs{};
+  // Fills all of a call's `result` tensors at once, in place of their own values. Draws count from 0.
+  std::function<void(const Call&, uint64_t draw)> draw_inputs{};
+  bool infers_ranges = false;     // from the values that it draws, so they promise nothing about other values
+  bool may_zero_outputs = false;  // its format lets a solution rely on outputs that start as zeros
 
   // These throw UsageError with the nearest name.
   const DimSpec& dim(std::string_view dim_name) const;

@@ -18,6 +18,19 @@ struct EnumNames<ImplementationKind> {
   static constexpr std::array kNames{"plain", "library", "framework", "tuned"};
 };
 
+// What a side has to say once it has run.
+struct SideRemarks {
+  Details details{};
+  Names warnings{};
+  std::string on_failure{};  // what may explain a wrong result
+};
+
+// A tensor that a call makes for itself.
+struct Allocation {
+  std::string name;
+  size_t bytes = 0;
+};
+
 // For calls that leave their results in memory of their own. None of this is timed.
 class ReturnedResults {
  public:
@@ -34,12 +47,20 @@ class ReturnedResults {
   virtual void poison(uint8_t byte) = 0;
   // Copies the latest results of each copy into its tensors. Throws CheckFailure for what does not fit them.
   virtual void collect() = 0;
+
+  // Each makes one call of the first copy. The second puts those that have an address in that memory, and
+  // returns whether the call has let go of them again.
+  virtual std::vector<Allocation> list_allocations() = 0;
+  virtual bool call_with_allocations(const std::vector<std::byte*>& addresses) = 0;
 };
 
 struct Plan {
   Bind bind;
   Details details{};
   std::shared_ptr<ReturnedResults> returned{};
+  // Puts in force, before the clock starts, the process-wide settings that its calls need.
+  std::function<void()> enter = [] {};
+  std::function<SideRemarks()> remarks = [] { return SideRemarks{}; };
 };
 
 struct MemoryNeeds {
@@ -57,6 +78,12 @@ struct Implementation {
   std::string default_baseline{};  // when not the family's
   ImplementationKind kind = ImplementationKind::plain;
   bool runs_on_cpu = false;
+  bool names_own_baseline = false;  // where an artifact does, no default takes its place
+  // By the rule of its problem's own format. Empty where that has none.
+  std::function<std::optional<bool>(const Dims&)> passes_public_rule{};
+  bool is_python = false;
+  bool is_broken = false;  // it could not be built or read, and `needs` throws the reason
+  std::string artifact{};  // that it comes from, as the user wrote it
 };
 
 // What every Call on `device` starts from.

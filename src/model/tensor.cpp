@@ -119,7 +119,7 @@ std::optional<DType> dtype_stored_as(std::string_view name) {
 
 std::string torch_name(DType dtype) { return split(spellings_of(dtype).others, " ").front(); }
 
-Problem settle(Problem problem) {
+Problem settle(Problem problem, bool needs_output) {
   Names seen;
   for (TensorSpec& spec : problem.tensors) {
     if (spec.name.empty()) throw UsageError("a tensor needs a name");
@@ -131,7 +131,7 @@ Problem settle(Problem problem) {
       throw UsageError("tensor ", spec.name, " ", extents_text(spec.extents), " ", error.what());
     }
   }
-  if (std::ranges::none_of(problem.tensors, &TensorSpec::is_written))
+  if (needs_output && std::ranges::none_of(problem.tensors, &TensorSpec::is_written))
     throw UsageError("it declares no output to check");
   return problem;
 }
@@ -161,6 +161,7 @@ size_t touched_bytes(const TensorSpec& spec) {
 }
 
 size_t bytes_read(const Problem& problem) {
+  if (problem.stated_bytes > 0) return static_cast<size_t>(problem.stated_bytes) - bytes_written(problem);
   size_t total = 0;
   for (const TensorSpec& tensor : problem.tensors) total += tensor.is_read() ? touched_bytes(tensor) : 0;
   return total;
@@ -169,7 +170,7 @@ size_t bytes_read(const Problem& problem) {
 size_t bytes_written(const Problem& problem) {
   size_t total = 0;
   for (const TensorSpec& tensor : problem.tensors) total += tensor.is_written() ? touched_bytes(tensor) : 0;
-  return total;
+  return problem.stated_bytes > 0 ? std::min(total, static_cast<size_t>(problem.stated_bytes)) : total;
 }
 
 Tensor laid_out(const TensorSpec& spec, void* data) {

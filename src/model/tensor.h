@@ -20,7 +20,7 @@ std::string torch_name(DType dtype);
 inline DType wide_dtype(DType dtype) { return is_integer(dtype) ? DType::i64 : DType::f64; }
 
 // Checks a family's declarations, and fills in what they leave out. Throws UsageError.
-Problem settle(Problem problem);
+Problem settle(Problem problem, bool needs_output = true);
 
 // Of the matrices that the last two axes make. An axis that is not there counts as 1.
 inline int64_t matrix_rows(const Extents& extents) {
@@ -36,6 +36,7 @@ size_t span_bytes(const TensorSpec& spec);
 
 // The compulsory traffic of a call.
 size_t touched_bytes(const TensorSpec& spec);
+// Where a problem states its bytes, these two share them out.
 size_t bytes_read(const Problem& problem);
 size_t bytes_written(const Problem& problem);
 

@@ -27,7 +27,8 @@ FileDescriptor NightlyFolder::lock() const {
 
 Path NightlyFolder::choose_run(const std::string& commit, const std::string& sweep) const {
   std::string base = concat(split(utc_now(), "T").front(), '-', commit);
-  std::ranges::replace_if(base, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; }, '_');
+  std::ranges::replace_if(
+      base, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; }, '_');
   Path run = runs() / base;
   for (int repeat = 2;
        fs::exists(run / "verdict") || (fs::exists(run / "sweep") && read_line(run / "sweep") != trim(sweep));

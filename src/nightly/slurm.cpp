@@ -35,6 +35,19 @@ std::string submit(Names flags, const Names& command) {
 
 }  // namespace
 
+Names flags_for_merge(const Names& array_flags) {
+  const Names names{"--account", "--partition", "--qos", "--time", "--reservation", "-A", "-p", "-q", "-t"};
+  Names kept;
+  for (size_t i = 0; i < array_flags.size(); ++i) {
+    const std::string& flag = array_flags[i];
+    const std::string name = flag.substr(0, flag.starts_with("--") ? flag.find('=') : 2);
+    if (!contains(names, name)) continue;
+    kept.push_back(flag);
+    if (flag == name && i + 1 < array_flags.size()) kept.push_back(array_flags[++i]);
+  }
+  return kept;
+}
+
 void run_on_slurm(const SlurmNight& night) {
   const std::string logs = replace_all(night.run.string(), "%", "%%");
   Names array_flags{"--job-name=kbench", concat("--array=1-", night.shards),
@@ -48,23 +61,21 @@ void run_on_slurm(const SlurmNight& night) {
 
   Names merge_flags{"--job-name=kbench-merge", "--dependency=afterany:" + array,
                     concat("--output=", logs, "/merge.log"), "--wait"};
-  // The merge needs the array's place in the queue, but none of its GPUs.
-  for (const std::string& flag : night.sbatch_flags) {
-    if (flag.starts_with("--account=") || flag.starts_with("--partition=") || flag.starts_with("--qos="))
-      merge_flags.push_back(flag);
-  }
+  const Names shared = flags_for_merge(night.sbatch_flags);
+  merge_flags.insert(merge_flags.end(), shared.begin(), shared.end());
   const std::string merge = submit(merge_flags, night.merge_command);
   Process("scancel", split(concat("scancel --quiet ", merge, ' ', array), " "), {}).wait();
   if (merge.empty() && !interrupted()) throw UsageError("sbatch refused the merge");
 }
 
-int run_shard(const Path& run, int shards, Names sweep) {
+int run_shard(const Path& run, int shards, Names sweep, const std::function<void(const Path&)>& remeasure) {
   const std::string shard = environment_variable("SLURM_ARRAY_TASK_ID");
   // A journal that is named is kept, so a finished shard need not run again when the night resumes.
   sweep.insert(sweep.end(),
                {"--shard", concat(shard, '/', shards), "--resume", "--journal",
                 shard_file(run, shard, ".part.journal"), "--json-out", shard_file(run, shard, ".part")});
   const int status = run_sweep(sweep);
+  if (status <= kExitRowFailed) remeasure(shard_file(run, shard, ".part"));
   write_output(shard_file(run, shard, ".status"), concat(status, '\n'));
   return status;
 }

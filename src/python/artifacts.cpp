@@ -1,6 +1,6 @@
 #include "python/artifacts.h"
 
-#include "loaders/compile_cache.h"
+#include "loaders/cache_folder.h"
 #include "python/implementations.h"
 #include "python/survey.h"
 
@@ -50,19 +50,27 @@ void survey_python_artifacts(const std::string& python, const ArtifactOptions& o
     Json& spec = artifact.python;
     if (spec.is_null()) continue;
     artifact.digest = digest(spec.value("text", "") + dump_json(spec.value("solution", Json())));
-    if (spec.at("form") == "solution") spec["cache"] = cache_folder();
+    artifact.defect = spec.value("defect", "");
+    spec["cache"] = cache_folder();
     if (const Json* problem = problem_solved_by(artifact, problems, kernels)) {
-      spec["problem"] = *problem;
-      spec["kernel"] = problem->at("name");
-    } else if (spec.at("form") == "solution" || spec.at("function") == "ModelNew") {
+      artifact.kernel = problem->at("name");
+      spec["problem"] = spec["kernel"] = artifact.kernel;
+    } else if (spec.at("form") == "solution" || spec.value("function", "") == "ModelNew") {
       throw UsageError(artifact.source, " solves a problem, so give that with --problem");
     }
   }
 }
 
-Exports open_python_artifact(Interpreter& python, const Artifact& artifact) {
-  return {.implementation = DeclaredImplementation{python_implementation(python, artifact.python),
-                                                   artifact.python.value("kernel", "")}};
+Exports open_python_artifact(const PythonHost& python, const Artifact& artifact) {
+  const Json& spec = artifact.python;
+  Implementation implementation = python_implementation(python, spec);
+  if (spec.contains("problem")) {
+    implementation.passes_public_rule = [&python, spec](const Dims& dims) -> std::optional<bool> {
+      const Json passes = python.request("public_verdict", {{"spec", spec}, {"dims", fields_to_json(dims)}});
+      return passes.is_null() ? std::nullopt : std::optional(passes.get<bool>());
+    };
+  }
+  return {.implementation = DeclaredImplementation{implementation, spec.value("kernel", "")}};
 }
 
 }  // namespace kbench

@@ -7,10 +7,10 @@
 namespace kbench {
 
 // In the parent: reads each of them, so that the whole run uses one text, and finds the problem that it
-// solves. `kernels` is --kernel. Throws UsageError.
+// solves, or its defect. `kernels` is --kernel. Throws UsageError.
 void survey_python_artifacts(const std::string& python, const ArtifactOptions& options, const Json& problems,
                              const Names& kernels, std::vector<Artifact>& artifacts);
 
-Exports open_python_artifact(Interpreter& python, const Artifact& artifact);
+Exports open_python_artifact(const PythonHost& python, const Artifact& artifact);
 
 }  // namespace kbench

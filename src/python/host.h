@@ -5,39 +5,34 @@
 
 namespace kbench {
 
-// The Python inside a worker. It is loaded by its first request, so a run without Python never needs one. A
-// process can have only one.
-class Interpreter {
+// The Python that this process runs in. A process either is Python or has none.
+class PythonHost {
  public:
-  // `python` is as for ask_python. `stream` is the harness's, and null on the CPU.
-  Interpreter(std::string python, Stream stream, Json settings);
-
-  bool is_loaded() const { return functions_.request != nullptr; }
-
-  // Calls a method of session.py's Session. Its failures become this program's own errors.
-  Json request(const std::string& method, const Json& arguments = Json::object());
-  void launch(int64_t handle) const;
-
-  // Frees what a row left behind.
-  void end_row();
-  // Ends the process. Python's libraries do not survive the destructors of an ordinary exit.
-  [[noreturn]] void exit(int status);
-
- private:
-  void load();
-
-  struct Functions {
+  // Each returns a JSON reply that stays valid until the next. A launch that went well returns null.
+  struct Callbacks {
     const char* (*request)(const char* json) = nullptr;
     const char* (*launch)(int64_t handle) = nullptr;
   };
 
-  std::string python_;
-  Stream stream_;
-  Json settings_;
-  Functions functions_;
+  explicit PythonHost(Callbacks callbacks) : callbacks_(callbacks) {}
+  // Of a process that has none. Every request throws Unsupported, with this reason.
+  explicit PythonHost(std::string why_absent) : why_absent_(std::move(why_absent)) {}
+
+  bool is_present() const { return callbacks_.request != nullptr; }
+
+  // Calls a method of session.py's Session. Its failures become this program's own errors.
+  Json request(const std::string& method, const Json& arguments = Json::object()) const;
+  void launch(int64_t handle) const;
+
+  // Comes before any other request. `stream` is the harness's, and null on the CPU.
+  void start_session(Stream stream, const Json& settings) const;
+
+ private:
+  Callbacks callbacks_;
+  std::string why_absent_;
 };
 
-// A call's dimensions and tensors, as the bridge takes them.
+// A call's dimensions and tensors, as Python takes them.
 Json to_json(const Call& call);
 
 }  // namespace kbench

@@ -7,22 +7,35 @@ namespace {
 
 class PythonResults : public ReturnedResults {
  public:
-  PythonResults(Interpreter& python, int64_t plan) : python_(&python), plan_(plan) {}
+  PythonResults(const PythonHost& python, int64_t plan) : python_(&python), plan_(plan) {}
 
   Mark mark() override { return python_->request("mark", {{"plan", plan_}}); }
   void expect(Mark mark) override { python_->request("expect", {{"plan", plan_}, {"mark", mark}}); }
   void poison(uint8_t byte) override { python_->request("poison", {{"byte", byte}}); }
   void collect() override { python_->request("collect", {{"plan", plan_}}); }
 
+  std::vector<Allocation> list_allocations() override {
+    std::vector<Allocation> allocations;
+    for (const Json& one : python_->request("list_allocations", {{"plan", plan_}}))
+      allocations.push_back({one.at("name"), one.at("bytes")});
+    return allocations;
+  }
+
+  bool call_with_allocations(const std::vector<std::byte*>& addresses) override {
+    Json numbers = Json::array();
+    for (const std::byte* address : addresses) numbers.push_back(reinterpret_cast<uintptr_t>(address));
+    return python_->request("call_with_allocations", {{"plan", plan_}, {"addresses", numbers}});
+  }
+
  private:
-  Interpreter* python_;
+  const PythonHost* python_;
   int64_t plan_;
 };
 
 // One copy's call. Python forgets it with this, since the copy's memory is about to go.
 class BoundCall {
  public:
-  BoundCall(Interpreter& python, int64_t plan, const Call& call)
+  BoundCall(const PythonHost& python, int64_t plan, const Call& call)
       : python_(&python), handle_(python.request("bind", {{"plan", plan}, {"call", to_json(call)}})) {}
   BoundCall(const BoundCall&) = delete;
   BoundCall& operator=(const BoundCall&) = delete;
@@ -32,20 +45,26 @@ class BoundCall {
   void launch() const { python_->launch(handle_); }
 
  private:
-  Interpreter* python_;
+  const PythonHost* python_;
   int64_t handle_;
 };
 
 }  // namespace
 
-Implementation python_implementation(Interpreter& python, const Json& spec) {
+Implementation python_implementation(const PythonHost& python, const Json& spec) {
   const auto plan = [&python, spec](const Call& row) -> Plan {
     const Json planned = python.request("plan", {{"spec", spec}, {"call", to_json(row)}});
     const int64_t handle = planned.at("handle");
     const auto bind = [&python, handle](const Call& call) -> Launch {
       return [bound = std::make_shared<BoundCall>(python, handle, call)] { bound->launch(); };
     };
-    return {bind, fields_from_json(planned.at("details")), std::make_shared<PythonResults>(python, handle)};
+    const auto remarks = [&python, handle] {
+      const Json report = python.request("report", {{"plan", handle}});
+      return SideRemarks{fields_from_json(report.at("details")), report.at("warnings").get<Names>(),
+                         report.at("on_failure")};
+    };
+    return {bind, fields_from_json(planned.at("details")), std::make_shared<PythonResults>(python, handle),
+            [&python, handle] { python.request("enter", {{"plan", handle}}); }, remarks};
   };
   const auto needs = [&python, spec](const Call& call) {
     python.request("supports", {{"spec", spec}, {"call", to_json(call)}});
@@ -56,10 +75,11 @@ Implementation python_implementation(Interpreter& python, const Json& spec) {
           .plan = plan,
           .needs = needs,
           .precision = spec.value("precision", ""),
-          .runs_on_cpu = true};
+          .runs_on_cpu = true,
+          .is_python = true};
 }
 
-std::array<Implementation, 2> framework_implementations(Interpreter& python, Json spec) {
+std::array<Implementation, 2> framework_implementations(const PythonHost& python, Json spec) {
   spec["form"] = "framework";
   const auto make = [&](const char* name, const char* summary, bool compiles) {
     spec["compiles"] = compiles;
@@ -72,7 +92,7 @@ std::array<Implementation, 2> framework_implementations(Interpreter& python, Jso
   return {make("torch_eager", "PyTorch", false), make("torch_compile", "PyTorch under torch.compile", true)};
 }
 
-void add_framework_implementations(Interpreter& python, Family& family) {
+void add_framework_implementations(const PythonHost& python, Family& family) {
   const std::string path = concat("kernels/", family.name, "/pytorch.py");
   if (embedded_file(path).empty()) return;
   Names precisions;

@@ -28,7 +28,9 @@ TensorSpec tensor_from_json(const Json& json) {
                      ", which is no dtype of kbench");
   // The problem draws its own values, and its oracle measures the limits.
   TensorSpec spec{name, *dtype, json.at("extents").get<Extents>(), roles.at(json.at("role")), uniform(0, 0)};
-  spec.limit.has_open_elements = is_integer(*dtype);
+  spec.limit.has_open_elements = json.at("has_open_elements");
+  spec.limit.own_comparison = json.value("own_comparison", false);
+  spec.touched_bytes = json.value("touched_bytes", 0.0);
   spec.strides = json.value("strides", Extents{});
   if (json.contains("range")) spec.range = {json["range"].at(0), json["range"].at(1), json["range"].at(2)};
   return spec;
@@ -39,13 +41,20 @@ OracleReport report_from_json(const Json& json) {
   for (const auto& [name, limit] : json.at("limits").items())
     report.limits[name] = {
         .relative = limit.at("element"), .rms_fraction = limit.at("element"), .rel_l2 = limit.at("rel_l2")};
+  if (const Json& stated = json.at("stated"); !stated.is_null()) {
+    const Json& cap = stated.at("max_error_cap");
+    report.stated = {stated.at("max_atol"), stated.at("max_rtol"), stated.at("required_matched_ratio"),
+                     cap.is_null() ? HUGE_VAL : cap.get<double>()};
+  }
   return report;
 }
 
 }  // namespace
 
-Json find_problems(const std::string& python, const Names& paths) {
-  Json problems = ask_python(python, "problems", {{"paths", paths}});
+Json find_problems(const std::string& python, const Names& paths, Names& notes) {
+  Json found = ask_python(python, "problems", {{"paths", paths}});
+  Json problems = std::move(found.at("problems"));
+  notes = found.at("notes").get<Names>();
   std::map<std::string, int> uses;
   for (const Json& problem : problems) ++uses[lower(problem.at("name").get<std::string>())];
   Names taken;
@@ -62,37 +71,52 @@ Json find_problems(const std::string& python, const Names& paths) {
 
 Problem problem_from_json(const Json& description) {
   try {
-    Problem problem{.tensors = {}, .flops = description.at("flops")};
+    Problem problem{.tensors = {},
+                    .flops = description.at("flops"),
+                    .stated_bytes = description.value("bytes", 0.0),
+                    .is_work_known = description.at("is_work_known")};
     for (const Json& tensor : description.at("tensors")) problem.tensors.push_back(tensor_from_json(tensor));
-    return settle(std::move(problem));
+    return settle(std::move(problem), description.at("is_checked"));
   } catch (const UsageError& error) {
     throw Unsupported(error.what());
   }
 }
 
-Family problem_family(Interpreter& python, const Json& problem, bool in_worker) {
-  const auto ask = [&python, problem](const char* method, const Call& call) {
-    return python.request(method, {{"problem", problem}, {"call", to_json(call)}});
+Family problem_family(const PythonHost& python, const Json& problem, bool in_worker) {
+  // Requests only name the problem, since it may have thousands of workloads.
+  const std::string name = problem.at("name");
+  if (python.is_present()) python.request("add_problem", {{"problem", problem}});
+  const auto oracle = [&python, name](const Call& call) {
+    return report_from_json(python.request("oracle", {{"problem", name}, {"call", to_json(call)}}));
   };
-  const auto [eager, compiled] = framework_implementations(python, {{"problem", problem}});
-  Family family{.name = problem.at("name"),
+  const auto draw_inputs = [&python, name](const Call& call, uint64_t draw) {
+    python.request("draw", {{"problem", name}, {"call", to_json(call)}, {"number", draw}});
+  };
+  const auto compare = [&python, name](const Call& call) {
+    python.request("compare", {{"problem", name}, {"call", to_json(call)}});
+  };
+  const auto [eager, compiled] = framework_implementations(python, {{"problem", name}});
+  Family family{.name = name,
                 .summary = "from " + problem.at("given").get<std::string>(),
                 .dims = dims_of(problem),
                 .describe = {},
-                .oracle = [ask](const Call& call) { return report_from_json(ask("oracle", call)); },
+                .oracle = oracle,
                 .oracle_fp32 = {},
                 .implementations = {eager, compiled},
                 .default_impls = {compiled.name},
                 .default_baseline = eager.name,
                 .shape_table = dump_json(problem.at("shapes")),
-                .draw_inputs = [ask](const Call& call) { ask("draw", call); }};
+                .compare = compare,
+                .draw_inputs = draw_inputs,
+                .infers_ranges = !problem.value("declares_range", false),
+                .may_zero_outputs = problem.at("format") == "definition"};
   if (!in_worker) return family;
-  family.describe = [&python, problem, known = std::make_shared<std::map<Names, Problem>>()](
-                        const Dims& dims, std::string_view) {
+  family.describe = [&python, name, known = std::make_shared<std::map<Names, Problem>>()](const Dims& dims,
+                                                                                          std::string_view) {
     const Names key = assignments(dims);
     if (!known->contains(key))
-      (*known)[key] = problem_from_json(
-          python.request("describe", {{"problem", problem}, {"dims", fields_to_json(dims)}}));
+      (*known)[key] =
+          problem_from_json(python.request("describe", {{"problem", name}, {"dims", fields_to_json(dims)}}));
     return known->at(key);
   };
   return family;

@@ -6,13 +6,14 @@
 
 namespace kbench {
 
-// The problems in these files and folders, each with a name of its own. Throws UsageError.
-Json find_problems(const std::string& python, const Names& paths);
+// The problems in these files and folders, each with a name of its own. `notes` gets what was skipped. Throws
+// UsageError.
+Json find_problems(const std::string& python, const Names& paths, Names& notes);
 
 // From one of those. Only a worker's can describe its shapes, since that takes running the reference.
-Family problem_family(Interpreter& python, const Json& problem, bool in_worker);
+Family problem_family(const PythonHost& python, const Json& problem, bool in_worker);
 
-// From what problem.py's `describe` gives. Throws Unsupported.
+// From what instance.py's `describe` gives. Throws Unsupported.
 Problem problem_from_json(const Json& description);
 
 }  // namespace kbench

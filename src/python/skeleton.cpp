@@ -58,7 +58,8 @@ std::string python_skeleton(const Problem& problem) {
 }  // namespace
 
 std::string problem_skeleton(const std::string& python, const std::string& problem_path, bool in_python) {
-  const Json problems = find_problems(python, {problem_path});
+  Names skipped;
+  const Json problems = find_problems(python, {problem_path}, skipped);
   if (problems.size() > 1) throw UsageError(problem_path, " holds ", problems.size(), " problems: name one");
   const Problem problem = problem_from_json(ask_python(python, "skeleton", {{"problem", problems.front()}}));
   const std::string comment = in_python ? "# " : "// ";

@@ -68,7 +68,7 @@ std::string summary(const Changes& changes) {
                                            : "No regression: ",
                             parts.empty() ? "no rows" : join(parts, ", "));
   if (suspects == 0) return text;
-  return concat(text, "; ", suspects, " took longer while something else changed too",
+  return concat(text, "; ", suspects, " took longer, within noise or with other dimensions",
                 changes.rules.strict ? "" : ", which --strict fails");
 }
 
@@ -121,7 +121,8 @@ Changes compare_results(const Result& before, const Result& after, const Compare
     if (const auto old = unmatched.extract(row.spec.identity())) {
       if (!across_cards) require_same_card(old.mapped()->card.name, row.card.name);
       change.before.emplace(*old.mapped());
-      change.judgement = judge(*change.before, *change.after, threshold);
+      change.judgement =
+          judge(*change.before, *change.after, threshold, row.details.find(kRemeasured) != nullptr);
     }
     if (!row.message.empty()) change.judgement.note += ": " + row.headline();
   }
@@ -141,9 +142,12 @@ bool Changes::fail() const {
                              [&](const Change& change) { return change.judgement.fails(rules.strict); });
 }
 
+std::string changed_rows_table(const Changes& changes, bool colour) {
+  return tabulate(changes.rows).render(colour);
+}
+
 std::string changes_table(const Changes& changes, bool colour) {
-  return concat(tabulate(changes.rows).render(colour), '\n', differences_line(changes), summary(changes),
-                '\n');
+  return concat(changed_rows_table(changes, colour), '\n', differences_line(changes), summary(changes), '\n');
 }
 
 std::string changes_markdown(const Changes& changes) {

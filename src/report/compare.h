@@ -4,6 +4,9 @@
 
 namespace kbench {
 
+// The detail that counts how often a nightly has measured a row again.
+constexpr const char* kRemeasured = "remeasured";
+
 struct Change {
   Case spec;
   Judgement judgement;
@@ -35,6 +38,8 @@ Changes compare_results(const Result& before, const Result& after, const Compare
 // "driver: 570.1, then 580.2"
 Names differences_between(const Result& before, const Result& after);
 
+// The rows alone, and then with what differs between the runs and a summary.
+std::string changed_rows_table(const Changes& changes, bool colour);
 std::string changes_table(const Changes& changes, bool colour);
 std::string changes_markdown(const Changes& changes);
 std::string changes_json(const Changes& changes);

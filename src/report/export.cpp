@@ -33,11 +33,12 @@ std::string to_csv(const Result& result) {
     cells.insert(cells.end(), {join(assignments(row.spec.dims), " "), row.card.name, name_of(row.status)});
     if (const auto& timing = row.timing) {
       const auto interval = timing->interval;
-      cells.insert(cells.end(),
-                   {shortest(timing->kernel_us()), shortest(timing->baseline_us()),
-                    shortest(timing->speedup()), interval ? shortest(interval->low) : "",
-                    interval ? shortest(interval->high) : "", shortest(timing->floor_us),
-                    name_of(timing->bound), shortest(timing->gbps()), shortest(timing->tflops())});
+      cells.insert(cells.end(), {shortest(timing->kernel_us()), shortest(timing->baseline_us()),
+                                 shortest(timing->speedup()), interval ? shortest(interval->low) : "",
+                                 interval ? shortest(interval->high) : ""});
+      const Names floor{shortest(timing->floor_us), name_of(timing->bound), shortest(timing->gbps()),
+                        shortest(timing->tflops())};
+      for (const std::string& cell : floor) cells.push_back(timing->has_floor() ? cell : "");
     } else {
       cells.resize(cells.size() + kTimingColumns);
     }
@@ -62,7 +63,7 @@ std::string to_markdown(const Result& result) {
       cells.insert(cells.end(), {{time_text(timing->kernel_us())},
                                  {time_text(timing->baseline_us())},
                                  {fixed(timing->speedup(), 2) + "x"},
-                                 {time_text(timing->floor_us)}});
+                                 {timing->has_floor() ? time_text(timing->floor_us) : ""}});
     }
     table.add_row(cells, {row.status == Status::ok ? join(row.warnings, "; ")
                                                    : concat(name_of(row.status), ": ", row.message)});

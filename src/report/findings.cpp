@@ -165,8 +165,9 @@ Names find_causes(const Row& row, const DeviceInfo& device) {
   constexpr size_t kMostFindings = 3;
   constexpr double kAtTheFloor = 0.9;
   const double reached = row.timing->floor_us / row.timing->kernel_us();
-  const std::string standing =
-      concat("it runs at ", percent(reached), " of its ", name_of(row.timing->bound), " floor");
+  const std::string standing = !row.timing->has_floor() ? "it has no floor to be held against"
+                                                        : concat("it runs at ", percent(reached), " of its ",
+                                                                 name_of(row.timing->bound), " floor");
   if (reached >= kAtTheFloor) return {concat("Nothing to gain: ", standing, ".")};
 
   const std::vector<Evidence> kernels = gather(row, device);

@@ -16,6 +16,10 @@ std::vector<ProblemScore> score_problems(const std::vector<const Row*>& rows) {
     if (problems.size() > 1) score.impl = impl;
     for (const auto& [problem, own] : problems) {
       ++score.problems;
+      const auto passes = [](const Row* row) { return row->kernelbench_passes == true; };
+      if (std::ranges::any_of(own, [](const Row* row) { return row->kernelbench_passes.has_value(); }))
+        score.right_by_kernelbench =
+            score.right_by_kernelbench.value_or(0) + (std::ranges::all_of(own, passes) ? 1 : 0);
       if (std::ranges::any_of(own, [](const Row* row) { return row->status != Status::ok; })) continue;
       ++score.right;
       Samples speedups;

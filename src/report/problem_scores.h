@@ -10,6 +10,7 @@ struct ProblemScore {
   int problems = 0;
   int right = 0;
   int faster = 0;
+  std::optional<int> right_by_kernelbench{};  // where any row has that verdict
 };
 
 // None for fewer than two problems.

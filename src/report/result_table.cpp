@@ -13,6 +13,7 @@ using Rows = std::vector<const Row*>;
 using Align = TextTable::Align;
 
 constexpr std::array kVariantHeadings{"impl", "baseline", "timer", "cache"};
+constexpr int kTimedColumns = 7;
 
 Names variant_of(const Row& row) {
   return {row.spec.impl, row.spec.baseline, name_of(row.spec.timer), name_of(row.spec.cache)};
@@ -38,7 +39,7 @@ std::string rate_text(const Timing& timing) {
 // Settings that all of a family's rows share go in its title, and the others get a column.
 class FamilyTable {
  public:
-  FamilyTable(Rows rows, bool timed) : rows_(std::move(rows)) {
+  FamilyTable(Rows rows, bool timed) : rows_(std::move(rows)), is_timed_(timed) {
     table_.add_column("shape");
     for (size_t i = 0; i < kVariantHeadings.size(); ++i) {
       varies_[i] = std::ranges::any_of(
@@ -96,12 +97,16 @@ class FamilyTable {
            {time_text(timing.baseline_us())},
            speedup_cell(timing.speedup(), interval),
            {interval ? concat(fixed(interval->low, 2), " - ", fixed(interval->high, 2)) : "", Colour::dim},
-           {rate_text(timing)},
-           {percent(timing.floor_us / timing.kernel_us())},
-           {name_of(timing.bound)}});
+           {timing.has_floor() ? rate_text(timing) : ""},
+           {timing.has_floor() ? percent(timing.floor_us / timing.kernel_us()) : ""},
+           {timing.has_floor() ? name_of(timing.bound) : ""}});
+      // Its baseline is only itself.
+      if (row.unchecked) std::fill_n(cells.end() - kTimedColumns + 1, 3, Cell{});
+    } else if (is_timed_) {
+      cells.resize(cells.size() + kTimedColumns);
     }
     const double error = row.kernel_side.error.value_or(ErrorSummary{}).rel_l2;
-    cells.push_back({error == 0 ? "exact" : scientific(error, 1)});
+    cells.push_back({row.unchecked ? "unchecked" : error == 0 ? "exact" : scientific(error, 1)});
     const Value* winner = row.details.find("winner");
     Names marks;
     if (winner != nullptr && *winner == Value(true)) marks.emplace_back("winner");
@@ -115,7 +120,7 @@ class FamilyTable {
     std::map<Names, size_t> counts;
     for (const Row* row : rows_) {
       ++counts[variant_of(*row)];
-      if (row->timing) speedups[variant_of(*row)].push_back(row->timing->speedup());
+      if (row->timing && !row->unchecked) speedups[variant_of(*row)].push_back(row->timing->speedup());
     }
     for (const auto& [variant, samples] : speedups) {
       if (samples.size() < 2) continue;
@@ -127,6 +132,7 @@ class FamilyTable {
   }
 
   Rows rows_;
+  bool is_timed_;
   std::array<bool, kVariantHeadings.size()> varies_{};
   TextTable table_;
 };
@@ -135,11 +141,14 @@ std::string problem_shares(const Result& result) {
   Rows rows;
   for (const Row& row : result.rows) rows.push_back(&row);
   std::string text;
-  for (const auto& [impl, problems, right, faster] : score_problems(rows)) {
+  for (const auto& [impl, problems, right, faster, by_kernelbench] : score_problems(rows)) {
     text += concat(impl.empty() ? "The solutions" : impl, ": ", right, " of ", problems, " problems right (",
                    percent(1.0 * right / problems), ")");
     if (!result.settings.check_only)
       text += concat(", ", faster, " right and faster (", percent(1.0 * faster / problems), ")");
+    if (by_kernelbench)
+      text += concat("; by KernelBench's own rule, ", *by_kernelbench, " right (",
+                     percent(1.0 * *by_kernelbench / problems), ")");
     text += '\n';
   }
   return text;

@@ -1,12 +1,14 @@
 #include "report/verdict.h"
 
 #include <algorithm>
+#include <numbers>
 
 namespace kbench {
 namespace {
 
 Estimate estimate(double value, const std::optional<Interval>& interval) {
-  if (!interval) return {value, std::log(value), HUGE_VAL};
+  // A single round has no interval, and is taken to be good to within a factor of two.
+  if (!interval) return {value, std::log(value), std::numbers::ln2};
   return {value, std::log(interval->high * interval->low) / 2, std::log(interval->high / interval->low) / 2};
 }
 
@@ -31,21 +33,42 @@ Verdict classify(const Estimate& before, const Estimate& after, double threshold
 
 bool moved(Verdict verdict) { return verdict == Verdict::slower || verdict == Verdict::faster; }
 
-Judgement judge_times(const Reading& before, const Reading& after, double threshold) {
+// The logarithm of the slowdown that the machine can be shown to account for.
+double machine_slowdown(const Reading& before, const Reading& after) {
+  // At the power cap the clock, and with it the time of both sides, moves this much between equal runs.
+  constexpr double kPowerCapSwing = 0.15;
+  const bool has_floors = before.floor_us > 0 && after.floor_us > 0;
+  const double by_floor = has_floors ? std::log(after.floor_us / before.floor_us) : 0;
+  const double shown = std::max(by_floor, 0.0) + (after.is_power_capped ? kPowerCapSwing : 0);
+  // A slower machine slows the baseline too.
+  return std::clamp(after.baseline.log_centre - before.baseline.log_centre, 0.0, shown);
+}
+
+Judgement judge_times(const Reading& before, const Reading& after, double threshold, bool is_remeasured) {
   const Verdict kernel = classify(before.kernel, after.kernel, threshold);
-  if (!before.has_control) return {kernel};
   // A falling speedup is a slower kernel, so the two are swapped.
-  const Verdict against_baseline = classify(after.speedup, before.speedup, threshold);
+  const Verdict against_baseline =
+      before.has_control ? classify(after.speedup, before.speedup, threshold) : kernel;
   const Verdict baseline = classify(before.baseline, after.baseline, threshold);
-  if (kernel == against_baseline && kernel != Verdict::same) return {kernel};
   if (kernel == Verdict::same)
     return {kernel, moved(baseline) ? "the baseline got " + name_of(baseline) : ""};
-  if (against_baseline == Verdict::same) {
-    return {Verdict::same, moved(kernel) ? concat("the machine got ", name_of(kernel),
-                                                  ", or both sides did: the baseline moved too")
-                                         : ""};
+  if (kernel == against_baseline &&
+      (kernel == Verdict::faster || (kernel == Verdict::slower && before.has_control)))
+    return {kernel};
+  if (kernel == Verdict::faster) return {Verdict::same, "the machine got faster, or both sides did"};
+
+  Estimate unexplained = after.kernel;
+  unexplained.log_centre -= machine_slowdown(before, after);
+  const std::string ratio = concat("takes ", fixed(after.kernel.value / before.kernel.value, 2), "x as long");
+  if (classify(before.kernel, unexplained, threshold) == Verdict::slower)
+    return {Verdict::slower, ratio + ", and the floor shows no such change in the machine"};
+  if (unexplained.log_centre - before.kernel.log_centre > std::log1p(threshold)) {
+    if (is_remeasured) return {Verdict::slower, ratio + ", also when measured again"};
+    return {Verdict::inconclusive, ratio + ", which is within its noise", true};
   }
-  return {Verdict::inconclusive, "the kernel's time and its speedup disagree"};
+  if (after.kernel.log_centre - before.kernel.log_centre > std::log1p(threshold))
+    return {Verdict::same, "the machine got slower: the floor and the baseline moved too"};
+  return {against_baseline == Verdict::same && before.has_control ? Verdict::same : Verdict::inconclusive};
 }
 
 bool have_same_dims(const Reading& a, const Reading& b) { return is_covered(a, b) && is_covered(b, a); }
@@ -68,9 +91,13 @@ Reading::Reading(const Row& row) : status(row.status), has_control(row.spec.impl
   kernel = estimate(row.timing->kernel);
   baseline = estimate(row.timing->baseline);
   speedup = estimate(baseline.value / kernel.value, row.timing->interval);
+  const auto* control = std::get_if<double>(row.details.find("control_us"));
+  floor_us = control != nullptr ? *control : row.timing->floor_us;
+  const Value* capped = row.details.find("power_capped");
+  is_power_capped = capped != nullptr && *capped == Value(true);
 }
 
-Judgement judge(const Reading& before, const Reading& after, double threshold) {
+Judgement judge(const Reading& before, const Reading& after, double threshold, bool is_remeasured) {
   const bool was_ok = before.status == Status::ok;
   if (after.status != Status::ok) {
     const bool fails = was_ok || after.status == Status::wrong ||
@@ -79,16 +106,13 @@ Judgement judge(const Reading& before, const Reading& after, double threshold) {
   }
   if (!was_ok) return {Verdict::fixed, "was " + name_of(before.status)};
   if (!before.is_timed() || !after.is_timed()) return {Verdict::untimed, "checked only"};
-  Judgement judgement = have_same_dims(before, after)
-                            ? judge_times(before, after, threshold)
-                            : Judgement{Verdict::inconclusive, "the shape's dimensions changed"};
-  if (!is_regression(judgement.verdict) &&
-      classify(before.kernel, after.kernel, threshold) == Verdict::slower) {
-    judgement.is_suspect = true;
-    judgement.note =
-        concat("takes ", fixed(after.kernel.value / before.kernel.value, 2), "x as long; ", judgement.note);
-  }
-  return judgement;
+  if (have_same_dims(before, after)) return judge_times(before, after, threshold, is_remeasured);
+  if (classify(before.kernel, after.kernel, threshold) != Verdict::slower)
+    return {Verdict::inconclusive, "the shape's dimensions changed"};
+  return {Verdict::inconclusive,
+          concat("takes ", fixed(after.kernel.value / before.kernel.value, 2),
+                 "x as long; the shape's dimensions changed"),
+          true};
 }
 
 Judgement judge_new(const Reading& reading) {
@@ -103,10 +127,10 @@ bool moves_reference(const Reading* reference, const Reading& after, double thre
   if (is_accepted) return true;
   const Judgement judgement = judge(*reference, after, threshold);
   if (judgement.fails(true)) return false;
+  if (after.kernel.value > reference->kernel.value) return false;
   if (!have_same_dims(*reference, after)) return true;
   // A noisy first night would otherwise hide every later change.
-  const bool is_sharper = !is_sharp(*reference, threshold) && is_sharp(after, threshold) &&
-                          after.kernel.log_centre < reference->kernel.log_centre + reference->kernel.margin;
+  const bool is_sharper = !is_sharp(*reference, threshold) && is_sharp(after, threshold);
   return judgement.verdict == Verdict::faster || is_sharper;
 }
 

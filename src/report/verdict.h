@@ -44,18 +44,22 @@ struct Reading {
   Estimate kernel;
   Estimate baseline;
   Estimate speedup;
+  // The floor shares no code with either side, so it shows whether the machine has moved.
+  double floor_us = 0;
+  bool is_power_capped = false;
 };
 
 struct Judgement {
   Verdict verdict;
   std::string note{};
-  bool is_suspect = false;  // the kernel took longer, but something else changed too
+  bool is_suspect = false;  // the kernel took longer, but noise or a change of its dimensions may be why
 
   bool fails(bool strict) const { return is_regression(verdict) || (strict && is_suspect); }
 };
 
-// `threshold` is a fraction, such as 0.05.
-Judgement judge(const Reading& before, const Reading& after, double threshold);
+// `threshold` is a fraction, such as 0.05. Where `after` is the best of repeated measurements, noise is no
+// excuse.
+Judgement judge(const Reading& before, const Reading& after, double threshold, bool is_remeasured = false);
 // Of a row that was not there before.
 Judgement judge_new(const Reading& reading);
 

@@ -41,6 +41,7 @@ struct Case {
   bool timer_is_default = false;  // so it may move to one that sees all of a side's work
   bool avoids_capture = false;    // since a capture ended an earlier worker
   bool from_problem = false;      // its family is a --problem
+  bool shares_process = false;    // with a user's program, which a trace would slow for good
 
   // Equal for the same row of any two runs.
   Names identity() const { return {kernel, shape, impl, baseline, name_of(timer), name_of(cache)}; }

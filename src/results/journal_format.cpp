@@ -29,8 +29,11 @@ JournalContents parse_journal(std::string_view text) {
     if (header.at("journal_version") != kJournalVersion)
       throw UsageError("it is of a newer version: upgrade kbench");
     JournalContents contents{header.at("identity"), result_from_json(header.at("run"))};
-    for (line = 1; line < lines.size(); ++line)
-      contents.result.rows.push_back(row_from_json(parse_row(lines[line], line + 1)));
+    for (line = 1; line < lines.size(); ++line) {
+      const Json row = parse_row(lines[line], line + 1);
+      contents.result.rows.push_back(row_from_json(row));
+      for (const Json& file : row.value("files", Json::array())) contents.files.push_back(file);
+    }
     return contents;
   } catch (const Json::exception&) {
     throw UsageError("line ", line + 1, " is damaged; delete ", line == 0 ? "the journal" : "that line",

@@ -8,9 +8,14 @@ namespace kbench {
 
 constexpr std::string_view kJournalOpening = R"({"journal_version":)";
 
+// A path, and the digest of what it held. A row's line has, as "files", those first used since the line
+// before.
+using FileDigest = std::pair<std::string, std::string>;
+
 struct JournalContents {
   Json identity;  // all that must be the same for two runs to be one
   Result result;  // never complete
+  std::vector<FileDigest> files{};
 };
 
 // `run` has no rows yet.

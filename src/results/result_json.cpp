@@ -100,6 +100,8 @@ void visit_fields(Row& row, const Visit& visit) {
   visit("counters", row.counters);
   visit("findings", row.findings);
   visit("dump_error", row.dump_error);
+  visit("kernelbench_passes", row.kernelbench_passes);
+  visit("unchecked", row.unchecked);
   visit("card", row.card);
 }
 
@@ -152,12 +154,14 @@ void add_timing(const Timing& timing, Json& json) {
   json["baseline_us"] = timing.baseline_us();
   json["speedup"] = timing.speedup();
   if (const auto& interval = timing.interval) json["speedup_ci"] = {interval->low, interval->high};
-  json["floor_us"] = timing.floor_us;
-  json["bound"] = name_of(timing.bound);
-  json["gbps"] = timing.gbps();
-  json["tflops"] = timing.tflops();
-  json["bytes"] = timing.bytes;
-  json["flops"] = timing.flops;
+  if (timing.has_floor()) {
+    json["floor_us"] = timing.floor_us;
+    json["bound"] = name_of(timing.bound);
+    json["gbps"] = timing.gbps();
+    json["tflops"] = timing.tflops();
+    json["bytes"] = timing.bytes;
+    json["flops"] = timing.flops;
+  }
   json["kernel_stats"] = stats_json(timing.kernel);
   json["baseline_stats"] = stats_json(timing.baseline);
 }
@@ -166,10 +170,10 @@ Timing timing_from_json(const Json& json) {
   Timing timing{json.at("kernel_stats").at("samples").get<Samples>(),
                 json.at("baseline_stats").at("samples").get<Samples>(),
                 {},
-                json.at("floor_us"),
-                parse_enum<Bound>(json.at("bound").get<std::string>()),
-                json.at("bytes"),
-                json.at("flops")};
+                json.value("floor_us", 0.0),
+                parse_enum<Bound>(json.value("bound", "launch")),
+                json.value("bytes", 0.0),
+                json.value("flops", 0.0)};
   if (timing.kernel.empty() || timing.kernel.size() != timing.baseline.size() ||
       std::ranges::min(timing.kernel) <= 0 || std::ranges::min(timing.baseline) <= 0) {
     throw UsageError("a row's samples must be positive, and as many for the kernel as for the baseline");

@@ -32,11 +32,12 @@ struct Timing {
   Samples kernel;
   Samples baseline;
   std::optional<Interval> interval{};  // of the speedup
-  double floor_us = 0;
+  double floor_us = 0;                 // 0 where the work is unknown, or the time disproves it
   Bound bound = Bound::launch;
   double bytes = 0;
   double flops = 0;
 
+  bool has_floor() const { return floor_us > 0; }
   double kernel_us() const { return median(kernel); }
   double baseline_us() const { return median(baseline); }
   double speedup() const { return baseline_us() / kernel_us(); }
@@ -128,7 +129,9 @@ struct Row {
   std::vector<KernelCounters> counters{};
   Names findings{};
   std::string dump_error{};
-  bool spoils_worker = false;  // by a stray write, or by tracing, which slows later launches
+  std::optional<bool> kernelbench_passes{};  // by its own rule, beside kbench's status
+  std::optional<bool> unchecked{};           // true where there was no reference
+  bool spoils_worker = false;                // by a stray write, or by tracing, which slows later launches
 
   bool failed() const { return is_failure(status); }
 

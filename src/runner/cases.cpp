@@ -85,13 +85,29 @@ Names default_impls_on(const DeviceInfo& device, const Family& family, const Dim
   return others.empty() ? family.default_impls : others;
 }
 
-std::vector<std::pair<std::string, std::string>> pairings(const Family& family, const Names& default_impls,
+// Plain code flatters any kernel, so a user's runs against the built-in tuned one where there is no library.
+std::string default_baseline_of(const Implementation& impl, const Family& family, const Dims& dims,
+                                const DeviceInfo& device) {
+  const std::string& usual = impl.default_baseline.empty() ? family.default_baseline : impl.default_baseline;
+  const auto named = std::ranges::find(family.implementations, usual, &Implementation::name);
+  const bool is_plain = named != family.implementations.end() && named->kind == ImplementationKind::plain;
+  if (impl.artifact.empty() || impl.names_own_baseline || !is_plain || !device.is_gpu) return usual;
+  for (const Implementation& other : family.implementations) {
+    if (other.kind == ImplementationKind::tuned && other.artifact.empty() &&
+        other.precision == impl.precision && can_run(other, dims, device))
+      return other.name;
+  }
+  return usual;
+}
+
+std::vector<std::pair<std::string, std::string>> pairings(const Family& family, const Dims& dims,
+                                                          const DeviceInfo& device,
                                                           const RunOptions& options) {
+  const Names default_impls = default_impls_on(device, family, dims, options);
   std::vector<std::pair<std::string, std::string>> pairs;
   for (const std::string& impl :
        options.impls.empty() ? default_impls : present_in(family, options.impls, false)) {
-    const std::string& own = family.implementation(impl).default_baseline;
-    const Names fallback{own.empty() ? family.default_baseline : own};
+    const Names fallback{default_baseline_of(family.implementation(impl), family, dims, device)};
     for (const std::string& baseline :
          options.baselines.empty() ? fallback : present_in(family, options.baselines, true)) {
       // A glob stands for the baselines that are a fair match.
@@ -145,15 +161,22 @@ std::string repro_command(const Case& spec, const Shape& shape, const RunOptions
 
 }  // namespace
 
+std::vector<Timer> timers_of(const RunOptions& options) {
+  auto timers = parse_enums(options.timers, options.on_cpu() ? Timer::wall : Timer::graph);
+  if (options.on_cpu() && timers != std::vector{Timer::wall})
+    throw UsageError("--device cpu has only --timer wall");
+  return timers;
+}
+
+std::vector<Cache> caches_of(const RunOptions& options) { return parse_enums(options.caches, Cache::cold); }
+
 std::vector<Case> plan_cases(const Catalogue& catalogue, const RunOptions& options,
                              const DeviceInfo& device) {
   const Families& families = catalogue.families;
   Selection selection = options.selection;
   selection.kernels = catalogue.kernels;
-  const auto timers = parse_enums(options.timers, options.on_cpu() ? Timer::wall : Timer::graph);
-  const auto caches = parse_enums(options.caches, Cache::cold);
-  if (options.on_cpu() && timers != std::vector{Timer::wall})
-    throw UsageError("--device cpu has only --timer wall");
+  const auto timers = timers_of(options);
+  const auto caches = caches_of(options);
   const std::vector<Shape> shapes = select_shapes(families, selection);
   require_known(families, shapes, options);
   require_fitting_inputs(families, shapes, options.settings);
@@ -161,8 +184,7 @@ std::vector<Case> plan_cases(const Catalogue& catalogue, const RunOptions& optio
   std::vector<Case> cases;
   for (const Shape& shape : shapes) {
     const Family& family = find_family(families, shape.kernel);
-    for (const auto& [impl, baseline] :
-         pairings(family, default_impls_on(device, family, shape.dims, options), options)) {
+    for (const auto& [impl, baseline] : pairings(family, shape.dims, device, options)) {
       for (const Timer timer : timers) {
         for (const Cache cache : caches) {
           Case spec{shape.kernel, shape.name, shape.dims, impl, baseline, timer, cache};

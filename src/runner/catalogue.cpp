@@ -15,7 +15,7 @@ namespace {
 constexpr int kAssumedCapability = 90;
 
 // The problems, or else the built-in families.
-Families starting_families(const Platform& platform, const Json& problems, Interpreter& python,
+Families starting_families(const Platform& platform, const Json& problems, const PythonHost& python,
                            bool in_worker) {
   Families families = problems.empty() ? platform.families : Families{};
   for (Family& family : families) add_framework_implementations(python, family);
@@ -23,8 +23,8 @@ Families starting_families(const Platform& platform, const Json& problems, Inter
   return families;
 }
 
-std::vector<Additions> add_artifacts(const std::vector<Artifact>& artifacts, const Names& kernels,
-                                     const Json& problems, Interpreter& python, Families& families) {
+std::vector<Additions> add_artifacts(std::vector<Artifact>& artifacts, const Names& kernels,
+                                     const Json& problems, const PythonHost& python, Families& families) {
   const auto open = [&](const Artifact& artifact) {
     return artifact.python.is_null() ? open_library(artifact.copy, artifact.original)
                                      : open_python_artifact(python, artifact);
@@ -55,11 +55,12 @@ void move_to_cpu(Families& families, const std::vector<Additions>& additions) {
 }  // namespace
 
 Catalogue build_catalogue(const Platform& platform, const RunOptions& options, const DeviceInfo& device) {
-  static Interpreter never_loaded("", nullptr, {});
+  static const PythonHost no_python("the parent of a sweep runs no row");
   Catalogue catalogue{
       .families = {}, .artifacts = {}, .problems = Json::array(), .kernels = options.selection.kernels};
-  if (!options.problems.empty()) catalogue.problems = find_problems(options.python, options.problems);
-  catalogue.families = starting_families(platform, catalogue.problems, never_loaded, false);
+  if (!options.problems.empty())
+    catalogue.problems = find_problems(options.python, options.problems, catalogue.notes);
+  catalogue.families = starting_families(platform, catalogue.problems, no_python, false);
 
   Names taken;
   for (const Family& family : catalogue.families) {
@@ -69,8 +70,8 @@ Catalogue build_catalogue(const Platform& platform, const RunOptions& options, c
   catalogue.artifacts = build_artifacts(options.artifacts, options.baselines, taken, capability);
   survey_python_artifacts(options.python, options.artifacts, catalogue.problems, catalogue.kernels,
                           catalogue.artifacts);
-  const std::vector<Additions> additions = add_artifacts(
-      catalogue.artifacts, catalogue.kernels, catalogue.problems, never_loaded, catalogue.families);
+  const std::vector<Additions> additions = add_artifacts(catalogue.artifacts, catalogue.kernels,
+                                                         catalogue.problems, no_python, catalogue.families);
 
   const auto selected = select_families(catalogue.families, options.selection.kernels);
   for (auto [kernel, impls, is_new_family] : additions) {
@@ -87,17 +88,69 @@ Catalogue build_catalogue(const Platform& platform, const RunOptions& options, c
   return catalogue;
 }
 
-Json describe_catalogue(const Catalogue& catalogue) {
-  return {{"artifacts", to_json(catalogue.artifacts)},
-          {"problems", catalogue.problems},
-          {"kernels", catalogue.kernels}};
+void require_usable_artifacts(const Catalogue& catalogue) {
+  const auto& artifacts = catalogue.artifacts;
+  const auto is_usable = [](const Artifact& one) { return one.defect.empty(); };
+  if (artifacts.empty() || std::ranges::any_of(artifacts, is_usable)) return;
+  const bool is_batch = artifacts.front().source != artifacts.back().source;
+  const auto has_rows = [](const Artifact& one) { return !one.kernel.empty(); };
+  if (is_batch && std::ranges::any_of(artifacts, has_rows)) return;
+  Names defects;
+  for (const Artifact& artifact : artifacts) add_unique(defects, artifact.defect);
+  throw UsageError(join(defects, "\n"));
 }
 
-Families load_catalogue(const Platform& platform, const Json& description, bool on_cpu, Interpreter& python) {
+Names defects_without_rows(const Catalogue& catalogue) {
+  Names defects;
+  for (const Artifact& artifact : catalogue.artifacts) {
+    if (artifact.kernel.empty()) add_unique(defects, artifact.defect);
+  }
+  return defects;
+}
+
+Names files_of(const Catalogue& catalogue) {
+  Names files;
+  for (const Artifact& artifact : catalogue.artifacts)
+    files.insert(files.end(), artifact.files.begin(), artifact.files.end());
+  for (const Json& problem : catalogue.problems) {
+    files.push_back(problem.at("path"));
+    if (problem.contains("workloads_path")) files.push_back(problem.at("workloads_path"));
+  }
+  return files;
+}
+
+Json describe_native_part(const Catalogue& catalogue) {
+  Json part{{"artifacts", Json::array()}, {"problems", Json::array()}, {"kernels", catalogue.kernels}};
+  for (const Artifact& artifact : catalogue.artifacts) {
+    if (artifact.defect.empty() && artifact.python.is_null()) part["artifacts"].push_back(to_json(artifact));
+  }
+  return part;
+}
+
+Json describe_part(const Catalogue& catalogue, const std::string& kernel, const Names& artifacts) {
+  Json part{{"artifacts", Json::array()}, {"problems", Json::array()}, {"kernels", Names{kernel}}};
+  for (const Artifact& artifact : catalogue.artifacts) {
+    const bool is_needed = artifact.declares_family || contains(artifacts, artifact.source);
+    if (is_needed && artifact.kernel == kernel && artifact.defect.empty())
+      part["artifacts"].push_back(to_json(artifact));
+  }
+  for (const Json& problem : catalogue.problems) {
+    if (problem.at("name") == kernel) part["problems"].push_back(problem);
+  }
+  return part;
+}
+
+Families load_catalogue(const Platform& platform, const Json& description, bool on_cpu,
+                        const PythonHost& python) {
   const Json& problems = description.at("problems");
   Families families = starting_families(platform, problems, python, true);
-  const auto additions = add_artifacts(artifacts_from_json(description.at("artifacts")),
-                                       description.at("kernels").get<Names>(), problems, python, families);
+  std::vector<Artifact> artifacts;
+  for (const Json& artifact : description.at("artifacts")) artifacts.push_back(artifact_from_json(artifact));
+  const auto additions =
+      add_artifacts(artifacts, description.at("kernels").get<Names>(), problems, python, families);
+  for (const Artifact& artifact : artifacts) {
+    if (!artifact.defect.empty()) throw UsageError(artifact.defect);
+  }
   if (on_cpu) move_to_cpu(families, additions);
   return families;
 }

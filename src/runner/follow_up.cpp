@@ -3,19 +3,17 @@
 #include <set>
 
 #include "base/interrupt.h"
-#include "runner/cases.h"
-#include "runner/workers.h"
 #include "report/findings.h"
+#include "runner/cases.h"
 #include "sweep/counters.h"
 
 namespace kbench {
 namespace {
 
 // Empty after an interrupt.
-std::optional<Row> run_one(Sweep& sweep, const Case& spec, const Catalogue& catalogue) {
+std::optional<Row> run_one(Workers& workers, Sweep& sweep, const Case& spec, const Catalogue& catalogue) {
   std::optional<Row> result;
-  sweep.run({spec}, describe_catalogue(catalogue),
-            {[&](const Row& row) { result = row; }, [](const Case&) {}});
+  workers.run(sweep, {spec}, catalogue, {[&](const Row& row) { result = row; }});
   return result;
 }
 
@@ -38,7 +36,7 @@ std::vector<int64_t> sizes_under(int64_t size) {
 
 }  // namespace
 
-std::string shrink(const Row& row, const Catalogue& catalogue, const RunOptions& options) {
+std::string shrink(const Row& row, Workers& workers, const Catalogue& catalogue, const RunOptions& options) {
   RunOptions trial = options;
   trial.impls = {row.spec.impl};
   trial.baselines = {row.spec.baseline};
@@ -49,14 +47,14 @@ std::string shrink(const Row& row, const Catalogue& catalogue, const RunOptions&
   Catalogue of_one_family = catalogue;
   of_one_family.kernels = {row.spec.kernel};
   Sweep sweep(trial.timeout_s, tool_for(trial.settings));
-  start_one_worker(sweep, trial);
+  workers.add_first_device(sweep, trial.settings);
 
   Dims smallest = row.spec.dims;
   std::string repro;
   const auto still_fails = [&](const Dims& dims) {
     try {
       trial.selection = {.dims = assignments(dims)};
-      const auto again = run_one(sweep, plan_cases(of_one_family, trial, {}).front(), catalogue);
+      const auto again = run_one(workers, sweep, plan_cases(of_one_family, trial, {}).front(), catalogue);
       if (!again || !fail_alike(row, *again)) return false;
       repro = again->spec.repro;
       return true;
@@ -75,15 +73,16 @@ std::string shrink(const Row& row, const Catalogue& catalogue, const RunOptions&
   return repro;
 }
 
-void explain(Row& row, const Catalogue& catalogue, const RunOptions& options, const DeviceInfo& device) {
+void explain(Row& row, Workers& workers, const Catalogue& catalogue, const RunOptions& options,
+             const DeviceInfo& device) {
   RunOptions profiled = options;
   profiled.settings.profile = profiled.settings.check_only = true;
   profiled.settings.dump_folder.clear();
   std::string obstacle;
   try {
     Sweep sweep(options.timeout_s, [&] { return std::make_unique<CounterReader>(row.spec.cache); });
-    start_one_worker(sweep, profiled);
-    const auto counted = run_one(sweep, row.spec, catalogue);
+    workers.add_first_device(sweep, profiled.settings);
+    const auto counted = run_one(workers, sweep, row.spec, catalogue);
     if (!counted) return;
     row.counters = counted->counters;
     obstacle = counted->message;

@@ -9,11 +9,6 @@
 namespace kbench {
 namespace {
 
-Environment describe_environment(const Names& command) {
-  return {std::string(version()), std::string(commit()), host_name(),
-          utc_now(), command};
-}
-
 std::string digest_of(const std::vector<Case>& cases) {
   Names parts;
   for (const Case& spec : cases) parts.push_back(spec.label() + join(assignments(spec.dims), " "));
@@ -23,7 +18,7 @@ std::string digest_of(const std::vector<Case>& cases) {
 std::string digest_of_code(const Catalogue& catalogue) {
   Names parts;
   for (Json problem : catalogue.problems) {
-    problem.erase("path");  // which may differ from machine to machine
+    for (const char* path : {"path", "workloads_path"}) problem.erase(path);  // they differ between machines
     parts.push_back(dump_json(problem));
   }
   for (const Artifact& artifact : catalogue.artifacts)
@@ -50,6 +45,10 @@ std::string digest_of_inputs(const Settings& settings, const Families& families,
 
 }  // namespace
 
+Environment describe_environment(const Names& command) {
+  return {std::string(version()), std::string(commit()), host_name(), utc_now(), command};
+}
+
 RunRecord::RunRecord(const RunOptions& options, const Names& command, const DeviceInfo& device,
                      const Catalogue& catalogue, const std::vector<Case>& sweep)
     : header_{device, describe_environment(command), options.settings, false, {}, options.shard},
@@ -66,10 +65,9 @@ RunRecord::RunRecord(const RunOptions& options, const Names& command, const Devi
                 {"inputs", digest_of_inputs(options.settings, catalogue.families, sweep)}};
   if (header_.shard) header_.shard->sweep = digest(dump_json(identity));
   if (path.empty()) return;
-  identity.update(
-      {{"rows", digest_of(cases_)},
-       {"code (another build of kbench)", digest(read_file("/proc/self/exe", kMostArtifactBytes))},
-       {"hardware", header_.device.name}});
+  identity.update({{"rows", digest_of(cases_)},
+                   {"code (another build of kbench)", digest(read_file(own_code_file(), kMostArtifactBytes))},
+                   {"hardware", header_.device.name}});
   journal_.emplace(path, identity, header_, options.resume);
   header_.environment.started = journal_->started();
   for (const Row& row : journal_->recovered()) done_.emplace(row.planned_identity(), row);
@@ -84,6 +82,10 @@ std::vector<Case> RunRecord::remaining() const {
 void RunRecord::add(const Row& row) {
   done_.emplace(row.planned_identity(), row);
   if (journal_) journal_->append(row);
+}
+
+void RunRecord::add_file(const Path& file, FileTime unread_at) {
+  if (journal_) journal_->add_file(file, unread_at);
 }
 
 Result RunRecord::result() const {

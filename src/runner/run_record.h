@@ -5,6 +5,9 @@
 
 namespace kbench {
 
+// Of a run that starts now.
+Environment describe_environment(const Names& command);
+
 // Which of a sweep's rows are this run's, which of those are done, and their journal.
 class RunRecord {
  public:
@@ -13,6 +16,7 @@ class RunRecord {
 
   std::vector<Case> remaining() const;
   void add(const Row& row);
+  void add_file(const Path& file, FileTime unread_at);
   // The rows so far, in the sweep's order.
   Result result() const;
   // Call once a complete result is safely written.

@@ -1,7 +1,8 @@
 // The link between the parent and a worker: JSON objects as CBOR, each after its length. Unlike JSON text,
 // that carries a path whatever its bytes.
 //   parent: the setup, then cases, the first with the "catalogue" of artifacts
-//   worker: {"ready"} or {"refusal"}, then for each case any {"activity"} and one {"row", "can_go_on"}
+//   worker: {"ready"} or {"refusal"}, then for each case any {"activity"}, {"importing"} and {"file"},
+//           and one {"row", "can_go_on"}
 #pragma once
 
 #include <optional>

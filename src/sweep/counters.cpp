@@ -22,6 +22,9 @@ const std::vector<std::pair<std::string, std::string>> kMetrics{
     {"sm_cycles", "sm__cycles_elapsed.sum"},
     {"dram_bytes", "dram__bytes_read.sum"},
     {"dram_bytes", "dram__bytes_write.sum"},
+    // A GPU has either those two or, as an RTX 5090 does, these.
+    {"dram_bytes", "dram__bytes_op_read.sum"},
+    {"dram_bytes", "dram__bytes_op_write.sum"},
     {"dram_utilisation", "dram__throughput.avg.pct_of_peak_sustained_elapsed"},
     {"l2_bytes", "lts__t_bytes.sum"},
     {"load_requests", "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum"},
@@ -88,7 +91,10 @@ Names CounterReader::command() const {
   Names metrics{kDuration, kWarpLatency};
   for (const auto& [name, metric] : kMetrics) metrics.push_back(metric);
   for (const std::string& reason : kStalls) metrics.push_back(stall_metric(reason));
-  return {program_,
+  // It prints numbers in the user's locale.
+  return {"env",
+          "LC_ALL=C",
+          program_,
           "--clock-control=none",
           concat("--cache-control=", cache_ == Cache::cold ? "all" : "none"),
           "--profile-from-start=off",

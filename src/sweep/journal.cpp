@@ -11,6 +11,14 @@ namespace kbench {
 namespace {
 
 constexpr size_t kMostJournalBytes = size_t{1} << 30;
+constexpr auto kStartAgain =
+    "; leave out --resume to start again, or save its rows with kbench merge --allow-incomplete";
+
+std::string digest_of_file(const Path& file) {
+  std::error_code ignored;
+  return std::filesystem::is_regular_file(file, ignored) ? digest(read_file(file, kMostArtifactBytes))
+                                                         : "absent";
+}
 
 }  // namespace
 
@@ -22,7 +30,7 @@ Journal::Journal(Path path, const Json& identity, const Result& run, bool resume
   if (!text.starts_with(kJournalOpening) && !kJournalOpening.starts_with(text))
     throw UsageError(path_.string(), " is there already, and is not a journal");
   if (!resume && !text.empty()) {
-    std::filesystem::rename(path_, path_.string() + ".old");
+    std::filesystem::rename(path_, unused_name(path_.string() + ".old"));
     open_and_lock();
     text.clear();
   }
@@ -47,15 +55,31 @@ void Journal::recover(std::string_view text, const Json& identity) {
   JournalContents contents = parse_journal(text);
   for (const auto& [key, value] : identity.items()) {
     if (contents.identity.contains(key) && dump_json(contents.identity[key]) == dump_json(value)) continue;
-    throw UsageError(
-        "it is of a run with other ", key,
-        "; leave out --resume to start again, or save its rows with kbench merge --allow-incomplete");
+    throw UsageError("it is of a run with other ", key, kStartAgain);
   }
+  for (const auto& [file, recorded] : contents.files) {
+    if (digest_of_file(file) != recorded)
+      throw UsageError(printable(file, 400), ", which an artifact or a problem uses, has changed",
+                       kStartAgain);
+  }
+  known_files_.insert(contents.files.begin(), contents.files.end());
   started_ = contents.result.environment.started;
   recovered_ = std::move(contents.result.rows);
 }
 
-void Journal::append(const Row& row) { append_line(to_json(row)); }
+void Journal::add_file(const Path& file, FileTime unread_at) {
+  // Relative where it can be, since a sweep may resume in another copy of its folder.
+  const Path relative = file.lexically_proximate(std::filesystem::current_path());
+  FileDigest entry{relative.string().starts_with("..") ? file : relative, digest_of_file(file)};
+  if (was_written_since(file, unread_at)) entry.second = "changed while it was read";
+  if (known_files_.insert(entry).second) new_files_.push_back(entry);
+}
+
+void Journal::append(const Row& row) {
+  Json line = to_json(row);
+  if (!new_files_.empty()) line["files"] = std::exchange(new_files_, {});
+  append_line(line);
+}
 
 void Journal::append_line(const Json& json) {
   if (file_.write_all(dump_json(json) + '\n') && fdatasync(file_.get()) == 0) return;

@@ -20,7 +20,12 @@ Sanitizer::Sanitizer(std::string tool)
 
 Names Sanitizer::command() const {
   // A failed API call, such as a probe for a feature, is for its caller to handle.
+  // With core dumps on, it prints a line of its own in place of a finding.
   Names words{"env",
+              "-u",
+              "CUDA_COREDUMP_FILE",
+              "-u",
+              "CUDA_ENABLE_COREDUMP_ON_EXCEPTION",
               "PYTORCH_NO_CUDA_MEMORY_CACHING=1",
               program_,
               "--tool",

@@ -13,9 +13,13 @@ struct WorkerContext {
   Settings settings;
   int devices_present = 1;
   // Whether a new worker would be slow to get where this one is.
-  std::function<bool()> is_dear_to_replace = [] { return false; };
+  bool is_dear_to_replace = false;
+  Details details{};  // for each of its rows
   std::function<void()> after_row = [] {};
 };
+
+// Any thread of a worker may call this.
+void tell_parent(const Json& message);
 
 // The life of a worker process: opens what the parent's setup asks for, then runs case after case.
 int serve_cases(const std::function<WorkerContext(const Json& setup)>& open);

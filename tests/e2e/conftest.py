@@ -11,6 +11,7 @@ BUILD = Path(os.environ.get("KBENCH_BUILD", ROOT / "build"))
 FAMILIES = sorted(path.stem for path in (ROOT / "shapes").iterdir())
 FIXTURE = ROOT / "tests/fixtures/result_v1.json"
 CASES = ROOT / "tests/artifacts/cases"
+PROBLEMS = ROOT / "tests/problems"
 EXAMPLES = ["embedding", "topk", "residual_norm", "int4_gemv"]
 TOY_SOURCE = """
 #include <kbench/kbench.h>
@@ -24,6 +25,9 @@ static void launch(const kb::Call& call) {
 }
 KBENCH_IMPLEMENTATION(.kernel = "toy", .launch = launch)
 """
+
+# The build's own package, which has the harness's library beside it.
+sys.path.insert(0, str(BUILD / "python"))
 
 
 def pytest_configure(config):
@@ -118,6 +122,13 @@ def gpu(doctor, kbench):
     if doctor.returncode != 0:
         pytest.skip("needs a GPU")
     return kbench
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    if request.param == "cuda":
+        request.getfixturevalue("gpu")
+    return request.param
 
 
 @pytest.fixture(params=["cpu", "gpu"])

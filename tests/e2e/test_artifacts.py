@@ -113,9 +113,9 @@ def test_the_examples_are_short_and_their_oracles_pass_their_own_checks(kbench, 
     assert "did you mean 'topk'" in kbench.refusal("new", "--example", "top_k")
 
 
-def test_minus_infinity_is_right_and_an_overflowing_softmax_gets_a_warning(kbench):
-    flags = ("--artifact", CASES / "softmax.cu", "--device", "cpu", "--check-only")
-    plain, masked = kbench.rows(*flags)
-    assert (plain["status"], masked["status"], masked["warnings"]) == ("ok", "ok", [])
-    assert "wrong on large values (x from -" in plain["warnings"][0]
-    assert [row["status"] for row in kbench.rows(*flags, "--strict", status=1)] == ["wrong", "ok"]
+def test_minus_infinity_is_right_and_an_overflowing_softmax_is_wrong(kbench):
+    plain, masked = kbench.rows(
+        "--artifact", CASES / "softmax.cu", "--device", "cpu", "--check-only", status=1
+    )
+    assert (plain["status"], masked["status"], masked["warnings"]) == ("wrong", "ok", [])
+    assert "wrong on large values (x from -" in plain["message"]

@@ -1,6 +1,7 @@
 """The compile cache never serves old code, and a run never changes code half way."""
 
 import json
+import os
 import shutil
 import time
 
@@ -102,3 +103,23 @@ def test_shards_of_different_artifacts_do_not_merge(fake, tmp_path):
             f"{shard}.json",
         )
     assert "not shards of one sweep" in fake.refusal("merge", "1.json", "2.json")
+
+
+def test_it_is_trimmed_by_age_and_size_and_spares_what_is_not_its_own(fake, tmp_path):
+    cache = tmp_path / "cache"
+    days_and_gib = {
+        "1" * 16: (40, 0),
+        "2" * 16: (3, 1.5),
+        "3" * 16: (2, 1.5),
+        "4" * 16: (0, 0),
+        "notes": (90, 0),
+    }
+    for name, (days, gib) in days_and_gib.items():
+        (cache / name / "include/kbench").mkdir(parents=True)
+        with (cache / name / "sparse").open("wb") as file:
+            file.truncate(int(gib * 2**30))
+        os.utime(cache / name, (time.time() - days * 86400,) * 2)
+    (tmp_path / "mine.cu").write_text(TOY_SOURCE)
+    (tmp_path / "factor.h").write_text("#define FACTOR 2")
+    fake("--artifact", "mine.cu", "--shape", "small", "--check-only", env={"KBENCH_CACHE": str(cache)})
+    assert [name for name in days_and_gib if (cache / name).exists()] == ["3" * 16, "4" * 16, "notes"]

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 from browser import probe
-from conftest import ROOT, Program
+from conftest import PROBLEMS, ROOT
 
 QUICK = ("--iters", 2, "--rounds", 4)
 
@@ -56,22 +56,25 @@ def test_a_slowdown_fails_until_it_is_accepted_and_a_gain_is_kept(night):
     night(1.2, 4)
 
 
-def test_the_page_holds_a_row_against_an_accepted_night_that_was_no_worse(night, tmp_path):
-    def is_suspect_after(slowdown, *flags):
-        night(slowdown, 0, *flags, TOY_BASELINE_SLOWDOWN=str(slowdown))
-        return [row["suspect"] for row in page_data(tmp_path / "nights")["rows"]]
-
-    assert is_suspect_after(1) == [False, False]
-    assert is_suspect_after(1.04, "--accept") == [False, False]
-    assert is_suspect_after(1.08) == [False, False]
-    assert is_suspect_after(1.12) == [True, True]
-
-
-@pytest.mark.parametrize("sweep", [("--check-only",), ("--iters", 2, "--rounds", 1)])
-def test_a_night_that_proves_nothing_is_no_reference(night, sweep):
+def test_a_row_is_held_against_an_accepted_night_that_was_no_worse(night):
     night(1, 0)
-    night(2, 0, sweep=sweep)
+    night(1.04, 0, "--accept")
+    night(1.08, 0)
+    night(1.12, 4)
+
+
+def test_a_night_that_proves_nothing_is_no_reference(night):
+    night(1, 0)
+    night(2, 0, sweep=("--check-only",))
     night(2, 4)
+
+
+@pytest.mark.parametrize("slowdown", [1.4, 11])
+def test_a_single_round_is_measured_again_and_fails_every_night(night, slowdown):
+    sweep = ("--iters", 2, "--rounds", 1)
+    night(1, 0, sweep=sweep)
+    assert "measuring again" in night(slowdown, 4, sweep=sweep).stderr
+    night(slowdown, 4, sweep=sweep)
 
 
 def test_a_first_night_that_proves_nothing_hides_no_later_loss(night):
@@ -87,10 +90,32 @@ def test_a_stray_sample_neither_raises_an_alarm_nor_hides_a_loss(night):
     night(1.1, 4, sweep=sweep)
 
 
-def test_a_kernel_that_slows_with_its_baseline_is_said_so_and_fails_under_strict(night):
+def test_both_sides_may_slow_down_only_with_the_machine(night):
     night(1, 0)
-    assert "takes 2.00x as long" in night(2, 0, TOY_BASELINE_SLOWDOWN="2").stdout
-    night(2, 4, "--strict", TOY_BASELINE_SLOWDOWN="2")
+    assert "the floor shows no such change" in night(2, 4, TOY_BASELINE_SLOWDOWN="2").stdout
+    night(1, 0, TOY_MACHINE_SLOWDOWN="2")
+    night(2, 4)
+
+
+def test_slower_code_that_both_sides_import_fails(kbench, tmp_path):
+    pytest.importorskip("torch")
+    shutil.copytree(PROBLEMS / "shared_slowdown", tmp_path, dirs_exist_ok=True)
+    nightly = (
+        "nightly",
+        "--",
+        "--problem",
+        "ref.py",
+        "--artifact",
+        "sol.py",
+        "--device",
+        "cpu",
+        "--max-time",
+        0.3,
+    )
+    kbench(*nightly)
+    common = tmp_path / "common.py"
+    common.write_text(common.read_text().replace("0.0002", "0.001"))
+    assert "| slower |" in kbench(*nightly, status=4).stdout
 
 
 def test_a_row_that_goes_missing_or_comes_wrong_fails(night):
@@ -138,7 +163,19 @@ def test_standard_output_is_markdown_whose_table_ends_before_the_last_line(night
 
 
 def test_a_night_cut_short_resumes_and_does_not_block_another_sweep(fake, tmp_path):
-    flags = ("nightly", "--dir", "nights", "--kbench", fake.path, "--commit", "a", "--", *QUICK, "--dims", "N=1:7")
+    flags = (
+        "nightly",
+        "--dir",
+        "nights",
+        "--kbench",
+        fake.path,
+        "--commit",
+        "a",
+        "--",
+        *QUICK,
+        "--dims",
+        "N=1:7",
+    )
     full_disk = fake.refusal(
         *flags, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))
     )

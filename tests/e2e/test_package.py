@@ -38,9 +38,7 @@ def test_a_package_runs_and_compiles_a_starter(tmp_path, generator):
     installed = Program(binary, tmp_path)
     installed("new", "--kernel", "geglu", "-o", "mine.cu")
     assert "mine " in installed("list", "--artifact", "mine.cu").stdout
-    installed(
-        "nightly", "--", "--device", "cpu", "--kernel", "conv1d", "--mode", "smoke", "--rounds", 2
-    )
+    installed("nightly", "--", "--device", "cpu", "--kernel", "conv1d", "--mode", "smoke", "--rounds", 2)
     assert (tmp_path / "out/nightly/report.html").exists()
 
 

@@ -86,12 +86,12 @@ def test_a_sweep_gets_plots_and_each_implementation_its_own_mean(fake, tmp_path)
     fake(*flags, "--html-out", "page.html", status=1)
     seen = probe(tmp_path / "page.html", PLOTS)
     assert seen["titles"] == ["toy over N"]
-    assert seen["charts"] == [["xy", 4], ["xy", 4], ["xy", 3]]
+    assert seen["charts"] == [["xy", 4], ["xy", 3], ["xy", 3]]  # too_fast has no rate
     assert [tile.split(" over")[0] for tile in seen["tiles"][2:]] == [
         "2.50\u00d7toy tuned",
         "100.00\u00d7toy too_fast",
     ]
-    assert (seen["dots"], seen["maps"], seen["broken"]) == (2, 5, False)
+    assert (seen["dots"], seen["maps"], seen["broken"]) == (1, 5, False)
 
 
 def test_a_sweep_over_two_macros_gets_a_heat_map(fake, tmp_path):

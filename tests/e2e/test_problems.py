@@ -140,21 +140,18 @@ def test_a_folder_of_problems_of_every_kind(anywhere, tmp_path):
         "5_constant": problem_file("return (x + y).softmax(1).sum(1)", floats),
         "6_only_fp32": problem_file("assert x.itemsize == 4; return x + y", floats),
         "10_dropout": problem_file("return torch.nn.functional.dropout(x + y)", floats),
+        "11_random": problem_file("return x + torch.rand_like(y)", floats),
     }
     (tmp_path / "set").mkdir()
     for name, text in {**problems, "helper": "VALUE = 1"}.items():
         (tmp_path / f"set/{name}.py").write_text(text)
     table = anywhere("--problem", "set", "--impl", "torch_eager", *BRIEF, "--json-out", "set.json").stdout
-    assert "torch_eager: 6 of 7 problems right (86%)" in table
+    assert "torch_eager: 6 of 8 problems right (75%)" in table
     rows = anywhere.read("set.json")["rows"]
     assert [(row["kernel"], row["status"]) for row in rows] == [
-        (name, "unsupported" if "dropout" in name else "ok") for name in problems
+        (name, "unsupported" if name in ("5_constant", "11_random") else "ok") for name in problems
     ]
-    warned = [
-        [row["kernel"] for row in rows if any(part in one for one in row["warnings"])]
-        for part in ("hardly depends", "own precision")
-    ]
-    assert warned == [["5_constant"], ["6_only_fp32"]]
+    assert [row["kernel"] for row in rows if "own precision" in str(row["warnings"])] == ["6_only_fp32"]
     assert "random numbers" in rows[-1]["message"]
 
 

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from conftest import FAMILIES, ROOT, failures
+from conftest import FAMILIES, failures
 
 pytest.importorskip("torch")
 

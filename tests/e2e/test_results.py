@@ -25,10 +25,10 @@ def test_compare_tells_the_kernel_from_the_machine(fake):
         in fake("compare", "old.json", "new.json", "--format", "markdown", status=4).stdout
     )
     fake(*QUICK, "--json-out", "new.json", env={"TOY_KERNEL_SLOWDOWN": "1.3", "TOY_BASELINE_SLOWDOWN": "1.3"})
-    table = fake("compare", "old.json", "new.json").stdout
-    assert "takes 1.30x as long; the machine got slower" in table
-    assert "No regression" not in table
-    assert verdicts(fake, 4, "--strict") == ["same", "same"]
+    assert verdicts(fake, 4) == ["slower", "slower"]
+    fake(*QUICK, "--json-out", "new.json", env={"TOY_MACHINE_SLOWDOWN": "1.3"})
+    assert "the machine got slower" in fake("compare", "old.json", "new.json").stdout
+    assert verdicts(fake, 0, "--strict") == ["same", "same"]
 
 
 def test_compare_names_what_differs_between_the_runs(fake, tmp_path):

@@ -51,7 +51,9 @@ def test_a_journal_of_another_run_is_refused_and_kept(fake, tmp_path):
     assert "another build" in fake.refusal(*flags, "--resume")
     assert journal.read_text() == before
     fake(*flags)
+    fake(*flags, "--seed", 1)
     assert (tmp_path / "journal.old").read_text() == before
+    assert (tmp_path / "journal.old.2").exists()
 
 
 def test_a_full_disk_leaves_the_earlier_result_whole(fake, tmp_path):

@@ -33,13 +33,26 @@ def test_status_3_only_when_no_row_could_run(fake):
 def test_an_interrupt_leaves_the_finished_rows(fake, tmp_path, sent):
     flags = ("--shape", "small", "--impl", "tuned,too_fast,hangs", "--json-out", "out.json")
     with fake.start(*QUICK, *flags, start_new_session=True) as process:
-        assert "under the floor" in process.stderr.readline()
+        assert "no rate and no floor" in process.stderr.readline()
         os.killpg(process.pid, sent)
         assert process.wait(timeout=20) == 130
     result = json.loads((tmp_path / "out.json").read_text())
     check_schema(result)
     assert not result["complete"]
     assert [row["impl"] for row in result["rows"]] == ["tuned", "too_fast"]
+
+
+def test_an_interrupted_run_leaves_a_complete_result_in_place(fake, tmp_path):
+    fake(*QUICK, "--json-out", "out.json")
+    before = (tmp_path / "out.json").read_text()
+    with fake.start(
+        *QUICK, "--shape", "small", "--impl", "too_fast,hangs", "--json-out", "out.json"
+    ) as process:
+        process.stderr.readline()
+        process.terminate()
+        assert process.wait(timeout=20) == 130
+    assert (tmp_path / "out.json").read_text() == before
+    assert [row["impl"] for row in fake.read("out.json.incomplete")["rows"]] == ["too_fast"]
 
 
 def test_lists_multiply_into_rows(fake):

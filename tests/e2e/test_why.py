@@ -35,6 +35,7 @@ def test_explain_says_how_to_allow_counters_and_gives_the_rest(fake, tmp_path):
     ncu.parent.mkdir()
     ncu.write_text("""#!/bin/sh
         for word; do case $word in --log-file=*) echo '==ERROR== ERR_NVGPUCTRPERM' >"${word#*=}" ;; esac; done
+        echo "$LC_ALL" >locale
         shift $(($# - 2))
         exec "$@"
     """)
@@ -44,7 +45,8 @@ def test_explain_says_how_to_allow_counters_and_gives_the_rest(fake, tmp_path):
         "--shape",
         "small",
         "--explain",
-        env={"PATH": f"{ncu.parent}:{os.environ['PATH']}", "CUDACXX": ""},
+        env={"PATH": f"{ncu.parent}:{os.environ['PATH']}", "CUDACXX": "", "LC_ALL": "de_DE.UTF-8"},
     )
+    assert (tmp_path / "locale").read_text() == "C\n"
     assert "NVreg_RestrictProfilingToAdminUsers=0" in row["warnings"][-1]
     assert "of its launch floor" in row["findings"][0]

@@ -1,5 +1,8 @@
 #include "support/fake_device.h"
 
+#include "base/process.h"
+#include "model/dimension.h"
+
 namespace kbench::testing {
 namespace {
 
@@ -22,7 +25,12 @@ class FakeRegion : public Region {
 
 }  // namespace
 
-void spend_us(double microseconds) { now_us += microseconds; }
+double slowdown(const char* variable) { return parse_number(environment_variable(variable)).value_or(1); }
+
+void spend_us(double microseconds) {
+  static const double machine = slowdown("TOY_MACHINE_SLOWDOWN");
+  now_us += machine * microseconds;
+}
 
 Buffer FakeDevice::allocate(size_t bytes) {
   bytes_allocated += bytes;

@@ -1,5 +1,5 @@
 #include "base/process.h"
-#include "runner/platform.h"
+#include "cli/commands.h"
 #include "support/fake_device.h"
 #include "support/toy_family.h"
 

@@ -3,7 +3,6 @@
 
 #include <gtest/gtest.h>
 
-#include "runner/families.h"
 #include "devices/host/host_device.h"
 #include "devices/host/host_family.h"
 #include "harness/run_case.h"
@@ -11,6 +10,7 @@
 #include "kbench/publish.h"
 #include "loaders/abi.h"
 #include "loaders/loader.h"
+#include "runner/families.h"
 
 namespace kbench::testing {
 

@@ -36,9 +36,6 @@ Body compute_then(const Body& after) {
   };
 }
 
-// Lets a test slow a side down between two runs of one binary.
-double slowdown(const char* variable) { return parse_number(environment_variable(variable)).value_or(1); }
-
 // Each row gets its own copy of `body`, and so of anything that it remembers.
 Implementation toy(const std::string& name, const Body& body, double microseconds = 4) {
   const auto plan = [=](const Call&) -> Plan {

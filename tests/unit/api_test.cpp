@@ -1,6 +1,7 @@
 // Families and implementations as a user writes them, through the C ABI, on the fake card.
 #include <set>
 
+#include "kbench/detail/marshal.h"
 #include "support/fake_device.h"
 #include "support/rows.h"
 
@@ -181,14 +182,19 @@ TEST_F(Api, TheFloorAndTheRotationFollowTheDeclaredWork) {
   EXPECT_EQ(row.timing->bytes, 16'004);
   EXPECT_EQ(row.details.size("copies"), 14);
 
-  problem.flops = 1e7;
-  for (const auto& [unit, floor_us] :
-       {std::pair{cuda_cores(), 100.0}, {tensor_cores(DType::bf16), 10}, {Unit{}, 10}}) {
+  for (const auto& [unit, flops] :
+       {std::pair{cuda_cores(), 4e5}, {tensor_cores(DType::bf16), 4e6}, {Unit{}, 4e6}}) {
     problem.unit = unit;
+    problem.flops = flops;
     row = run(problem, oracle, body, body);
     EXPECT_EQ(row.timing->bound, Bound::compute);
-    EXPECT_DOUBLE_EQ(row.timing->floor_us, floor_us);
+    EXPECT_DOUBLE_EQ(row.timing->floor_us, 4);
   }
+
+  problem.flops = 1e8;
+  row = run(problem, oracle, body, body);
+  EXPECT_EQ(row.timing->floor_us, 0) << "a time of 5 us disproves a floor of 100";
+  EXPECT_EQ(row.timing->flops, 0);
 }
 
 TEST_F(Api, ARotationThatDoesNotFitIsShortenedAndSweptBetweenLaps) {

@@ -69,5 +69,14 @@ TEST(Counters, AddUpOverLaunchesAndAverageOverTime) {
   EXPECT_THROW(parse_counters("==ERROR== Failed to initialize the profiler"), Unsupported);
 }
 
+TEST(Counters, AnRtx5090NamesItsDramBytesOtherwise) {
+  const auto kernels = parse_counters(R"log(
+"ID","Kernel Name","gpu__time_duration.sum","dram__bytes_op_read.sum","dram__bytes_op_write.sum"
+"","","ns","byte","byte"
+"0","_Z4gatePf","1,000","2,000","500"
+)log");
+  EXPECT_EQ(kernels.at(0).values.real("dram_bytes"), 2'500);
+}
+
 }  // namespace
 }  // namespace kbench::testing

@@ -50,7 +50,7 @@ TEST_F(Harness, NamesTheFaultOfEveryWrongKernel) {
                                                   {"wrong_state", "total[2] is"},
                                                   {"needs_zeroed_workspace", "needs a zeroed workspace"},
                                                   {"low_precision", "relative L2 error"},
-                                                  {"first_call_only", "right on its first call, but not"},
+                                                  {"first_call_only", "right on some calls and wrong on"},
                                                   {"caches_by_pointer", "right on its first call, but not"}};
   for (const Cache each_cache : {Cache::cold, Cache::warm}) {
     cache = each_cache;
@@ -101,7 +101,7 @@ TEST_F(Harness, WarnsAndKeepsTheSamples) {
   const Row row = run("too_fast");
   ASSERT_TRUE(is_ok(row));
   EXPECT_TRUE(mentions(join(row.warnings, ";"), "throttled"));
-  EXPECT_TRUE(mentions(join(row.warnings, ";"), "under the floor"));
+  EXPECT_TRUE(mentions(join(row.warnings, ";"), "so it has no rate and no floor"));
 }
 
 TEST_F(Harness, ABreakdownTracesThePlanThatWasTimed) {

@@ -70,12 +70,12 @@ class Verdicts : public ::testing::Test {
   Settings settings{.iters = 8, .rounds = 2};
 };
 
-TEST_F(Verdicts, HarderInputsWarnOutsideADeclaredRangeAndFailInsideIt) {
+TEST_F(Verdicts, AnOverflowIsWrongUnlessANarrowerRangeIsDeclared) {
+  EXPECT_TRUE(is_wrong(run(overflowing), "where such inputs cannot occur, declare their range"));
+  range = {-50, 50};
   const Row row = run(overflowing);
   ASSERT_TRUE(is_ok(row));
   EXPECT_TRUE(mentions(join(row.warnings, ";"), "wrong on large values (x from -"));
-  range = {-50, 50};
-  EXPECT_TRUE(is_ok(run(overflowing)));
   range = {-1e4, 1e4};
   EXPECT_TRUE(is_wrong(run(overflowing), "wrong on large values"));
   EXPECT_TRUE(is_ok(run(softmax)));
@@ -94,7 +94,7 @@ TEST_F(Verdicts, AReadPastTheEndShowsThroughFmax) {
     softmax(operands);
     if (std::fmax(operands.x[kCount], 0.0F) > 1e30F) operands.out[0] = 0;
   });
-  EXPECT_TRUE(is_wrong(row, "large values in place of NaN"));
+  EXPECT_TRUE(is_wrong(row, "so it reads memory that holds no input"));
 }
 
 TEST_F(Verdicts, NoKernelGainsFromWhatItFindsDone) {

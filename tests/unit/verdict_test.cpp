@@ -24,11 +24,45 @@ TEST(Verdict, NeverFlagsTheSameBuildAndAlwaysFlagsTenPercent) {
   EXPECT_EQ(judge(noisy(10, 20), noisy(5, 20), 0.05).verdict, Verdict::faster);
 }
 
-TEST(Verdict, TheBaselineTellsASlowerMachineFromASlowerKernel) {
-  const Judgement machine = judge(noisy(10, 20), noisy(13, 26), 0.05);
+Reading with_floor(Reading reading, double floor_us) {
+  reading.floor_us = floor_us;
+  return reading;
+}
+
+TEST(Verdict, TheFloorTellsASlowerMachineFromSlowerSharedCode) {
+  const Reading before = with_floor(noisy(10, 20), 5);
+  const Judgement machine = judge(before, with_floor(noisy(13, 26), 6.5), 0.05);
   EXPECT_EQ(machine.verdict, Verdict::same);
   EXPECT_TRUE(mentions(machine.note, "the machine got slower"));
-  EXPECT_EQ(judge(noisy(10, 20), noisy(26, 26), 0.05).verdict, Verdict::slower);
+  EXPECT_EQ(judge(before, with_floor(noisy(48, 96), 5), 0.05).verdict, Verdict::slower);
+  EXPECT_EQ(judge(before, with_floor(noisy(48, 96), 6.5), 0.05).verdict, Verdict::slower);
+  EXPECT_EQ(judge(before, with_floor(noisy(13, 20), 6.5), 0.05).verdict, Verdict::slower);
+  EXPECT_EQ(judge(noisy(10, 20), noisy(13, 26), 0.05).verdict, Verdict::slower) << "without a floor";
+}
+
+TEST(Verdict, ThePowerCapExcusesOnlyItsOwnSwing) {
+  const auto capped = [](Reading reading) {
+    reading.is_power_capped = true;
+    return reading;
+  };
+  EXPECT_EQ(judge(noisy(10, 20, 0.001), capped(noisy(11, 22, 0.001)), 0.05).verdict, Verdict::same);
+  EXPECT_EQ(judge(noisy(10, 20, 0.001), capped(noisy(14, 28, 0.001)), 0.05).verdict, Verdict::slower);
+}
+
+TEST(Verdict, ALargeLossFailsHoweverFewTheRounds) {
+  EXPECT_EQ(judge(noisy(10, 20, 0, 1), noisy(110, 20, 0, 1), 0.05).verdict, Verdict::slower);
+}
+
+TEST(Verdict, NoiseIsNoExcuseOnceTheRowWasMeasuredAgain) {
+  Reading before = noisy(10, 20, 0.001);
+  before.kernel.margin = before.speedup.margin = 0.5;
+  const Reading after = noisy(14, 20, 0.001);
+  EXPECT_TRUE(judge(before, after, 0.05).is_suspect);
+  EXPECT_EQ(judge(before, after, 0.05, true).verdict, Verdict::slower);
+  EXPECT_FALSE(moves_reference(&before, after, 0.05, false));
+}
+
+TEST(Verdict, ABaselineThatMovesAloneIsOnlyNoted) {
   const Judgement library = judge(noisy(10, 20), noisy(10, 12), 0.05);
   EXPECT_EQ(library.verdict, Verdict::same);
   EXPECT_TRUE(mentions(library.note, "the baseline got faster"));

@@ -1,8 +1,11 @@
 #include "devices/cuda/cuda_device.h"
 
+#include <map>
+
 #include "common/cublaslt.h"
 #include "devices/cuda/capture.h"
 #include "devices/cuda/device_kernels.h"
+#include "devices/cuda/fenced_memory.h"
 #include "devices/cuda/launches.h"
 #include "devices/cuda/nvml.h"
 #include "devices/cuda/peak_load.h"
@@ -48,21 +51,41 @@ DeviceInfo select_card(int ordinal) {
 
 // A blocking stream, so that a call which sends some of its work to the default stream still runs in order,
 // and so that doing so makes a capture fail where it could not be seen.
-StreamHandle make_stream() {
-  cudaStream_t stream = nullptr;
-  check(cudaStreamCreate(&stream), "creating a stream");
-  return StreamHandle(stream);
+// It lasts as long as the process, since PyTorch keeps memory and cuBLAS workspaces for each stream that it
+// meets.
+Stream stream_of(int ordinal) {
+  static std::map<int, Stream> streams;
+  if (streams[ordinal] == nullptr) check(cudaStreamCreate(&streams[ordinal]), "creating a stream");
+  return streams[ordinal];
+}
+
+size_t pinned_l2_bytes() {
+  size_t set_aside = 0;
+  if (cudaDeviceGetLimit(&set_aside, cudaLimitPersistingL2CacheSize) != cudaSuccess) cudaGetLastError();
+  return set_aside;
+}
+
+// Under MPS the server fixes the set-aside, and the lines' release has to do.
+void set_pinned_l2_bytes(size_t bytes) {
+  if (cudaDeviceSetLimit(cudaLimitPersistingL2CacheSize, bytes) != cudaSuccess) cudaGetLastError();
 }
 
 class CudaDevice final : public Device {
  public:
-  explicit CudaDevice(int ordinal) : info_(select_card(ordinal)) {
+  explicit CudaDevice(int ordinal)
+      : ordinal_(ordinal), info_(select_card(ordinal)), stream_(stream_of(ordinal)) {
     info_.driver = nvml_.driver_version();
     fill(evictor_.get(), 1, evictor_bytes());
   }
 
+  CudaDevice(const CudaDevice&) = delete;
+  CudaDevice& operator=(const CudaDevice&) = delete;
+  ~CudaDevice() override {
+    if (pinned_l2_bytes() != callers_pinned_bytes_) set_pinned_l2_bytes(callers_pinned_bytes_);
+  }
+
   const DeviceInfo& info() const override { return info_; }
-  Stream stream() const override { return stream_.get(); }
+  Stream stream() const override { return stream_; }
   void synchronize() override { synchronize_device(); }
 
   size_t free_bytes() override {
@@ -82,6 +105,8 @@ class CudaDevice final : public Device {
     check(status, "allocating memory");
     return {static_cast<std::byte*>(memory), cudaFree};
   }
+
+  FencedBuffer allocate_fenced(size_t bytes) override { return map_between_fences(bytes, ordinal_); }
 
   void fill(void* destination, uint8_t byte, size_t bytes) override {
     if (bytes > 0) check(cudaMemsetAsync(destination, byte, bytes, stream()), "filling memory");
@@ -177,19 +202,18 @@ class CudaDevice final : public Device {
 
   // The set-aside belongs to this process's context: it is no setting of the card.
   static void release_pinned_lines() {
-    size_t set_aside = 0;
-    if (cudaDeviceGetLimit(&set_aside, cudaLimitPersistingL2CacheSize) != cudaSuccess) cudaGetLastError();
-    if (set_aside == 0) return;
+    if (pinned_l2_bytes() == 0) return;
     synchronize_device();
     check(cudaCtxResetPersistingL2Cache(), "unpinning L2");
-    // Under MPS the server fixes the set-aside, and the lines' release has to do.
-    if (cudaDeviceSetLimit(cudaLimitPersistingL2CacheSize, 0) != cudaSuccess) cudaGetLastError();
+    set_pinned_l2_bytes(0);
   }
 
+  int ordinal_;
   DeviceInfo info_;
   Nvml nvml_{info_.uuid};
-  StreamHandle stream_ = make_stream();
-  EventClock clock_{stream_.get()};
+  Stream stream_;
+  size_t callers_pinned_bytes_ = pinned_l2_bytes();
+  EventClock clock_{stream_};
   Buffer evictor_ = allocate(evictor_bytes());
   Buffer scratch_ = allocate(sizeof(gpu::CompareScratch));
 };

@@ -4,6 +4,7 @@
 
 #include "common/cublaslt.h"
 #include "devices/cuda/device_kernels.h"
+#include "devices/cuda/peak_kernels.h"
 #include "harness/rounds.h"
 
 namespace kbench {
@@ -15,6 +16,11 @@ PeakLoad multiply_adds(Device& device, DType dtype) {
   };
   // Narrower types share a 32-bit lane.
   return {run, run() * std::max(1, 32 / format_of(dtype).bits)};
+}
+
+// Blackwell multiplies 4-bit operands at twice the rate of 8-bit ones.
+double packing_gain(const DeviceInfo& info, DType dtype) {
+  return is_packed(dtype) && info.major >= 10 ? 2 : 1;
 }
 
 // The product that shows the tensor cores' rate for `dtype`, in the fastest mode there is.
@@ -42,7 +48,8 @@ PeakLoad large_product(Device& device, DType dtype) {
   const Buffer operands = device.allocate(bytes_of(shape.in, operand_count));
   const Buffer out = device.allocate(bytes_of(shape.out, shape.m * shape.n));
   const Buffer workspace = device.allocate(Matmul::kWorkspaceBytes);
-  device.apply(Seeding{{operands.get(), shape.in}, normal(0, shape.in == DType::i8 ? 40 : 1)}, operand_count);
+  // Zeros draw the least power, so the probe does not lower the clock that it is there to measure.
+  device.fill(operands.get(), 0, bytes_of(shape.in, operand_count));
   Matmul matmul(shape);
   const auto bind = [&](size_t candidate) {
     matmul.choose(candidate);
@@ -53,27 +60,42 @@ PeakLoad large_product(Device& device, DType dtype) {
                         .stream = device.stream()});
   };
 
-  static std::map<DType, size_t> best;  // a process has one card
-  if (!best.contains(shape.in)) {
+  static std::map<std::pair<std::string, DType>, size_t> best;
+  const std::pair key{device.info().name, shape.in};
+  if (!best.contains(key)) {
     Samples times_us;
     for (size_t candidate = 0; candidate < std::min(matmul.candidates(), kCandidates); ++candidate) {
       const Launch launch = bind(candidate);
       launch();
       times_us.push_back(typical_us(device, *device.record({}, {launch}), Cache::warm, 3));
     }
-    best[shape.in] = std::ranges::min_element(times_us) - times_us.begin();
+    best[key] = std::ranges::min_element(times_us) - times_us.begin();
   }
-  // Blackwell multiplies 4-bit operands at twice the rate of 8-bit ones.
-  const double packing = is_packed(dtype) && device.info().major >= 10 ? 2 : 1;
-  return {[launch = bind(best[shape.in]), held = std::array{operands, out, workspace}] { launch(); },
-          2 * packing * static_cast<double>(shape.m * shape.n * shape.k)};
+  return {[launch = bind(best[key]), held = std::array{operands, out, workspace}] { launch(); },
+          2 * packing_gain(device.info(), dtype) * static_cast<double>(shape.m * shape.n * shape.k)};
 }
 
 }  // namespace
 
 std::optional<PeakLoad> make_peak_load(Device& device, Unit unit) {
   if (unit.kind == Unit::Kind::cuda_cores) return multiply_adds(device, unit.dtype);
-  if (device.info().cublaslt.empty()) return std::nullopt;
+  const DeviceInfo& info = device.info();
+  // Before Blackwell, 4-bit operands are widened to 8.
+  const int bits = std::max(format_of(unit.dtype).bits, 8);
+  if (bits <= 32 && info.major == 9) {
+    const auto run = [&device, bits] {
+      return gpu::wgmma_at_peak(bits, device.info().multiprocessors, device.stream());
+    };
+    return PeakLoad{run, run()};
+  }
+  // Data-centre Blackwell reaches its peak only through instructions of its own, which cuBLASLt has.
+  if (bits <= 32 && (info.major == 8 || info.major == 12)) {
+    const auto run = [&device, bits, sink = device.allocate(sizeof(uint32_t))] {
+      return gpu::mma_at_peak(bits, device.info().multiprocessors, sink.get(), device.stream());
+    };
+    return PeakLoad{run, run() * packing_gain(info, unit.dtype)};
+  }
+  if (info.cublaslt.empty()) return std::nullopt;
   return large_product(device, unit.dtype);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "devices/cuda/device_kernels.h"
+#include "devices/cuda/peak_kernels.h"
 #include "devices/cuda/runtime.h"
 
 namespace kbench::gpu {
@@ -67,6 +68,41 @@ __device__ uint64_t nanoseconds_now() {
   return now;
 }
 
+constexpr int kMmaChains = 8;
+constexpr int kMmaSteps = 1000;
+
+// One m16n8 instruction over 32 bytes of K, in each of several independent chains.
+template <int kOperandBits>
+__global__ void mma_kernel(uint32_t zero, uint32_t* sink) {
+  uint32_t sums[kMmaChains][4] = {};
+  for (int step = 0; step < kMmaSteps; ++step) {
+#pragma unroll
+    for (auto& sum : sums) {
+      if constexpr (kOperandBits == 8) {
+        asm volatile(
+            "mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%0,%1,%2,%3}, {%4,%4,%4,%4}, {%4,%4}, "
+            "{%0,%1,%2,%3};"
+            : "+r"(sum[0]), "+r"(sum[1]), "+r"(sum[2]), "+r"(sum[3])
+            : "r"(zero));
+      } else if constexpr (kOperandBits == 16) {
+        asm volatile(
+            "mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {%0,%1}, {%2,%2,%2,%2}, {%2,%2}, {%0,%1};"
+            : "+r"(sum[0]), "+r"(sum[1])
+            : "r"(zero));
+      } else {
+        asm volatile(
+            "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3}, {%4,%4,%4,%4}, {%4,%4}, "
+            "{%0,%1,%2,%3};"
+            : "+r"(sum[0]), "+r"(sum[1]), "+r"(sum[2]), "+r"(sum[3])
+            : "r"(zero));
+      }
+    }
+  }
+  for (const auto& sum : sums) {
+    if (sum[0] != 0) *sink = sum[0];
+  }
+}
+
 __global__ void gate_kernel(const volatile uint64_t* opened, uint64_t ticket, uint64_t nanoseconds) {
   const uint64_t deadline = nanoseconds_now() + nanoseconds;
   while (nanoseconds_now() < deadline && (opened == nullptr || *opened < ticket)) {
@@ -103,6 +139,18 @@ double multiply_add_at_peak(DType dtype, int multiprocessors, void* sink, Stream
   }
   check(cudaGetLastError(), "launching the multiply-adds");
   return 2.0 * blocks * kThreads * kChains * kPeakSteps;
+}
+
+double mma_at_peak(int operand_bits, int multiprocessors, void* sink, Stream stream) {
+  const int blocks = 2 * multiprocessors;
+  const auto kernel = operand_bits == 8    ? mma_kernel<8>
+                      : operand_bits == 16 ? mma_kernel<16>
+                                           : mma_kernel<32>;
+  kernel<<<blocks, kThreads, 0, stream>>>(0, static_cast<uint32_t*>(sink));
+  check(cudaGetLastError(), "launching the MMA loop");
+  const int warps = blocks * kThreads / 32;
+  const int depth = 32 * 8 / operand_bits;
+  return 2.0 * warps * kMmaSteps * kMmaChains * 16 * 8 * depth;
 }
 
 void wait_at_gate(const volatile uint64_t* opened, uint64_t ticket, uint64_t nanoseconds, Stream stream) {

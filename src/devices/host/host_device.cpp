@@ -1,5 +1,6 @@
 #include "devices/host/host_device.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -63,6 +64,19 @@ Buffer HostDevice::allocate(size_t bytes) {
   void* memory = std::aligned_alloc(256, round_up(std::max<size_t>(bytes, 1), 256));
   if (memory == nullptr) throw Unsupported("needs ", bytes, " more bytes, and ", free_bytes(), " are free");
   return {static_cast<std::byte*>(memory), std::free};
+}
+
+FencedBuffer HostDevice::allocate_fenced(size_t bytes) {
+  constexpr size_t kFenceBytes = size_t{256} << 20;
+  const size_t mapped = round_up(std::max<size_t>(bytes, 1), sysconf(_SC_PAGESIZE));
+  const size_t reserved = mapped + 2 * kFenceBytes;
+  void* base = mmap(nullptr, reserved, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (base == MAP_FAILED) throw Unsupported("cannot reserve ", reserved, " bytes of addresses");
+  const Buffer memory(static_cast<std::byte*>(base) + kFenceBytes,
+                      [=](std::byte*) { munmap(base, reserved); });
+  if (mprotect(memory.get(), mapped, PROT_READ | PROT_WRITE) != 0)
+    throw Unsupported("needs ", bytes, " more bytes");
+  return {memory, mapped};
 }
 
 void HostDevice::fill(void* destination, uint8_t byte, size_t bytes) {

@@ -15,6 +15,7 @@ class HostDevice : public Device {
 
   size_t free_bytes() override;
   Buffer allocate(size_t bytes) override;
+  FencedBuffer allocate_fenced(size_t bytes) override;
   void fill(void* destination, uint8_t byte, size_t bytes) override;
   void copy(void* destination, const void* source, size_t bytes) override;
   void replicate(Strided destination, const void* source, size_t bytes) override;

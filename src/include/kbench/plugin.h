@@ -1,1 +1,2 @@
-#error "<kbench/plugin.h> was ABI 1, which is gone: include <kbench/kbench.h>, and see Upgrading in CHANGELOG.md"
+#error \
+    "<kbench/plugin.h> was ABI 1, which is gone: include <kbench/kbench.h>, and see Upgrading in CHANGELOG.md"

@@ -111,6 +111,9 @@ struct Problem {
   int64_t steps = 0;                    // set for loops, to report the time of one step
   std::vector<Variant> parts{};         // also timed alone, as details.<name>_us
   std::vector<Variant> extra_checks{};  // also checked, where this shape would forgive a mistake
+  // These two are for PyTorch problems, and stay on kbench's side of the ABI.
+  double stated_bytes = 0;
+  bool is_work_known = true;
 };
 
 }  // namespace kb

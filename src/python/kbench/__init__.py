@@ -1,1 +1,24 @@
-"""The Python that kbench embeds. `survey` runs in a process of its own, and the rest inside a worker."""
+"""Checks kernels against a reference in fp64, and times them against a baseline on a cold cache.
+
+    row = kbench.bench(mine, reference, x, w)
+
+Importing this starts neither PyTorch nor CUDA.
+"""
+
+from .api import bench, check, sweep, time
+from .errors import Error, Unsupported, UsageError, WrongResult
+from .results import Result, Row, load
+
+__all__ = [
+    "Error",
+    "Result",
+    "Row",
+    "Unsupported",
+    "UsageError",
+    "WrongResult",
+    "bench",
+    "check",
+    "load",
+    "sweep",
+    "time",
+]

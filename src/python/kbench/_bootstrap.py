@@ -1,31 +1,20 @@
-"""Makes the embedded sources importable, and runs the `main` of one of them."""
+"""Runs the `main` of one of this package's modules, in a Python where the package need not be installed.
 
-import importlib
-import importlib.abc
-import importlib.machinery
-import json
+Usage: python _bootstrap.py MODULE [ARGUMENT...]
+"""
+
+import importlib.util
+import os
 import sys
-from pathlib import Path
-from types import ModuleType
 
-
-class EmbeddedSources(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    def __init__(self, sources: dict[str, str]) -> None:
-        self.sources = sources
-
-    def find_spec(
-        self, name: str, path: object = None, target: object = None
-    ) -> importlib.machinery.ModuleSpec | None:
-        return (
-            importlib.machinery.ModuleSpec(name, self, is_package="." not in name)
-            if name in self.sources
-            else None
-        )
-
-    def exec_module(self, module: ModuleType) -> None:
-        exec(compile(self.sources[module.__name__], f"<{module.__name__}>", "exec"), module.__dict__)
-
-
-def start(sources_path: str, module: str, *arguments: str) -> None:
-    sys.meta_path.insert(0, EmbeddedSources(json.loads(Path(sources_path).read_text(encoding="utf-8"))))
-    importlib.import_module(f"kbench_bridge.{module}").main(*arguments)
+if __name__ == "__main__":
+    if sys.version_info < (3, 10):  # noqa: UP036
+        sys.exit("kbench needs Python 3.10 or later")
+    folder = os.path.dirname(os.path.realpath(__file__))
+    sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != folder]
+    # By its path, since the folder above it may be another environment's site-packages.
+    spec = importlib.util.spec_from_file_location("kbench", os.path.join(folder, "__init__.py"))
+    assert spec and spec.loader
+    sys.modules["kbench"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["kbench"])
+    importlib.import_module("kbench." + sys.argv[1]).main(*sys.argv[2:])

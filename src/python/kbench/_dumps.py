@@ -6,8 +6,8 @@ from pathlib import Path
 import torch
 from safetensors import safe_open
 
-from .implementations import arguments_for
-from .sources import run_module
+from ._hosting.implementations import arguments_for
+from ._sources import run_module
 
 # How far two evaluations in fp64 may differ, unless a definition's ORACLE_DISTANCE says that it rounds.
 FP64_DISTANCE = 1e-12

@@ -4,7 +4,10 @@ import ast
 import importlib.util
 import itertools
 import linecache
+import site
 import sys
+import sysconfig
+import traceback
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import ModuleType
@@ -13,7 +16,24 @@ from .errors import UsageError
 
 Size = bool | int | float
 
+# A problem may state these, which are no sizes.
+STATEMENTS = ("flops", "bytes", "input_range")
+LIBRARY_FOLDERS = tuple(
+    f"{folder}/"
+    for folder in (
+        *site.getsitepackages(),
+        site.getusersitepackages(),
+        sysconfig.get_path("stdlib"),
+        Path(__file__).parent,
+    )
+)
+
 _module_numbers = itertools.count()
+
+
+def is_installed(path: str) -> bool:
+    """Whether a file is a library's or Python's own, and so none of the user's."""
+    return path.startswith((*LIBRARY_FOLDERS, "<frozen", "<built in>"))
 
 
 def read_source(path: str) -> str:
@@ -27,7 +47,8 @@ def parse(text: str, path: str) -> ast.Module:
     try:
         return ast.parse(text, path)
     except (SyntaxError, ValueError) as error:
-        raise UsageError(f"is not valid Python: {error}") from None
+        place = "".join(traceback.format_exception_only(error)).rstrip()
+        raise UsageError(f"is not valid Python\n{place}") from None
 
 
 def constant_value(node: ast.expr) -> object:
@@ -82,7 +103,8 @@ def sizes_in(name: str, value: object) -> dict[str, Size]:
 def top_level_sizes(tree: ast.Module) -> dict[str, Size]:
     sizes: dict[str, Size] = {}
     for name, (_, value) in last_assignments(tree).items():
-        sizes.update(sizes_in(name, value))
+        if name not in STATEMENTS:
+            sizes.update(sizes_in(name, value))
     return sizes
 
 
@@ -98,16 +120,28 @@ def override_sizes(tree: ast.Module, sizes: Mapping[str, object]) -> None:
         tree.body.insert(tree.body.index(statement) + 1, assignment)
 
 
-def run_module(text: str, path: str, sizes: Mapping[str, object] | None = None) -> ModuleType:
+def run_module(
+    text: str, path: str, sizes: Mapping[str, object] | None = None, package: str = ""
+) -> ModuleType:
     """Tracebacks and Triton see `text` under `path`, whatever that file holds by now."""
     tree = parse(text, path)
     override_sizes(tree, sizes or {})
     linecache.cache[path] = (len(text), None, text.splitlines(keepends=True), path)
     module = ModuleType(f"kbench_module_{next(_module_numbers)}")
-    module.__file__ = path
+    module.__file__, module.__package__ = path, package
     sys.modules[module.__name__] = module
     folder = Path(path).parent
-    if folder.is_dir() and str(folder) not in sys.path:
+    if folder.is_absolute() and str(folder) not in sys.path:
         sys.path.append(str(folder))
-    exec(compile(tree, path, "exec"), module.__dict__)
+    try:
+        exec(compile(tree, path, "exec"), module.__dict__)
+    except BaseException:
+        forget_module(module)
+        raise
     return module
+
+
+def forget_module(module: ModuleType) -> None:
+    """Frees its top-level tensors, which torch.compile's caches could keep alive through its globals."""
+    sys.modules.pop(module.__name__, None)
+    vars(module).clear()

@@ -1,23 +1,26 @@
 """What kbench must know of Python, problems and artifacts to plan a run. Only `skeleton` imports PyTorch."""
 
 import ast
-import importlib.metadata
 import json
 import platform
+import re
 import sys
-import sysconfig
 from pathlib import Path
 from typing import Any
 
-from .errors import UsageError, describe_failure
-from .sources import last_assignments, parse, read_source, top_level_sizes
+from ._failures import describe_failure
+from ._problems.definition_files import EVERY_MODE, NoWorkloads, definition_problem, parse_json
+from ._sources import last_assignments, parse, read_source, top_level_sizes
+from .errors import UsageError
 
 Json = dict[str, Any]
 
-EVERY_MODE = ["smoke", "headline", "full"]
+USES_COMPILER = re.compile(r"torch\.compile\b|\b_dynamo\b|\b_inductor\b|\bcustom_op\b|\btriton_op\b")
 
 
 def package_version(name: str) -> str:
+    import importlib.metadata
+
     try:
         return importlib.metadata.version(name)
     except importlib.metadata.PackageNotFoundError:
@@ -25,20 +28,9 @@ def package_version(name: str) -> str:
 
 
 def interpreter(_: Json) -> Json:
-    # Where the interpreter is linked statically, as conda's is, the shared library lies beside the named one.
-    names = [
-        sysconfig.get_config_var("INSTSONAME"),
-        f"libpython{sysconfig.get_config_var('LDVERSION')}.so.1.0",
-    ]
-    folders = [sysconfig.get_config_var("LIBDIR"), Path(sys.base_prefix, "lib")]
-    libraries = [
-        Path(folder, name) for folder in folders if folder for name in names if name and ".so" in name
-    ]
     return {
         "executable": sys.executable,
         "version": platform.python_version(),
-        "library": next((str(library) for library in libraries if library.exists()), ""),
-        "path": [folder for folder in sys.path if folder],
         "torch": package_version("torch"),
         "triton": package_version("triton"),
     }
@@ -54,89 +46,32 @@ def top_level_names(tree: ast.Module) -> set[str]:
     return names
 
 
-def parse_json(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except ValueError as error:
-        raise UsageError(f"is not valid JSON: {error}") from None
-
-
 def model_problem(path: Path) -> Json | None:
     text = read_source(str(path))
-    tree = parse(text, str(path))
-    if not {"Model", "get_inputs"} <= top_level_names(tree):
-        return None
-    shapes = [{"name": "default", "modes": EVERY_MODE}]
-    return {
+    problem = {
         "format": "model",
         "name": path.stem,
         "text": text,
-        "dims": top_level_sizes(tree),
-        "shapes": shapes,
+        "dims": {},
+        "shapes": [{"name": "default", "modes": EVERY_MODE}],
     }
-
-
-def read_workloads(definition: Path) -> list[Json]:
-    beside = definition.with_suffix(".jsonl")
-    in_trace_set = Path(*("workloads" if part == "definitions" else part for part in beside.absolute().parts))
-    for path in (beside, in_trace_set, definition.with_name("workload.jsonl")):
-        if not path.exists():
-            continue
-        workloads = []
-        for number, line in enumerate(read_source(str(path)).splitlines(), 1):
-            try:
-                if line.strip():
-                    entry = parse_json(line)
-                    workload = entry.get("workload", entry)
-                    workloads.append({"axes": dict(workload["axes"]), "inputs": dict(workload["inputs"])})
-            except UsageError as error:
-                raise UsageError(f"line {number} of {path} {error}") from None
-            except (AttributeError, KeyError, TypeError, ValueError):
-                raise UsageError(f"line {number} of {path} needs the objects axes and inputs") from None
-        if workloads:
-            return workloads
-    raise UsageError("has no workloads: put them in workload.jsonl beside it")
-
-
-def scalars_of(workload: Json) -> Json:
-    return {name: given["value"] for name, given in workload["inputs"].items() if given["type"] == "scalar"}
-
-
-def definition_problem(path: Path) -> Json | None:
-    definition = parse_json(read_source(str(path)))
-    if not isinstance(definition, dict) or not {"axes", "reference"} <= definition.keys():
-        return None
-    workloads = read_workloads(path)
-    free_axes = [name for name, axis in definition["axes"].items() if axis["type"] == "var"]
-    scalars = {
-        name: float(value) if "float" in definition["inputs"][name]["dtype"] else value
-        for name, value in scalars_of(workloads[0]).items()
-    }
-    shapes: list[Json] = []
-    for number, workload in enumerate(workloads, 1):
-        axes = {name: workload["axes"][name] for name in free_axes}
-        name = "_".join(f"{axis}{size}" for axis, size in axes.items())
-        if not name or any(shape["name"] == name for shape in shapes):
-            name = f"{name}_workload{number}".lstrip("_")
-        dims = {**axes, **scalars_of(workload), "workload": number}
-        shapes.append({"name": name, "modes": EVERY_MODE[number > 1 :], "dims": dims})
-    return {
-        "format": "definition",
-        "name": definition["name"],
-        "definition": definition,
-        "workloads": workloads,
-        "dims": {**shapes[0]["dims"], **scalars},
-        "shapes": shapes,
-    }
-
-
-def read_problem(path: Path) -> Json | None:
     try:
-        problem = definition_problem(path) if path.suffix == ".json" else model_problem(path)
+        tree = parse(text, str(path))
     except UsageError as error:
-        raise UsageError(f"{path}: {error}") from None
-    except KeyError as error:
-        raise UsageError(f"{path}: it or its workloads lack {error}") from None
+        if re.search(r"^def get_inputs\b", text, re.MULTILINE):
+            return {**problem, "defect": f"{path} {error}"}
+        raise
+    names = top_level_names(tree)
+    if not {"Model", "get_inputs"} <= names:
+        return None
+    return {**problem, "dims": top_level_sizes(tree), "declares_range": "input_range" in names}
+
+
+def read_problem(path: Path, given: Path, notes: list[str]) -> Json | None:
+    try:
+        problem = definition_problem(path, given, notes) if path.suffix == ".json" else model_problem(path)
+    except UsageError as error:
+        raise type(error)(f"{path}: {error}") from None
     return problem and {**problem, "given": str(path), "path": str(path.absolute())}
 
 
@@ -145,20 +80,46 @@ def natural_order(path: Path) -> tuple[Path, int, str]:
     return path.parent, int(number) if number.isdecimal() else 0, path.name
 
 
-def problems(request: Json) -> list[Json]:
-    wanted = "Model and get_inputs, or a definition with axes and a reference"
-    found: list[Json] = []
-    for given in map(Path, request["paths"]):
-        files = [given]
-        if given.is_dir():
-            files = sorted(
-                (path for path in given.rglob("*") if path.suffix in (".py", ".json")), key=natural_order
-            )
-        own = [problem for problem in map(read_problem, files) if problem]
-        if not own:
-            raise UsageError(f"{given} holds no problem: one has {wanted}")
-        found += own
+def listing(paths: list[Path]) -> str:
+    return ", ".join(map(str, paths[:3])) + (f" and {len(paths) - 3} more" if len(paths) > 3 else "")
+
+
+def problems_in(folder: Path, notes: list[str]) -> list[Json]:
+    found, unrelated, without_workloads = [], [], []
+    for path in sorted(folder.rglob("*"), key=natural_order):
+        if path.suffix not in (".py", ".json") or not path.is_file():
+            continue
+        try:
+            problem = read_problem(path, folder, notes)
+        except NoWorkloads:
+            without_workloads.append(path)
+            continue
+        except UsageError:
+            if b'"axes"' in path.read_bytes() and b'"reference"' in path.read_bytes():
+                raise
+            problem = None
+        if problem:
+            found.append(problem)
+        else:
+            unrelated.append(path)
+    for paths, reason in ((unrelated, "no problem"), (without_workloads, "a definition with no workloads")):
+        if paths:
+            notes.append(f"skipped {listing(paths)}: {reason}")
     return found
+
+
+def problems(request: Json) -> Json:
+    wanted = "Model and get_inputs, or a definition with axes, a reference and a workload.jsonl"
+    found: list[Json] = []
+    notes: list[str] = []
+    for given in map(Path, request["paths"]):
+        own = problems_in(given, notes) if given.is_dir() else [read_problem(given, given.parent, notes)]
+        if not any(own):
+            raise UsageError(f"{given} holds no problem: one has {wanted}")
+        found += filter(None, own)
+    if len(found) == 1 and "defect" in found[0]:
+        raise UsageError(found[0]["defect"])
+    return {"problems": found, "notes": notes}
 
 
 def artifact(request: Json) -> Json:
@@ -170,7 +131,12 @@ def artifact(request: Json) -> Json:
             solution["spec"]["entry_point"], solution["sources"]
         except (KeyError, TypeError):
             raise UsageError("is no solution: one has sources, and a spec with an entry_point") from None
-        return {"form": "solution", "solution": solution, "kernel": solution.get("definition", "")}
+        return {
+            "form": "solution",
+            "path": path,
+            "solution": solution,
+            "kernel": solution.get("definition", ""),
+        }
     tree = parse(text, path)
     names = top_level_names(tree)
     function = request["function"] or ("ModelNew" if "ModelNew" in names else "run")
@@ -184,6 +150,7 @@ def artifact(request: Json) -> Json:
         "function": function,
         "kernel": constants.get("KERNEL", ""),
         "precision": constants.get("PRECISION", ""),
+        "compiles": bool(USES_COMPILER.search(text)),
     }
 
 
@@ -193,16 +160,17 @@ def artifacts(request: Json) -> list[Json]:
         try:
             found.append(artifact(one))
         except UsageError as error:
-            raise UsageError(f"{one['path']} {error}") from None
+            found.append({"form": "broken", "defect": f"{one['path']} {error}"})
     return found
 
 
 def skeleton(request: Json) -> Json:
     import torch
 
-    from .session import instantiate
+    from ._hosting.session import instantiate
 
     problem = request["problem"]
+    torch.set_grad_enabled(False)
     try:
         return instantiate(problem, problem["dims"], {}, torch.device("meta")).describe()
     except (NotImplementedError, RuntimeError):  # it needs real values

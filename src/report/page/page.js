@@ -57,7 +57,7 @@ function measurementCells(row) {
     element("td", "number", time(row.baseline_us)),
     element("td", "", element("b", "", `${row.speedup.toFixed(2)}× `), element("small", "", interval)),
     element("td", "", speedupBar(row, smallestSpeedup, largestSpeedup)),
-    element("td", "number", `${((100 * row.floor_us) / row.kernel_us).toFixed(0)}%`),
+    element("td", "number", row.floor_us ? `${((100 * row.floor_us) / row.kernel_us).toFixed(0)}%` : ""),
   ];
 }
 
@@ -81,9 +81,10 @@ function tilesOf(shown) {
   const tiles = [count(0, "rows failing"), count(1, "rows slower than before")];
   const status = runs.at(-1).exit_status;
   if (status !== undefined) tiles.unshift(tile(status ? "failed" : "passed", `the nightly gate, exit ${status}`, status ? "bad" : "good"));
-  for (const { impl, problems, right, faster } of scores) {
+  for (const { impl, problems, right, faster, kernelbench } of scores) {
     const share = (found, what) => tile(`${((100 * found) / problems).toFixed(0)}%`, `${impl || "solutions"}: ${found} of ${problems} problems ${what}`);
     tiles.push(share(right, "right"), share(faster, "right and faster"));
+    if (kernelbench !== undefined) tiles.push(share(kernelbench, "right by KernelBench's own rule"));
   }
   const timed = shown.filter((row) => row.speedup && !row.absent);
   const scope = (row) => (row.from_problem && scores.length ? "problems" : row.kernel);

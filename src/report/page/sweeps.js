@@ -86,7 +86,7 @@ function lineChart(title, across, lines) {
 function sweepCharts({ name, rows }, colourOf) {
   const line = (label, colour, own, valueOf, dashes = "") => ({
     label, colour, dashes,
-    points: groupBy(own, (row) => row.dims[name]).map(([row]) => [row.dims[name], valueOf(row)]),
+    points: groupBy(own, (row) => row.dims[name]).map(([row]) => [row.dims[name], valueOf(row)]).filter(([, value]) => Number.isFinite(value)),
   });
   const impls = distinct(rows.map((row) => row.impl));
   const sides = (valueOf) => [
@@ -94,14 +94,15 @@ function sweepCharts({ name, rows }, colourOf) {
     ...groupBy(rows.filter((row) => !impls.includes(row.baseline)), (row) => row.baseline).map((own) =>
       line(own[0].baseline, colourOf(own[0].baseline), own, (row) => valueOf(row, row.baseline_us))),
     line("floor", "var(--muted)", rows, (row) => valueOf(row, row.floor_us), "5 4"),
-  ];
+  ].filter(({ points }) => points.length);
   const inFlops = rows.some((row) => row.bound === "compute");
   const times = sides((row, us) => us);
+  const rates = sides((row, us) => (inFlops ? row.flops / us / 1e6 : row.bytes / us / 1e3));
   const speedups = groupBy(rows, (row) => [row.impl, row.baseline]).map((own) =>
     line(`${own[0].impl} over ${own[0].baseline}`, colourOf(own[0].impl), own, (row) => row.speedup));
   const charts = [
     lineChart("Time, µs", name, times),
-    lineChart(inFlops ? "TFLOP/s" : "GB/s", name, sides((row, us) => (inFlops ? row.flops / us / 1e6 : row.bytes / us / 1e3))),
+    ...(rows.some((row) => row.floor_us) ? [lineChart(inFlops ? "TFLOP/s" : "GB/s", name, rates)] : []),
     lineChart(`Speedup over ${distinct(rows.map((row) => row.baseline)).join(", ")}`, name, [...speedups, line("even", "var(--muted)", rows, () => 1, "2 3")]),
   ];
   return { lines: times, charts };

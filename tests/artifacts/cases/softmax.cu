@@ -5,9 +5,9 @@
 
 kb::Problem describe(const kb::Call& call) {
   const std::vector<int64_t> extents{call.size("R"), call.size("D")};
-  return {.tensors = {
-              kb::input("x", kb::DType::f32, extents),
-              kb::output("out", kb::DType::f32, extents, {.relative = 1e-3, .rms_fraction = 1e-3, .rel_l2 = 1e-3})}};
+  return {.tensors = {kb::input("x", kb::DType::f32, extents),
+                      kb::output("out", kb::DType::f32, extents,
+                                 {.relative = 1e-3, .rms_fraction = 1e-3, .rel_l2 = 1e-3})}};
 }
 
 template <class Real>
@@ -25,8 +25,8 @@ void evaluate(const kb::Call& call) {
     for (int64_t i = 0; i < seen; ++i) total += exp(x(i) - top);
     for (int64_t i = 0; i < width; ++i)
       outs.set(row * width + i, !masked    ? exp(x(i) - top) / total
-                              : i < seen ? x(i) - top - log(total)
-                                         : -INFINITY);
+                                : i < seen ? x(i) - top - log(total)
+                                           : -INFINITY);
   });
 }
 

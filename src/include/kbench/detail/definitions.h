@@ -13,7 +13,8 @@ KB_DEFINITION void append_number(std::string& text, uint64_t number) { text += s
 
 KB_DEFINITION void append_number(std::string& text, double number) {
   char digits[32];
-  text.append(digits, std::to_chars(digits, digits + sizeof digits, number, std::chars_format::general, 6).ptr);
+  text.append(digits,
+              std::to_chars(digits, digits + sizeof digits, number, std::chars_format::general, 6).ptr);
 }
 
 }  // namespace detail
@@ -81,7 +82,9 @@ KB_DEFINITION int64_t Fields::size(std::string_view name) const { return get<int
 KB_DEFINITION int Fields::as_int(std::string_view name) const { return static_cast<int>(size(name)); }
 KB_DEFINITION double Fields::real(std::string_view name) const { return get<double>(name, "a real"); }
 KB_DEFINITION bool Fields::flag(std::string_view name) const { return get<bool>(name, "a flag"); }
-KB_DEFINITION const std::string& Fields::choice(std::string_view name) const { return get<std::string>(name, "a choice"); }
+KB_DEFINITION const std::string& Fields::choice(std::string_view name) const {
+  return get<std::string>(name, "a choice");
+}
 
 KB_DEFINITION Values::Values(Distribution seeded) : distribution(seeded) {}
 
@@ -129,8 +132,12 @@ KB_DEFINITION Call::Call(Arguments arguments) : arguments_(std::move(arguments))
 
 KB_DEFINITION bool Call::has(std::string_view name) const { return find(name) != nullptr; }
 KB_DEFINITION DType Call::dtype(std::string_view name) const { return require(name).dtype; }
-KB_DEFINITION int64_t Call::extent(std::string_view name, int axis) const { return require(name).extents.at(axis); }
-KB_DEFINITION int64_t Call::stride(std::string_view name, int axis) const { return require(name).strides.at(axis); }
+KB_DEFINITION int64_t Call::extent(std::string_view name, int axis) const {
+  return require(name).extents.at(axis);
+}
+KB_DEFINITION int64_t Call::stride(std::string_view name, int axis) const {
+  return require(name).strides.at(axis);
+}
 
 KB_DEFINITION Input Call::in(std::string_view name) const { return view(name, Part::given); }
 KB_DEFINITION Input Call::result(std::string_view name) const { return view(name, Part::result); }
@@ -165,7 +172,8 @@ KB_DEFINITION const Tensor& Call::require(std::string_view name) const {
 KB_DEFINITION const Tensor& Call::require(std::string_view name, DType wanted) const {
   const Tensor& found = require(name);
   if (found.dtype == wanted) return found;
-  throw std::invalid_argument(concat("tensor ", name, " is ", name_of(found.dtype), ", not ", name_of(wanted)));
+  throw std::invalid_argument(
+      concat("tensor ", name, " is ", name_of(found.dtype), ", not ", name_of(wanted)));
 }
 
 KB_DEFINITION Input Call::view(std::string_view name, Part part) const {

@@ -194,7 +194,9 @@ auto* write_to_keep(const Declared& declared) {
   return storage.keep(write(declared, storage));
 }
 
-KB_DEFINITION const kb_implementation* publish(const Implementation& declared) { return write_to_keep(declared); }
+KB_DEFINITION const kb_implementation* publish(const Implementation& declared) {
+  return write_to_keep(declared);
+}
 KB_DEFINITION const kb_family* publish(const Family& declared) { return write_to_keep(declared); }
 
 }  // namespace kb::abi

@@ -1,24 +1,22 @@
 """Each form of Python implementation, as a way to turn one copy's tensors into a call."""
 
-import importlib
 import inspect
-import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import torch
 
-from . import tf32
-from .errors import CheckFailure, Unsupported, UsageError
-from .model_problem import ModelInstance
-from .modules import Tensors, match_weights, with_tensors
-from .problem import Instance, Json
-from .solutions import load_solution
-from .sources import run_module
+from .._library import Json
+from .._problems.instance import Instance
+from .._problems.model import ModelInstance
+from .._sources import run_module
+from ..errors import Unsupported, UsageError, WrongResult
+from .held import Held
+from .holdings import Function, Tensors
+from .matching import kinds_of, match_tensors
 
 
 @dataclass
@@ -28,7 +26,11 @@ class Bound:
     name_results: Callable[[Any], dict[str, Any]] | None
 
 
-Binder = Callable[[Tensors], Bound]
+@dataclass
+class Binder:
+    held: Held
+    # From the function as it is for one copy, and that copy's tensors.
+    bind: Callable[[Function, Tensors], Bound]
 
 
 @dataclass
@@ -40,21 +42,14 @@ class Row:
     precision: str
     settings: Json
     instance: Instance | None
+    device: torch.device
+    l2_bytes: int
 
     def named(self, role: str) -> list[str]:
         return [name for name, own in self.roles.items() if own == role]
 
-    def starting_tf32(self) -> tf32.Tf32:
-        if self.instance:
-            return self.instance.tf32
-        return tf32.for_precision("tf32" if self.dims.get("dtype") == "tf32" else self.precision)
-
-
-def compiled(function: Any, settings: Json) -> Any:
-    """PyTorch's own CUDA graphs stay off: they cannot nest in the graph timer's, which does their job."""
-    autotunes = settings.get("compile_mode", "").startswith("max-autotune")
-    torch._dynamo.config.recompile_limit = 64
-    return torch.compile(function, dynamic=False, mode="max-autotune-no-cudagraphs" if autotunes else None)
+    def holding(self, function: Function) -> Held:
+        return Held(function, self.device, self.l2_bytes)
 
 
 def arguments_for(function: Callable[..., Any], offered: Mapping[str, Any]) -> dict[str, Any]:
@@ -75,14 +70,13 @@ def arguments_for(function: Callable[..., Any], offered: Mapping[str, Any]) -> d
 
 def in_order(names: list[str], least: int, leaves: list[Any]) -> dict[str, Any]:
     if not least <= len(leaves) <= len(names):
-        raise CheckFailure(
+        raise WrongResult(
             f"returned {len(leaves)} tensors, and must return {', '.join(names[:least] or names)}"
         )
     return dict(zip(names, leaves, strict=False))
 
 
-def by_name(module: ModuleType, function: Callable[..., Any], row: Row, called: Any = None) -> Binder:
-    """`called` takes the place of `function`, whose parameters it has."""
+def by_name(module: ModuleType, function: Function, row: Row) -> Binder:
     outputs = row.named("output")
 
     def name_results(result: Any) -> dict[str, Any]:
@@ -91,96 +85,71 @@ def by_name(module: ModuleType, function: Callable[..., Any], row: Row, called: 
         leaves = [] if result is None else list(result) if isinstance(result, tuple | list) else [result]
         return in_order(outputs + row.named("state"), len(outputs), leaves)
 
-    def bind(tensors: Tensors) -> Bound:
+    def bind(called: Function, tensors: Tensors) -> Bound:
         offered = {**row.dims, "precision": row.precision}
         offered.update((name.replace(".", "_"), tensor) for name, tensor in tensors.items())
         if hasattr(module, "prepare"):
             offered["prepared"] = module.prepare(**arguments_for(module.prepare, offered))
         arguments = arguments_for(function, offered)
         writes = any(name in inspect.signature(function).parameters for name in outputs)
-        return Bound(partial(called or function, **arguments), None if writes else name_results)
+        return Bound(partial(called, **arguments), None if writes else name_results)
 
-    return bind
+    return Binder(row.holding(function), bind)
 
 
-def like_reference(instance: Instance, function_on: Callable[[Tensors], Any]) -> Binder:
+def like_reference(function: Function, instance: Instance, row: Row) -> Binder:
+    """It takes the reference's arguments, returns what that does, and may hold its weights."""
     names = instance.signature.returned
+    held = row.holding(function)
+    kinds = {**kinds_of(function), **kinds_of(instance.function)}
+    matched = match_tensors(held.tensors, instance.held, kinds)
+    declared = instance.signature.held_names
+    held.matched = {own: declared[theirs] for own, theirs in matched.items() if theirs in declared}
+    held.strangers = [name for name, one in held.tensors.items() if name not in matched and id(one) in kinds]
+    held.missing = [
+        name for name in declared if name not in matched.values() and id(instance.held[name]) in kinds
+    ]
+    if isinstance(instance, ModelInstance):  # so that views of them follow
+        for own, theirs in matched.items():
+            if held.tensors[own] is not instance.held[theirs]:
+                held.tensors[own].copy_(instance.held[theirs])
 
-    def bind(tensors: Tensors) -> Bound:
-        call = partial(function_on(tensors), *instance.arguments(tensors))
+    def bind(called: Function, tensors: Tensors) -> Bound:
+        call = partial(called, *instance.arguments(tensors))
         return Bound(call, lambda result: in_order(names, len(names), instance.leaves(result)))
 
-    return bind
+    return Binder(held, bind)
 
 
-def model_binder(model_class: Any, instance: Instance | None) -> Binder:
-    if not isinstance(instance, ModelInstance):
-        raise UsageError(f"{model_class.__name__} needs a --problem with a Model")
-    model = instance.construct(model_class)
-
-    def on_weights(tensors: Tensors) -> torch.nn.Module:
-        matched = match_weights(model, instance.own_weights(tensors))
-        return with_tensors(model, lambda own: matched.get(id(own), own))
-
-    return like_reference(instance, on_weights)
-
-
-def solution_binder(function: Callable[..., Any], solution: Json, row: Row) -> Binder:
+def solution_binder(function: Function, solution: Json, row: Row) -> Binder:
     instance = row.instance
     if instance is None:
         raise UsageError("a solution needs its definition, by --problem")
     if not solution["spec"].get("destination_passing_style", True):
-        return like_reference(instance, lambda _: function)
+        return like_reference(function, instance, row)
     outputs = row.named("output")
-    return lambda tensors: Bound(
-        partial(function, *instance.arguments(tensors), *map(tensors.get, outputs)), None
-    )
+
+    def bind(called: Function, tensors: Tensors) -> Bound:
+        return Bound(partial(called, *instance.arguments(tensors), *map(tensors.get, outputs)), None)
+
+    return Binder(row.holding(function), bind)
 
 
-def framework_binder(spec: Json, row: Row) -> Binder:
-    def optimise(function: Any) -> Any:
-        return compiled(function, row.settings) if spec["compiles"] else function
-
-    if instance := row.instance:
-        return like_reference(instance, lambda tensors: optimise(instance.reference(tensors)))
-    module = run_module(spec["text"], spec["path"])
-    if part := getattr(module, "COMPILED_PART", None):
-        setattr(module, part, optimise(getattr(module, part)))
-        return by_name(module, module.run, row)
-    return by_name(module, module.run, row, optimise(module.run))
-
-
-@dataclass
-class Loaded:
-    """A user's code, and the TF32 switches as importing it left them."""
-
-    code: Any
-    tf32: tf32.Tf32
+def framework_binder(spec: Json, row: Row, optimise: Callable[[Function], Function]) -> Binder:
+    if row.instance:
+        binder = like_reference(row.instance.function, row.instance, row)
+    else:
+        module = run_module(spec["text"], spec["path"])
+        binder = by_name(module, module.run, row)
+        if part := getattr(module, "COMPILED_PART", None):
+            setattr(module, part, optimise(getattr(module, part)))
+            return binder
+    binder.held.transform = optimise
+    return binder
 
 
-_loaded: dict[str, Loaded] = {}
-
-
-def load(spec: Json, row: Row) -> Loaded:
-    sizes = row.instance.changed_sizes if isinstance(row.instance, ModelInstance) else {}
-    key = json.dumps([spec, sizes, row.starting_tf32()])
-    if key not in _loaded:
-        row.starting_tf32().apply()
-        if spec["form"] == "solution":
-            code: Any = load_solution(spec["solution"], Path(spec["cache"]))
-        elif spec["form"] == "module":
-            code = importlib.import_module(spec["module"])
-        else:
-            code = run_module(spec["text"], spec["path"], sizes)
-        _loaded[key] = Loaded(code, tf32.Tf32.current())
-    _loaded[key].tf32.apply()
-    return _loaded[key]
-
-
-def require_support(spec: Json, row: Row) -> None:
-    if spec["form"] == "framework":
-        return
-    supports = getattr(load(spec, row).code, "supports", None)
+def require_support(code: Any, row: Row) -> None:
+    supports = getattr(code, "supports", None)
     answer = (
         supports(**arguments_for(supports, {**row.dims, "precision": row.precision})) if supports else None
     )
@@ -188,17 +157,14 @@ def require_support(spec: Json, row: Row) -> None:
         raise Unsupported(answer or "its supports() refuses this shape")
 
 
-def make_binder(spec: Json, row: Row) -> Binder:
-    """Leaves in force the TF32 switches that the implementation starts with."""
-    if spec["form"] == "framework":
-        row.starting_tf32().apply()
-        return framework_binder(spec, row)
-    code = load(spec, row).code
+def artifact_binder(spec: Json, code: Any, row: Row) -> Binder:
     if spec["form"] == "solution":
         return solution_binder(code, spec["solution"], row)
     if not hasattr(code, spec["function"]):
         raise UsageError(f"it has no function {spec['function']}")
     function = getattr(code, spec["function"])
-    if isinstance(function, type) and issubclass(function, torch.nn.Module):
-        return model_binder(function, row.instance)
-    return by_name(code, function, row)
+    if not (isinstance(function, type) and issubclass(function, torch.nn.Module)):
+        return by_name(code, function, row)
+    if not isinstance(row.instance, ModelInstance):
+        raise UsageError(f"{function.__name__} needs a --problem with a Model")
+    return like_reference(row.instance.construct(function), row.instance, row)

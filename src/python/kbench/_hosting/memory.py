@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,6 +48,48 @@ def unowned(tensor: torch.Tensor) -> torch.Tensor:
     )
 
 
+def in_mode_of(model: torch.Tensor, tensor: torch.Tensor) -> torch.Tensor:
+    """The same memory, as an inference tensor exactly if `model` is one."""
+    with torch.inference_mode(model.is_inference()):
+        alias = torch.empty(0, dtype=tensor.dtype, device=tensor.device)
+        return alias.set_(tensor.untyped_storage(), tensor.storage_offset(), tensor.shape, tensor.stride())
+
+
+def span_of(tensor: torch.Tensor) -> int:
+    """In elements, from its first to its last."""
+    return 1 + sum(
+        (extent - 1) * stride for extent, stride in zip(tensor.shape, tensor.stride(), strict=True)
+    )
+
+
+def duplicate(tensor: torch.Tensor) -> torch.Tensor:
+    """With the same strides, whatever they are."""
+    memory = tensor.detach().as_strided((span_of(tensor),), (1,)).clone()
+    twin = torch.empty(0, dtype=tensor.dtype, device=tensor.device)
+    return twin.set_(memory.untyped_storage(), 0, tensor.shape, tensor.stride())
+
+
+def same_bits(first: torch.Tensor, second: torch.Tensor) -> bool:
+    if first.is_meta:
+        return True
+    words = {1: torch.uint8, 2: torch.int16, 4: torch.int32}.get(first.itemsize, torch.int64)
+    first, second = (
+        torch.view_as_real(one) if one.is_complex() else one.view(words) for one in (first, second)
+    )
+    return bool(torch.equal(first, second.to(first.device)))
+
+
+@contextlib.contextmanager
+def values_restored(tensors: Iterable[torch.Tensor]) -> Iterator[None]:
+    saved = [(tensor, duplicate(tensor)) for tensor in tensors]
+    try:
+        yield
+    finally:
+        for tensor, values in saved:
+            if not same_bits(tensor, values):
+                in_mode_of(values, tensor).copy_(values)
+
+
 def wrap(described: Json, device: torch.device) -> torch.Tensor:
     """Packed elements come two to a byte, with the last extent halved."""
     name, extents, strides = described["dtype"], described["extents"], described["strides"]
@@ -60,8 +103,11 @@ def wrap_all(call: Json, part: str, device: torch.device) -> dict[str, torch.Ten
     return {one["name"]: wrap(one, device) for one in call["tensors"] if one["part"] == part}
 
 
-def poison_free_memory(byte: int, device: torch.device) -> None:
-    """So that torch.empty cannot come up with an earlier result."""
+def poison_free_memory(byte: int, device: torch.device, only_stream: int | None) -> None:
+    """So that torch.empty cannot come up with an earlier result.
+
+    In a caller's process it keeps to kbench's stream: the free blocks of a CUDA graph's pool are in use.
+    """
     if device.type == "cpu":
         perturb_new_allocations(byte)
         return
@@ -69,9 +115,11 @@ def poison_free_memory(byte: int, device: torch.device) -> None:
     with contextlib.suppress(RuntimeError):
         torch.ones(1, device=device)
     for segment in torch.cuda.memory_snapshot():
+        if segment["device"] != device.index or only_stream not in (None, segment["stream"]):
+            continue
         address = segment["address"]
         for block in segment["blocks"]:
-            if block["state"] == "inactive" and segment["device"] == device.index:
+            if block["state"] == "inactive":
                 bytes_at(address, block["size"], device).fill_(byte)
             address += block["size"]
 

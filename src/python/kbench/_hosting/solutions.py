@@ -8,10 +8,11 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
-from .errors import Unsupported
-from .sources import run_module
+from .._sources import run_module
+from ..errors import Unsupported
 
 Json = dict[str, Any]
 
@@ -33,6 +34,7 @@ def unpack(solution: Json, cache: Path) -> Path:
             partial = path.with_name(f"{path.name}.{os.getpid()}")
             partial.write_text(source["content"], encoding="utf-8")
             partial.replace(path)
+    os.utime(folder)
     return folder
 
 
@@ -64,10 +66,6 @@ def compile_extension(solution: Json, folder: Path) -> Any:
 
     if folder in _failed_builds:
         raise _failed_builds[folder]
-    if (solution["spec"].get("binding") or "torch") != "torch":
-        raise Unsupported(
-            f"its binding is {solution['spec']['binding']}, and kbench builds only torch extensions"
-        )
     options = solution["spec"].get("compile_options") or {}
     includes = [folder, *(package / "include" for package in nvidia_packages())]
     if cutlass := os.environ.get("CUTLASS_DIR"):
@@ -98,13 +96,53 @@ def compile_extension(solution: Json, folder: Path) -> Any:
         raise _failed_builds[folder] from None
 
 
+def binding_of(solution: Json) -> str:
+    """SOL-ExecBench's default is torch. flashinfer-bench's, whose spec has one `language`, is tvm-ffi."""
+    uses_torch = any("torch/" in source["content"] for source in solution["sources"])
+    default = "tvm-ffi" if "language" in solution["spec"] and not uses_torch else "torch"
+    return str(solution["spec"].get("binding") or default)
+
+
+def compile_with_tvm_ffi(solution: Json, folder: Path) -> Any:
+    import tvm_ffi.cpp
+    from torch.utils.cpp_extension import CUDA_HOME
+
+    paths = [
+        str(folder / one["path"]) for one in solution["sources"] if one["path"].endswith(COMPILED_SUFFIXES)
+    ]
+    cuda_files = [path for path in paths if path.endswith(".cu")]
+    return tvm_ffi.cpp.load(
+        folder.name,
+        cpp_files=[path for path in paths if path not in cuda_files],
+        cuda_files=cuda_files,
+        extra_include_paths=[str(folder)],
+        extra_ldflags=[f"-L{CUDA_HOME}/lib64", f"-L{CUDA_HOME}/lib64/stubs", "-lcuda", "-lcublas"]
+        if cuda_files
+        else [],
+        build_directory=str(folder / "build"),
+    )
+
+
+def import_as_package(folder: Path, file: str) -> ModuleType:
+    """So that both relative and plain imports find its other files."""
+    package = sys.modules[folder.name] = ModuleType(folder.name)
+    package.__path__ = [str(folder)]
+    sys.path.insert(0, str(folder))
+    parent = ".".join([folder.name, *Path(file).parent.parts])
+    return run_module((folder / file).read_text(encoding="utf-8"), str(folder / file), package=parent)
+
+
 def load_solution(solution: Json, cache: Path) -> Callable[..., Any]:
     folder = unpack(solution, cache)
     file, _, function = solution["spec"]["entry_point"].partition("::")
+    builders = {"torch": compile_extension, "tvm-ffi": compile_with_tvm_ffi}
     if file.endswith(".py"):
-        sys.path.insert(0, str(folder))
-        module = run_module((folder / file).read_text(encoding="utf-8"), str(folder / file))
+        module = import_as_package(folder, file)
+    elif binding_of(solution) in builders:
+        module = builders[binding_of(solution)](solution, folder)
     else:
-        module = compile_extension(solution, folder)
+        raise Unsupported(
+            f"its binding is {binding_of(solution)}, and kbench builds only {' and '.join(builders)}"
+        )
     entry: Callable[..., Any] = getattr(module, function)
     return entry

@@ -1,68 +1,87 @@
 """A problem as definition.json with workload.jsonl."""
 
+import json
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import torch
 
-from .errors import Unsupported
-from .memory import PACKED
-from .modules import Tensors
-from .problem import CASTS, Instance, Json, Reference
-from .sources import run_module
+from .._hosting.holdings import Function, Tensors
+from .._hosting.switches import apply_precision
+from .._library import Json
+from .._sources import forget_module, run_module
+from .._usage import importing, note_file
+from ..errors import Unsupported
+from .constants import constant_of, with_noise
+from .definition_files import DEFAULT_TOLERANCE, find_stored, resolve_axes, shape_of
+from .instance import CASTS, Instance
+from .named_inputs import FP4, float_values, plain_values
+
+
+def dtype_of(declared: Json) -> torch.dtype:
+    return FP4 if declared["dtype"].startswith("float4") else getattr(torch, declared["dtype"])
 
 
 class DefinitionInstance(Instance):
     def __init__(self, problem: Json, dims: Json, settings: Json, device: torch.device) -> None:
-        super().__init__(problem, dims, settings, device)
+        super().__init__(problem, settings, device)
         if self.precision in CASTS:
             raise Unsupported(f"a definition fixes its dtypes, so --precision {self.precision} cannot apply")
         self.definition = problem["definition"]
         if not 1 <= dims["workload"] <= len(problem["workloads"]):
             raise Unsupported(f"there is no workload {dims['workload']}")
-        self.sources: Json = problem["workloads"][dims["workload"] - 1]["inputs"]
-        self.source = run_module(self.definition["reference"], f"{problem['path']}:reference")
-        axes = self.definition["axes"]
-        self.sizes = {
-            **{name: axis["value"] for name, axis in axes.items() if axis["type"] == "const"},
-            **dims,
-        }
-        for name, axis in axes.items():
-            if axis["type"] == "expr":
-                self.sizes[name] = int(eval(axis["expression"], {"__builtins__": {}}, self.sizes))
+        self.workload = json.loads(problem["workloads"][dims["workload"] - 1])
+        self.sources: Json = self.workload["inputs"]
+        with importing():
+            self.source = run_module(self.definition["reference"], f"{problem['path']}:reference")
+        apply_precision(self.precision)
+        scalars = {name: given["value"] for name, given in self.sources.items() if given["type"] == "scalar"}
+        self.sizes = resolve_axes(self.definition, {**scalars, **dims})
+        self.structured: set[str] = set()
+        self.function = self._in_declared_dtypes(widened=False)
 
-    def _dtype(self, declared: Json) -> torch.dtype:
-        return (
-            PACKED["float4_e2m1fn_x2"]
-            if declared["dtype"].startswith("float4")
-            else getattr(torch, declared["dtype"])
-        )
+    def close(self) -> None:
+        forget_module(self.source)
+
+    def stated_tolerance(self) -> Json | None:
+        stated = self.workload.get("tolerance")
+        return None if stated is None or self.settings.get("tolerance") else {**DEFAULT_TOLERANCE, **stated}
 
     def _source_type(self, name: str) -> str:
         return str(self.sources.get(name, {"type": "random"})["type"])
 
-    def _random(self, declared: Json) -> torch.Tensor:
-        dtype = self._dtype(declared)
-        shape = [self.sizes[axis] if axis in self.sizes else int(axis) for axis in declared["shape"] or []]
-        if dtype == PACKED["float4_e2m1fn_x2"]:
-            return torch.randint(256, shape, dtype=torch.uint8, device=self.device).view(dtype)
-        if dtype.is_floating_point:
-            return torch.randn(shape, device=self.device).to(dtype)
-        low, high = (0, 2) if dtype == torch.bool else (-128, 128)
-        return torch.randint(low, high, shape, device=self.device).to(dtype)
+    def _random(self, name: str, declared: Json, number: int) -> torch.Tensor:
+        dtype, shape = dtype_of(declared), shape_of(declared, self.sizes)
+        if not dtype.is_floating_point or dtype.itemsize == 1 or declared["shape"] is None:
+            return plain_values(shape, dtype, declared["dtype"].startswith("float4"))
+        values, has_structure = float_values(name, shape, dtype, declared.get("description") or "")
+        if name == "probs" and self.definition.get("op_type") == "sampling":
+            values, has_structure = values.softmax(-1), True
+        if has_structure:
+            self.structured.add(name)
+        elif number > 0 and (constant := constant_of(values)) is not None:  # a norm's gain or bias
+            values = with_noise(values, constant, self.seed + number)
+        return values.to(dtype)
 
-    def _stored(self, source: Json) -> torch.Tensor:
+    def _stored(self, name: str, declared: Json) -> torch.Tensor:
         from safetensors import safe_open
 
-        for folder in Path(self.problem["path"]).parents:
-            if (folder / source["path"]).exists():
-                with safe_open(folder / source["path"], "pt") as file:
-                    return file.get_tensor(source["tensor_key"])
-        raise Unsupported(f"its workload needs {source['path']}, which is in no folder above the definition")
+        source = self.sources[name]
+        if (path := find_stored(source["path"], self.problem["folders"])) is None:
+            raise Unsupported(
+                f"its workload needs {source['path']}, "
+                "which is neither in its set nor in $FLASHINFER_TRACE_DIR"
+            )
+        note_file(path)
+        with safe_open(path, "pt") as file:
+            tensor = file.get_tensor(source["tensor_key"])
+        if list(tensor.shape) != shape_of(declared, self.sizes) and tensor.dtype != FP4:
+            raise Unsupported(
+                f"its {name} is stored as {list(tensor.shape)}, which does not fit these dimensions"
+            )
+        return tensor
 
-    def draw_inputs(self, seed: int) -> Tensors:
-        torch.manual_seed(seed)
+    def draw_inputs(self, number: int) -> Tensors:
         inputs = self.definition["inputs"]
         custom = {}
         if any(self._source_type(name) == "custom" for name in inputs):
@@ -75,14 +94,12 @@ class DefinitionInstance(Instance):
             kind = self._source_type(name)
             if kind == "scalar":
                 continue
-            value = (
-                custom[name]
-                if kind == "custom"
-                else self._stored(self.sources[name])
-                if kind == "safetensors"
-                else self._random(declared)
-            )
-            if declared["shape"] is None:
+            if kind == "random":
+                with self.device:
+                    value = self._random(name, declared, number)
+            else:
+                value = custom[name] if kind == "custom" else self._stored(name, declared)
+            if declared["shape"] is None or not isinstance(value, torch.Tensor):
                 self.sizes.setdefault(name, value.item() if isinstance(value, torch.Tensor) else value)
             else:
                 tensors[name] = value.to(self.device)
@@ -96,25 +113,31 @@ class DefinitionInstance(Instance):
             return [result[name] for name in self.definition["outputs"]]
         return super().leaves(result)
 
-    def reference(self, tensors: Mapping[str, torch.Tensor], widened: bool = False) -> Reference:
-        run: Reference = self.source.run
-        dtypes = [self._dtype(declared) for declared in self.definition["outputs"].values()]
+    def _in_declared_dtypes(self, widened: bool) -> Function:
+        run, names = self.source.run, list(self.definition["outputs"])
+        dtypes = [dtype_of(declared) for declared in self.definition["outputs"].values()]
+        dtypes = [
+            torch.float64 if widened and one.is_floating_point and one.itemsize > 1 else one for one in dtypes
+        ]
 
-        def in_declared_dtypes(*arguments: Any) -> list[torch.Tensor]:
-            return [
-                result.to(dtype) for result, dtype in zip(self.leaves(run(*arguments)), dtypes, strict=True)
-            ]
+        def reference(*arguments: Any) -> list[torch.Tensor]:
+            result = run(*arguments)
+            if isinstance(result, dict):
+                result = [result[name] for name in names]
+            results = result if isinstance(result, list | tuple) else [result]
+            return [one.to(dtype) for one, dtype in zip(results, dtypes, strict=True)]
 
-        return run if widened else in_declared_dtypes
+        reference.__wrapped__ = run  # type: ignore[attr-defined]
+        return reference
 
-    def name_outputs(self, count: int) -> list[str]:
-        return [
-            f"new_{name}" if name in self.definition["inputs"] else name
-            for name in self.definition["outputs"]
-        ][-count:]
+    def wide_function(self) -> Function:
+        return self._in_declared_dtypes(widened=True)
+
+    def name_outputs(self, count: int, taken: list[str]) -> list[str]:
+        return [f"new_{name}" if name in taken else name for name in self.definition["outputs"]][-count:]
 
     def is_constant(self, name: str) -> bool:
         return self._source_type(name) == "safetensors"
 
     def has_structure(self, name: str) -> bool:
-        return self._source_type(name) != "random"
+        return self._source_type(name) != "random" or name in self.structured

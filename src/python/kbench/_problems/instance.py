@@ -1,92 +1,108 @@
-"""A PyTorch reference at one shape. Each public format has a subclass."""
+"""A PyTorch reference at one shape. Each format has a subclass."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import torch
-from torch.utils._pytree import tree_flatten
-from torch.utils.flop_counter import FlopCounterMode
+from torch.utils._pytree import tree_leaves
 
-from . import tf32
-from .errors import Unsupported
-from .memory import PACKED
-from .modules import Tensors
-
-Json = dict[str, Any]
-Reference = Callable[..., Any]
+from .._hosting.compiler import running_eagerly
+from .._hosting.holdings import Function, Tensors, find_tensors, on_tensors
+from .._hosting.matching import kinds_of
+from .._hosting.memory import PACKED, duplicate, same_bits
+from .._library import Json
+from ..errors import Unsupported, UsageError
+from .dropout import switch_off_dropout
+from .jumps import JumpSurvey
+from .layouts import declare, is_real, overlaps, with_strides, working_range
+from .seeds import random_state, seed_generators
+from .work import WorkCounter
 
 CASTS = {"bf16": torch.bfloat16, "f16": torch.float16}
 
 
-def same_bits(first: torch.Tensor, second: torch.Tensor) -> bool:
-    if first.is_meta:
-        return True
-    return bool(
-        torch.equal(*(tensor.reshape(-1).contiguous().view(torch.uint8) for tensor in (first, second)))
-    )
+class Amplitude(NamedTuple):
+    """How the inputs of every draw but the first differ from the problem's own."""
 
-
-def declare(name: str, tensor: torch.Tensor, role: str) -> Json:
-    dtype = str(tensor.dtype).removeprefix("torch.")
-    extents = list(tensor.shape)
-    if dtype in PACKED:
-        return {"name": name, "role": role, "dtype": dtype, "extents": [*extents[:-1], 2 * extents[-1]]}
-    # An expanded tensor has no layout of its own to keep.
-    strides = torch.empty_like(tensor, device="meta").stride() if role != "output" else []
-    return {"name": name, "role": role, "dtype": dtype, "extents": extents, "strides": list(strides)}
-
-
-def working_range(tensor: torch.Tensor) -> list[float]:
-    """Both signs at the size that the problem draws: on positive values alone, too much cancels or hides."""
-    low, high = (float(bound) for bound in torch.aminmax(tensor.float() if tensor.itemsize < 2 else tensor))
-    largest = 2 * max(-low, high)
-    return [-largest, largest, largest / 64] if largest < float("inf") else [0, 0, 0]
-
-
-def random_state(device: torch.device) -> list[torch.Tensor]:
-    return [torch.get_rng_state(), *([torch.cuda.get_rng_state()] if device.type == "cuda" else [])]
+    scale: float = 1
+    is_centred: bool = False
 
 
 @dataclass
 class Signature:
     """What one run of the reference showed."""
 
-    tensors: list[Json]
-    flops: int
-    returned: list[str]  # the tensor that each leaf of its result stands for
+    tensors: list[Json] = field(default_factory=list)
+    returned: list[str] = field(default_factory=list)  # the tensor that each leaf of its result stands for
+    held_names: dict[str, str] = field(default_factory=dict)  # of those that the harness has, by their own
+    scratch: list[str] = field(default_factory=list)  # held and written, but no part of the result
+    index_outputs: list[str] = field(default_factory=list)  # that a selection such as topk gave
+    jumps: set[str] = field(default_factory=set)  # the kinds of discontinuity that reach the other outputs
+    work: Json = field(default_factory=dict)
+    has_convolution: bool = False
+    dropped_dropout: bool = False
+
+    def named(self, *roles: str) -> list[str]:
+        return [one["name"] for one in self.tensors if one["role"] in roles]
+
+
+@dataclass
+class Trial:
+    before: Tensors
+    after: Tensors
+    results: list[Any]
+    counter: WorkCounter
+    jumps: JumpSurvey
+    is_random: bool
+
+    def changed(self, name: str) -> bool:
+        return name in self.counter.written or not same_bits(self.before[name], self.after[name])
 
 
 class Instance(ABC):
-    def __init__(self, problem: Json, dims: Json, settings: Json, device: torch.device) -> None:
+    function: Function
+    is_checked = True
+
+    def __init__(self, problem: Json, settings: Json, device: torch.device) -> None:
         self.problem = problem
-        self.dims = dims
         self.settings = settings
         self.device = device
+        self.seed: int = settings.get("seed", 0)
         self.precision: str = settings.get("precision", "")
-        self.tf32 = tf32.for_precision(self.precision)
-        self._signature: Signature | None = None
+        self.amplitude = Amplitude()
 
     @abstractmethod
-    def draw_inputs(self, seed: int) -> Tensors: ...
+    def draw_inputs(self, number: int) -> Tensors:
+        """The generators are seeded. The caller changes none of the tensors."""
 
     @abstractmethod
     def arguments(self, tensors: Mapping[str, torch.Tensor]) -> list[Any]:
         """For the reference, and for solutions that take the same."""
 
-    @abstractmethod
-    def reference(self, tensors: Mapping[str, torch.Tensor], widened: bool = False) -> Reference:
-        """On the weights among `tensors`."""
+    def stated(self, name: str) -> Any:
+        """The problem's own `flops`, `bytes` or `input_range`."""
+        return None
 
-    @abstractmethod
-    def name_outputs(self, count: int) -> list[str]: ...
+    def stated_tolerance(self) -> Json | None:
+        return None
 
-    def weights(self) -> Tensors:
-        return {}
+    def close(self) -> None:
+        return
+
+    def wide_function(self) -> Function:
+        return self.function
+
+    def name_outputs(self, count: int, taken: list[str]) -> list[str]:
+        stem = "result" if any(name.startswith("out") for name in taken) else "out"
+        return [stem] if count == 1 else [f"{stem}{index}" for index in range(count)]
 
     def leaves(self, result: Any) -> list[Any]:
-        return [leaf for leaf in tree_flatten(result)[0] if leaf is not None]
+        leaves = [leaf for leaf in tree_leaves(result) if leaf is not None]
+        return leaves if self.is_checked else [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
 
     def is_constant(self, name: str) -> bool:
         return False
@@ -95,56 +111,157 @@ class Instance(ABC):
         """Whether other values than those drawn may be invalid."""
         return False
 
-    @property
-    def signature(self) -> Signature:
-        if self._signature is None:
-            self._signature = self._observe()
-        return self._signature
+    @cached_property
+    def held(self) -> Tensors:
+        return find_tensors(self.function, self.device)
+
+    def held_values(self) -> Tensors:
+        return self.held
+
+    def _drawn(self, number: int) -> Tensors:
+        seed_generators((self.seed * 1_000_003 + number) % 2**63, self.device)
+        inputs = self.draw_inputs(number)
+        if number == 0 or self.amplitude == Amplitude():
+            return inputs
+        scale, is_centred = self.amplitude
+        for name, values in inputs.items():
+            if is_real(values) and not self.has_structure(name):
+                inputs[name] = (values - values.mean().nan_to_num(0, 0, 0) if is_centred else values) * scale
+        return inputs
+
+    def draw(self, number: int) -> Tensors:
+        """Every tensor that is read. Draw 0 is the problem's own, and the one that is timed."""
+        held = self.held_values()
+        return {**self._drawn(number), **{name: held[own] for own, name in self.signature.held_names.items()}}
+
+    def evaluate(self, given: Tensors, widened: bool, *modes: AbstractContextManager[Any]) -> Tensors:
+        """Every written tensor. `given` is left as it is, and `modes` apply to the reference's call alone."""
+        signature = self.signature
+        state = signature.named("state")
+
+        def own(tensor: torch.Tensor, is_written: bool) -> torch.Tensor:
+            if widened and is_real(tensor) and tensor.dtype != torch.float64:
+                return tensor.double()
+            return duplicate(tensor) if is_written else tensor
+
+        # The harness keeps these row-major, and a reference may depend on their strides, as `view` does.
+        strides = {one["name"]: one.get("strides") for one in signature.tensors}
+        tensors = {name: with_strides(own(one, name in state), strides[name]) for name, one in given.items()}
+        replacements = {
+            id(one): tensors[signature.held_names[name]]
+            if name in signature.held_names
+            else own(one, name in signature.scratch)
+            for name, one in self.held.items()
+        }
+        function = on_tensors(self.wide_function() if widened else self.function, replacements, self.device)
+        arguments = self.arguments(tensors)
+        with running_eagerly(), ExitStack() as entered:
+            for mode in modes:
+                entered.enter_context(mode)
+            results = self.leaves(function(*arguments))
+        return {
+            **{name: tensors[name] for name in state},
+            **dict(zip(signature.returned, results, strict=True)),
+        }
 
     def describe(self) -> Json:
-        return {"tensors": self.signature.tensors, "flops": self.signature.flops}
+        return {"tensors": self.signature.tensors, "is_checked": self.is_checked, **self.signature.work}
 
-    def _observe(self) -> Signature:
-        inputs, weights = self.draw_inputs(0), self.weights()
-        trial_weights = {name: weight.clone() for name, weight in weights.items()}
-        self.tf32.apply()
-        before = random_state(self.device)
-        with FlopCounterMode(display=False) as counter:
-            results = self.leaves(self.reference(trial_weights)(*self.arguments(inputs)))
-        if not all(map(torch.equal, before, random_state(self.device))):
-            raise Unsupported(
-                "its reference draws random numbers, as dropout does, so no result can be checked"
-            )
-        if not all(isinstance(result, torch.Tensor) for result in results):
-            raise Unsupported("its reference returns something other than tensors")
+    def _try(self) -> Trial:
+        """On new values, so that an output which already holds its result is seen to change."""
+        before = {**self._drawn(1), **{f".{name}": one for name, one in self.held.items()}}
+        after = {name: duplicate(one) for name, one in before.items()}
+        function = on_tensors(
+            self.function, {id(one): after[f".{name}"] for name, one in self.held.items()}, self.device
+        )
+        arguments, generators = self.arguments(after), random_state(self.device)
+        with running_eagerly(), WorkCounter(after) as counter, JumpSurvey() as jumps:
+            result = function(*arguments)
+        is_random = not all(map(torch.equal, generators, random_state(self.device)))
+        return Trial(before, after, self.leaves(result), counter, jumps, is_random)
 
-        tensors, updated = [], {}
-        for name, drawn in self.draw_inputs(0).items():
-            role = (
-                "state"
-                if not same_bits(drawn, inputs[name])
-                else "weight"
-                if self.is_constant(name)
-                else "input"
-            )
-            tensors.append(declare(name, drawn, role))
-            if role == "state":
-                updated[id(inputs[name])] = name
+    @cached_property
+    def signature(self) -> Signature:
+        signature, trial = Signature(), self._try()
+        if trial.is_random and self.is_checked:
+            switch_off_dropout()
+            del trial
+            signature.dropped_dropout, trial = True, self._try()
+            if trial.is_random:
+                raise Unsupported("its reference draws random numbers, so no result can be checked")
+        for result in trial.results:
+            if not isinstance(result, torch.Tensor):
+                raise Unsupported(f"its reference returns a {type(result).__name__}, and not only tensors")
+            if result.device.type != self.device.type:
+                raise Unsupported(f"it is given tensors on {self.device}, and returns one on {result.device}")
+        trial.counter.finish(trial.results)
+        names = {**self._declare_inputs(trial, signature), **self._declare_held(trial, signature)}
+        self._declare_outputs(trial, signature, names)
+        self._declare_work(trial, signature, names)
+        return signature
+
+    def _declare_inputs(self, trial: Trial, signature: Signature) -> dict[str, str]:
+        inputs = {name: one for name, one in trial.before.items() if not name.startswith(".")}
+        for name, drawn in inputs.items():
+            role = "state" if trial.changed(name) else "weight" if self.is_constant(name) else "input"
+            signature.tensors.append(declare(name, drawn, role))
             if drawn.is_floating_point() and not (
                 drawn.is_meta or self.has_structure(name) or drawn.dtype in PACKED.values()
             ):
-                tensors[-1]["range"] = working_range(drawn)
-        # Those that a call changes, such as a batch norm's running mean, stay each module's own.
-        tensors += [
-            declare(name, one, "weight")
-            for name, one in weights.items()
-            if same_bits(one, trial_weights[name])
-        ]
-        output_names = iter(self.name_outputs(sum(id(result) not in updated for result in results)))
-        returned = [updated.get(id(result)) or next(output_names) for result in results]
-        tensors += [
-            declare(name, result, "output")
-            for name, result in zip(returned, results, strict=True)
-            if id(result) not in updated
-        ]
-        return Signature(tensors, counter.get_total_flops(), returned)
+                stated = self.stated("input_range")
+                signature.tensors[-1]["range"] = [*map(float, stated), 0] if stated else working_range(drawn)
+        return {name: name for name in inputs}
+
+    def _declare_held(self, trial: Trial, signature: Signature) -> dict[str, str]:
+        kinds, taken = kinds_of(self.function), signature.named("input", "weight", "state")
+        for name, held in self.held.items():
+            key = f".{name}"
+            is_result = any(result is trial.after[key] for result in trial.results) or not trial.results
+            # A fused batch norm has no use for the count of batches, and neither has the result.
+            is_checked = (id(held) in kinds or is_result) and not name.endswith("num_batches_tracked")
+            if trial.changed(key) and not is_checked:
+                signature.scratch.append(name)
+                continue
+            is_used = (
+                id(held) in kinds or key in trial.counter.touched or trial.changed(key) or not self.is_checked
+            )
+            if is_used and not overlaps(held) and not held.is_complex():
+                signature.held_names[name] = f"model.{name}" if name in taken else name
+                role = "state" if trial.changed(key) else "weight"
+                signature.tensors.append(declare(signature.held_names[name], held, role))
+        return {f".{own}": name for own, name in signature.held_names.items()}
+
+    def _declare_outputs(self, trial: Trial, signature: Signature, names: dict[str, str]) -> None:
+        state = signature.named("state")
+        updated = {id(trial.after[key]): name for key, name in names.items() if name in state}
+        fresh = iter(
+            self.name_outputs(sum(id(one) not in updated for one in trial.results), list(names.values()))
+        )
+        for result in trial.results:
+            name = updated.get(id(result)) or next(fresh)
+            signature.returned.append(name)
+            if id(result) not in updated:
+                signature.tensors.append(declare(name, result, "output"))
+                if trial.jumps.selection_behind(result) and not self.stated_tolerance():
+                    signature.index_outputs.append(name)
+                    signature.tensors[-1]["own_comparison"] = True
+        signature.jumps = trial.jumps.kinds_reaching(trial.results)
+        for tensor in signature.tensors:
+            tensor["has_open_elements"] = bool(signature.jumps)
+
+    def _declare_work(self, trial: Trial, signature: Signature, names: dict[str, str]) -> None:
+        counter = trial.counter
+        has_custom_kernel = counter.has_custom_kernel or any(
+            trial.changed(key) and key not in counter.touched for key in trial.before
+        )
+        touched = {name: max(counter.touched.get(key, 0), 1) for key, name in names.items()}
+        for tensor in signature.tensors:
+            if tensor["name"] in touched and not has_custom_kernel:
+                tensor["touched_bytes"] = touched[tensor["name"]]
+        stated = {name: self.stated(name) for name in ("flops", "bytes") if self.stated(name) is not None}
+        for name, value in stated.items():
+            if not isinstance(value, int | float) or not 0 <= value < float("inf"):
+                raise UsageError(f"{name} must be a number that is not negative, and is {value!r}")
+        is_known = bool(stated) or not (has_custom_kernel or counter.uncounted)
+        signature.work = {"flops": counter.flops, **stated, "is_work_known": is_known}
+        signature.has_convolution = counter.has_convolution

@@ -1,0 +1,1 @@
+"""PyTorch references: their formats, and the oracle, tolerances and work that follow from them."""

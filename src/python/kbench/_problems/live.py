@@ -1,0 +1,149 @@
+"""A problem as the caller's own function and tensors."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves
+
+from .._hosting.holdings import Tensors, find_tensors, is_plain
+from .._hosting.matching import kinds_of, match_tensors
+from .._hosting.switches import apply_precision
+from .._job import Job
+from .._library import Json
+from ..errors import UsageError
+from .arguments import Arguments
+from .constants import constant_of, with_noise
+from .instance import CASTS, Instance
+from .layouts import in_layout_of
+from .seeds import generators_restored
+
+DTYPE_NAMES = {
+    "float32": "f32",
+    "bfloat16": "bf16",
+    "float16": "f16",
+    "float64": "f64",
+    "int32": "i32",
+    "int64": "i64",
+}
+
+
+def permuted(tensor: torch.Tensor) -> torch.Tensor:
+    """Along the last axis, which keeps what holds for a whole row, such as its sum or its norm."""
+    axis = next((axis for axis in reversed(range(tensor.dim())) if tensor.shape[axis] > 1), None)
+    if axis is None:
+        return tensor
+    movable = tensor.view(torch.uint8) if tensor.itemsize == 1 else tensor
+    order = torch.randperm(tensor.shape[axis], device=tensor.device)
+    return movable.index_select(axis, order).view(tensor.dtype)
+
+
+class LiveProblem:
+    """What can be told of a job before the harness starts."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.function = job.functions[job.impls[0]] if job.reference is None else job.reference
+        tensors = [leaf for leaf in tree_leaves(self._example_arguments()) if isinstance(leaf, torch.Tensor)]
+        if not all(map(is_plain, tensors)):
+            raise UsageError(
+                "kbench takes dense tensors of PyTorch's own class, and no subclass or sparse one"
+            )
+        self.device = self._choose_device(tensors)
+        dtypes = (str(one.dtype).removeprefix("torch.") for one in tensors[:4])
+        names = (
+            f"{DTYPE_NAMES.get(dtype, dtype)}[{'x'.join(map(str, one.shape))}]"
+            for dtype, one in zip(dtypes, tensors, strict=False)
+        )
+        self.shape_name = " ".join(names) or "default"
+
+    def made_inputs(self) -> list[Any]:
+        assert self.job.options.inputs
+        made = self.job.options.inputs()
+        return list(made) if isinstance(made, list | tuple) else [made]
+
+    def _example_arguments(self) -> list[Any]:
+        if self.job.arguments or not self.job.options.inputs:
+            return list(self.job.arguments)
+        gpus = range(torch.cuda.device_count()) if torch.cuda.is_available() else ()
+        with torch.random.fork_rng(gpus), generators_restored(torch.device("cpu")):
+            return self.made_inputs()
+
+    def _choose_device(self, arguments: list[torch.Tensor]) -> torch.device:
+        held = find_tensors(self.function, torch.device("cuda")).values()
+        gpus = {one.device for one in (*arguments, *held) if one.is_cuda}
+        if len(gpus) > 1:
+            raise UsageError(
+                f"a call runs on one GPU, and its tensors are on {', '.join(sorted(map(str, gpus)))}"
+            )
+        if others := {one.device.type for one in arguments} - {"cpu", "cuda"}:
+            raise UsageError(f"kbench runs on CUDA and the CPU, and a tensor is on {others.pop()}")
+        if gpus:
+            return gpus.pop()
+        # With no tensor to go by, the host's clock would miss whatever it launches.
+        has_cpu_tensors = arguments or find_tensors(self.function, torch.device("cpu"))
+        is_on_gpu = not has_cpu_tensors and torch.cuda.is_available()
+        return torch.device("cuda", torch.cuda.current_device()) if is_on_gpu else torch.device("cpu")
+
+
+class LiveInstance(Instance):
+    def __init__(self, problem: Json, live: LiveProblem, settings: Json, device: torch.device) -> None:
+        super().__init__(problem, settings, device)
+        if self.precision in CASTS:
+            raise UsageError(f"precision={self.precision} is for a problem file: pass tensors of that dtype")
+        apply_precision(self.precision)
+        self.live = live
+        self.job = live.job
+        self.function = live.function
+        self.is_checked = problem["is_checked"]
+
+    def stated(self, name: str) -> Any:
+        value = getattr(self.job.options, name)
+        return value(**self.job.dims) if callable(value) else value
+
+    def _new_values(self, name: str, tensor: torch.Tensor, number: int) -> torch.Tensor:
+        if not tensor.is_floating_point():
+            return tensor
+        # Which are written, and so may have to start as zeros, is known once the reference has run.
+        is_only_read = "signature" in vars(self) and name not in self.signature.named("state")
+        constant = constant_of(tensor) if is_only_read else None
+        return permuted(tensor) if constant is None else with_noise(tensor, constant, self.seed + number)
+
+    def draw_inputs(self, number: int) -> Tensors:
+        is_made = self.job.options.inputs and (number > 0 or not self.job.arguments)
+        values = self.live.made_inputs() if is_made else self.job.arguments
+        self._arguments = Arguments(self.function, values, lambda one: one.device == self.device)
+        tensors = self._arguments.take_tensors()
+        if "signature" not in vars(self):
+            self._layouts = {name: (one.shape, one.dtype) for name, one in tensors.items()}
+        if self._layouts != {name: (one.shape, one.dtype) for name, one in tensors.items()}:
+            raise UsageError("inputs must make tensors of the same shapes and dtypes on every call")
+        if is_made or number == 0 or not self.is_checked:
+            return tensors
+        return {name: in_layout_of(one, self._new_values(name, one, number)) for name, one in tensors.items()}
+
+    def arguments(self, tensors: Mapping[str, torch.Tensor]) -> list[Any]:
+        return self._arguments.filled(tensors)
+
+    @cached_property
+    def _noisy_constants(self) -> Tensors:
+        """Only where every function takes all its weights from the reference's, and derives none."""
+        for function in self.job.functions.values():
+            own = find_tensors(function, self.device)
+            matched = match_tensors(own, self.held, {**kinds_of(function), **kinds_of(self.function)})
+            if any(
+                one.is_floating_point() and matched.get(name) not in self.signature.held_names
+                for name, one in own.items()
+            ):
+                return {}
+        parameters = {name: one for name, one in self.held.items() if isinstance(one, torch.nn.Parameter)}
+        constants = {name: constant_of(one) for name, one in parameters.items()}
+        return {
+            name: with_noise(self.held[name], value, self.seed)
+            for name, value in constants.items()
+            if value is not None
+        }
+
+    def held_values(self) -> Tensors:
+        return {**self.held, **self._noisy_constants} if self.is_checked else self.held

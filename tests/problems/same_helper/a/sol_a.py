@@ -1,0 +1,7 @@
+import torch
+from helper import f
+
+
+class ModelNew(torch.nn.Module):
+    def forward(self, x):
+        return f(x)
