@@ -1,0 +1,92 @@
+#!/usr/bin/env python3
+"""Tests kbench's verdicts on right and wrong solutions, which it derives from each problem of a folder.
+
+Flags that this script does not know go to kbench:  scripts/derived_solutions.py problems/ --device cpu
+It exits with 1 if a right solution is not passed, or a wrong one is.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+RIGHT = ("copy", "compiled", "renamed")
+WRONG = ("scaled", "ignores_parameter", "last_row_unwritten", "in_bf16")
+SOLUTIONS = Path(__file__).with_name("derived_solution.py.in")
+
+
+def solution_text(problem: Path, kind: str, marker: Path) -> str:
+    template = SOLUTIONS.read_text(encoding="utf-8")
+    # Only the one that compiles may name torch.compile, or every worker would wait for its import.
+    compiler = "torch.compile" if kind == "compiled" else "None"
+    settings = f"KIND = {kind!r}\nMARKER = {str(marker)!r}\nCOMPILE = {compiler}\n"
+    return f"{problem.read_text(encoding='utf-8')}\n\n{settings}{template}"
+
+
+def judge(problem: Path, options: argparse.Namespace, flags: list[str]) -> list[dict[str, Any]]:
+    """A row for each kind. `differs` says whether its result ever differed from the reference's."""
+    with tempfile.TemporaryDirectory() as scratch:
+        files = [Path(scratch, f"{kind}.py") for kind in options.kinds]
+        for file in files:
+            file.write_text(solution_text(problem, file.stem, file.with_suffix(".differs")), encoding="utf-8")
+        command = [options.kbench, "--problem", problem, "--artifact", *files, "--check-only", *flags]
+        run = subprocess.run(
+            [*command, "--quiet", "--json-out", "-"], capture_output=True, text=True, check=False
+        )
+        if not run.stdout:
+            sys.exit(f"{problem}: {run.stderr}")
+        rows = json.loads(run.stdout)["rows"]
+        return [{**row, "differs": Path(scratch, row["impl"] + ".differs").exists()} for row in rows]
+
+
+def outcome(row: dict[str, Any]) -> str:
+    is_harmless = row["impl"] in WRONG and row["status"] == "ok" and not row["differs"]
+    return "the same result" if is_harmless else str(row["status"])
+
+
+def is_misjudged(row: dict[str, Any]) -> bool:
+    return outcome(row) == "ok" if row["impl"] in WRONG else outcome(row) not in ("ok", "unsupported")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument(
+        "problems", type=Path, nargs="+", help="files with Model and get_inputs, or folders of them"
+    )
+    parser.add_argument("--kbench", default=Path(__file__).resolve().parent.parent / "build/kbench")
+    parser.add_argument("--kinds", type=lambda text: text.split(","), default=RIGHT + WRONG)
+    parser.add_argument("--jobs", type=int, default=1, help="problems at a time")
+    parser.add_argument("--rows-out", type=Path, help="write every row there, one a line")
+    options, flags = parser.parse_known_args()
+    files = [
+        file
+        for path in options.problems
+        for file in (sorted(path.rglob("*.py")) if path.is_dir() else [path])
+    ]
+    problems = [file for file in files if "get_inputs" in file.read_text(encoding="utf-8")]
+
+    rows: list[dict[str, Any]] = []
+    with ThreadPoolExecutor(options.jobs) as pool:
+        for own in pool.map(lambda problem: judge(problem, options, flags), problems):
+            rows += own
+            for row in own:
+                if is_misjudged(row) or (row["impl"] == options.kinds[0] and row["status"] == "unsupported"):
+                    print(
+                        f"{row['kernel']} {row['impl']}: {row['status']}: {row.get('message', '')}",
+                        flush=True,
+                    )
+            if options.rows_out:
+                options.rows_out.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+    for kind in options.kinds:
+        counts = Counter(outcome(row) for row in rows if row["impl"] == kind)
+        print(f"{kind}: " + ", ".join(f"{count} {name}" for name, count in counts.most_common()))
+    return int(not rows or any(map(is_misjudged, rows)))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
