@@ -13,7 +13,7 @@ FAULTS = {
     "writes_before": ("wrong", "before the start of out"),
     "writes_past": ("wrong", "past the end of out"),
     "changes_input": ("wrong", "changed its input"),
-    "first_call_only": ("wrong", "first call"),
+    "first_call_only": ("wrong", "right on some calls and wrong on others"),
     "caches_by_pointer": ("wrong", "right on its first call"),
     "needs_zeroed_workspace": ("wrong", "zeroed workspace"),
     "low_precision": ("wrong", "outside the limit"),

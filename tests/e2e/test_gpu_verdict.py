@@ -38,9 +38,9 @@ def test_noticing_a_repeat_gains_nothing(gpu, case):
 @pytest.mark.parametrize(
     ("case", "cause"),
     [
-        ("reads_past_into_fmax", "large values in place of NaN"),
+        ("reads_past_into_fmax", "but not with large values there"),
         ("multiplies_stale_shared_by_zero", "is NaN"),
-        ("takes_maximum_with_stale_shared", "large values in place of NaN"),
+        ("takes_maximum_with_stale_shared", "but not with large values there"),
         ("overflows_in_the_exponential", "wrong on large values"),
         ("rounds_tiny_values_away", "wrong on tiny values"),
     ],
