@@ -22,6 +22,8 @@ void check_first_call(Bench& bench, Row& row);
 void check_finite_poison(Bench& bench, Row& row);
 // A second call, on the state that the first one left.
 void check_second_call(Bench& bench, Row& row);
+// A call in which no temporary can be left over in a tensor that the kernel allocates.
+void check_own_allocations(Bench& bench, Row& row);
 void check_harder_inputs(Bench& bench, Row& row);
 // Calls with each tensor's end against an unmapped page, and then with its start.
 void check_guard_pages(Bench& bench, Row& row);
@@ -46,7 +48,8 @@ inline constexpr std::array kChecksOfTheTimedPath{
     TimedPathCheck{"old results", check_old_results}, TimedPathCheck{"every call", check_every_call_counts},
     TimedPathCheck{"repeated calls", check_repeats_take_as_long}};
 
-inline constexpr std::array kChecksAfterTiming{DirectCheck{"harder inputs", check_harder_inputs},
+inline constexpr std::array kChecksAfterTiming{DirectCheck{"its own allocations", check_own_allocations},
+                                               DirectCheck{"harder inputs", check_harder_inputs},
                                                DirectCheck{"guard pages", check_guard_pages}};
 
 // What a row says of one side.

@@ -112,8 +112,7 @@ Verified call_with_finite_poison(Bench& bench, Side& side, uint8_t poison) {
     throw CheckFailure("right on some calls and wrong on others, on the same inputs: ", *failure);
   throw CheckFailure(
       "right with NaN round its inputs and in its outputs, workspace and shared memory, but not with large "
-      "values there, "
-      "so it reads memory that holds no input: ",
+      "values there, so it reads memory that holds no input: ",
       *failure);
 }
 
@@ -194,6 +193,20 @@ void check_second_call(Bench& bench, Row& row) {
     }
     note(report_of(row, bench, side), explaining("right on its first call, but not on the state that it left",
                                                  [&] { return bench.check_call(side); }));
+  }
+}
+
+void check_own_allocations(Bench& bench, Row& row) {
+  Side& side = bench.kernel();
+  if (!side.plan().returned || side.implementation().kind == ImplementationKind::framework) return;
+  bench.originals().draw(0);
+  side.plan().returned->poison_next_allocations();
+  try {
+    explaining("right only while the tensors that it allocates hold what was there before",
+               [&] { return bench.check_call(side); });
+  } catch (const DeviceFault& obstacle) {
+    bench.device().synchronize();  // throws again if the device has faulted
+    row.warnings.push_back("its own allocations were not poisoned: " + split(obstacle.what(), "\n").back());
   }
 }
 

@@ -45,6 +45,8 @@ class ReturnedResults {
   virtual void expect(Mark mark) = 0;
   // Fills all the memory that a result could be given.
   virtual void poison(uint8_t byte) = 0;
+  // Has each tensor that the next call allocates start as NaN, even where the call itself freed that memory.
+  virtual void poison_next_allocations() = 0;
   // Copies the latest results of each copy into its tensors. Throws CheckFailure for what does not fit them.
   virtual void collect() = 0;
 

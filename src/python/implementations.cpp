@@ -14,6 +14,8 @@ class PythonResults : public ReturnedResults {
   void poison(uint8_t byte) override { python_->request("poison", {{"byte", byte}}); }
   void collect() override { python_->request("collect", {{"plan", plan_}}); }
 
+  void poison_next_allocations() override { python_->request("poison_next_allocations", {{"plan", plan_}}); }
+
   std::vector<Allocation> list_allocations() override {
     std::vector<Allocation> allocations;
     for (const Json& one : python_->request("list_allocations", {{"plan", plan_}}))

@@ -48,7 +48,8 @@ Family live_family(const Json& request, const PythonHost& python) {
   for (const Json& spec : request.at("functions")) {
     Implementation& added = family.implementations.emplace_back(python_implementation(python, spec));
     added.name = spec.at("name");
-    if (added.name == request.at("baseline") && !contains(request.at("impls").get<Names>(), added.name))
+    if (added.name == request.at("baseline").get<std::string>() &&
+        !contains(request.at("impls").get<Names>(), added.name))
       added.kind = ImplementationKind::framework;
   }
   return family;

@@ -82,6 +82,17 @@ def test_a_wrong_function_raises(device, wrong, cause):
     assert raised.value.row.status == "wrong"
 
 
+def test_a_temporary_that_is_left_in_an_output_does_not_pass_for_a_result(device):
+    def leaves_a_row(x):
+        (2 * x).sum()  # PyTorch gives this temporary's memory to `out`
+        out = torch.empty_like(x)
+        torch.mul(x[:-1], 2, out=out[:-1])
+        return out
+
+    with pytest.raises(kbench.WrongResult, match=r"out\[15,0\] was never written"):
+        kbench.check(leaves_a_row, lambda x: 2 * x, tensors(device)[0])
+
+
 def test_constants_prove_nothing_so_they_get_noise(device):
     x, ones = torch.randn(8, 32, device=device), torch.ones(32, device=device)
     with pytest.raises(kbench.WrongResult):

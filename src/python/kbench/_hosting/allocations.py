@@ -1,4 +1,4 @@
-"""The tensors that a call makes for itself, which the harness puts against guard pages."""
+"""The tensors that a call makes for itself, which the harness poisons, and puts against guard pages."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,7 +13,30 @@ from .memory import span_of, tensor_at
 FACTORIES = ("empty", "zeros", "ones", "full", "clone")
 
 
-class Allocations(TorchDispatchMode):
+def factory_name(function: Any) -> str:
+    return function._overloadpacket.__name__.removeprefix("new_")
+
+
+class EagerMode(TorchDispatchMode):
+    """A mode that does not import dynamo."""
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False
+
+
+class PoisonedAllocations(EagerMode):
+    """What torch.empty and its kind give is NaN, or -1."""
+
+    def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = function(*args, **(kwargs or {}))
+        is_new = factory_name(function).startswith("empty") and "out" not in (kwargs or {})
+        if is_new and result.layout == torch.strided and not result.is_meta:
+            result.untyped_storage().fill_(0xFF)
+        return result
+
+
+class Allocations(EagerMode):
     """`visit` gets each one's number, and gives the tensor to use in its place."""
 
     def __init__(self, device: torch.device, visit: Callable[[int, torch.Tensor], torch.Tensor]) -> None:
@@ -22,13 +45,9 @@ class Allocations(TorchDispatchMode):
         self.visit = visit
         self.count = 0
 
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False
-
     def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = function(*args, **(kwargs or {}))
-        is_factory = function._overloadpacket.__name__.removeprefix("new_").startswith(FACTORIES)
+        is_factory = factory_name(function).startswith(FACTORIES)
         if not (
             is_factory
             and isinstance(result, torch.Tensor)

@@ -7,7 +7,7 @@ import torch
 
 from .._library import Json
 from ..errors import WrongResult
-from .allocations import AllocationPlan
+from .allocations import AllocationPlan, PoisonedAllocations
 from .compiler import Compiler, running_eagerly
 from .holdings import Function, Tensors
 from .implementations import Binder, Bound
@@ -52,6 +52,7 @@ class Plan:
         self.marks: list[dict[int, Tensors]] = []
         self.expected: dict[int, Tensors] = {}
         self.allocations: AllocationPlan | None = None
+        self.poisons_next_call = False
 
     def _bind(self, copy: Copy) -> Bound:
         def call_on_new_values(function: Function) -> None:
@@ -78,6 +79,10 @@ class Plan:
         if copy.was_captured:
             # Backward would run on autograd's own thread, which the pool does not cover.
             with torch.cuda.use_mem_pool(self.pool), torch.autograd.set_multithreading_enabled(False):
+                copy.returned = copy.bound.call()
+        elif self.poisons_next_call:
+            self.poisons_next_call = False
+            with running_eagerly(), PoisonedAllocations():
                 copy.returned = copy.bound.call()
         else:
             copy.returned = copy.bound.call()

@@ -163,6 +163,9 @@ class Session:
         artifact = self.artifacts[key]
         self.worlds.enter(artifact.world)
         artifact.load(row.instance.changed_sizes if isinstance(row.instance, ModelInstance) else {})
+        if row.instance:
+            # --precision overrules the top of this file, as it does the reference's.
+            apply_precision(row.instance.precision)
         return artifact
 
     def supports(self, spec: Json, call: Json) -> None:
@@ -252,6 +255,9 @@ class Session:
         for plan in self.plans.values():
             plan.forget()
         memory.poison_free_memory(byte, self.device, self.stream if self.live else None)
+
+    def poison_next_allocations(self, plan: int) -> None:
+        self.plans[plan].poisons_next_call = True
 
     def collect(self, plan: int) -> None:
         self.plans[plan].collect()
