@@ -1,5 +1,6 @@
 """Users' kernels and families, as far as that goes without a GPU."""
 
+import pytest
 from conftest import CASES, EXAMPLES, FAMILIES, ROOT, TOY_SOURCE, build_c_plugin
 
 CHECK = ("--kernel", "toy", "--shape", "small", "--check-only")
@@ -119,3 +120,22 @@ def test_minus_infinity_is_right_and_an_overflowing_softmax_is_wrong(kbench):
     )
     assert (plain["status"], masked["status"], masked["warnings"]) == ("wrong", "ok", [])
     assert "wrong on large values (x from -" in plain["message"]
+
+
+def test_a_users_kernel_runs_against_tuned_and_a_built_in_one_against_the_reference(fake, tmp_path):
+    (tmp_path / "mine.cu").write_text(TOY_SOURCE)
+    (tmp_path / "factor.h").write_text("#define FACTOR 2")
+    rows = fake.rows("--artifact", "mine.cu", "--impl", "mine,tuned", "--shape", "small", "--check-only")
+    assert {row["impl"]: row["baseline"] for row in rows} == {"mine": "tuned", "tuned": "reference"}
+
+
+@pytest.mark.parametrize(
+    ("index", "where"), [('call.size("N") + 64', "past the end"), ("-1", "before the start")]
+)
+def test_a_stray_read_whose_value_is_dropped_is_wrong(fake, tmp_path, index, where):
+    stray = f'(void)static_cast<volatile float*>(call.tensor<float>("x"))[{index}];\n  for ('
+    (tmp_path / "mine.cu").write_text(TOY_SOURCE.replace("for (", stray))
+    (tmp_path / "factor.h").write_text("#define FACTOR 2")
+    (row,) = fake.rows("--artifact", "mine.cu", "--shape", "small", "--check-only", status=1)
+    assert row["status"] == "wrong"
+    assert f"{where} of x" in row["message"]

@@ -1,11 +1,13 @@
 """kbench as it is installed, away from the checkout."""
 
+import os
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
-from conftest import BUILD, ROOT, Program
+from conftest import BUILD, PROBLEMS, ROOT, Program
 
 
 def output(*command):
@@ -40,6 +42,26 @@ def test_a_package_runs_and_compiles_a_starter(tmp_path, generator):
     assert "mine " in installed("list", "--artifact", "mine.cu").stdout
     installed("nightly", "--", "--device", "cpu", "--kernel", "conv1d", "--mode", "smoke", "--rounds", 2)
     assert (tmp_path / "out/nightly/report.html").exists()
+
+    pytest.importorskip("torch")
+    problem = (
+        "--problem",
+        PROBLEMS / "same_helper/ref.py",
+        "--impl",
+        "torch_eager",
+        "--python",
+        sys.executable,
+    )
+    assert "1 ok" in installed(*problem, "--device", "cpu", "--check-only").stdout
+
+
+def test_the_readmes_python_example(device):
+    pytest.importorskip("torch")
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    command = [sys.executable, "-c", example.replace('"cuda"', f'"{device}"')]
+    assert "1 ok" in subprocess.check_output(
+        command, env={**os.environ, "PYTHONPATH": BUILD / "python"}, text=True
+    )
 
 
 @pytest.mark.parametrize(
