@@ -6,6 +6,7 @@
 #include "harness/checks.h"
 #include "harness/dump.h"
 #include "harness/floor.h"
+#include "harness/gradient_check.h"
 #include "harness/remarks.h"
 
 namespace kbench {
@@ -165,6 +166,7 @@ struct CaseRun {
     const Problem problem = spec.family->describe(spec.dims, entrants.front().implementation->precision);
     for (const Variant& check : problem.extra_checks) run_extra_check(check, row);
     const Measured measured = check_and_time(problem, row);
+    check_gradients(device, spec, *entrants.front().implementation, announce, row);
     if (!row.timing) return true;
     for (const Variant& part : problem.parts) time_part(part, row);
     announce("measuring the floor");

@@ -31,6 +31,7 @@ class Binder:
     held: Held
     # From the function as it is for one copy, and that copy's tensors.
     bind: Callable[[Function, Tensors], Bound]
+    may_record_backward: bool = False
 
 
 @dataclass
@@ -109,7 +110,8 @@ def like_reference(function: Function, instance: Instance, row: Row) -> Binder:
     held.missing = [
         name for name in declared if name not in matched.values() and id(instance.held[name]) in kinds
     ]
-    if isinstance(instance, ModelInstance):  # so that views of them follow
+    held.transform = instance.calling({theirs: own for own, theirs in matched.items()})
+    if isinstance(instance.forward, ModelInstance):  # so that views of them follow
         for own, theirs in matched.items():
             if held.tensors[own] is not instance.held[theirs]:
                 held.tensors[own].copy_(instance.held[theirs])
@@ -118,7 +120,8 @@ def like_reference(function: Function, instance: Instance, row: Row) -> Binder:
         call = partial(called, *instance.arguments(tensors))
         return Bound(call, lambda result: in_order(names, len(names), instance.leaves(result)))
 
-    return Binder(held, bind)
+    asks = instance.is_checked and instance.differentiable_inputs() and not torch.is_inference_mode_enabled()
+    return Binder(held, bind, bool(asks))
 
 
 def solution_binder(function: Function, solution: Json, row: Row) -> Binder:
@@ -165,6 +168,6 @@ def artifact_binder(spec: Json, code: Any, row: Row) -> Binder:
     function = getattr(code, spec["function"])
     if not (isinstance(function, type) and issubclass(function, torch.nn.Module)):
         return by_name(code, function, row)
-    if not isinstance(row.instance, ModelInstance):
+    if not (row.instance and isinstance(row.instance.forward, ModelInstance)):
         raise UsageError(f"{function.__name__} needs a --problem with a Model")
-    return like_reference(row.instance.construct(function), row.instance, row)
+    return like_reference(row.instance.forward.construct(function), row.instance, row)

@@ -13,6 +13,7 @@ import torch
 
 from .._library import Json
 from .._problems.definition import DefinitionInstance
+from .._problems.gradients import gradient_oracle
 from .._problems.instance import Instance
 from .._problems.live import LiveInstance, LiveProblem
 from .._problems.model import ModelInstance
@@ -28,6 +29,9 @@ from .implementations import Row, artifact_binder, framework_binder, like_refere
 from .plans import Copy, Plan
 from .switches import apply_precision
 from .worlds import World, Worlds, require_own_kernels
+
+# Among a row's dimensions, this asks for its backward pass. gradient_check.cpp has the same name.
+COTANGENT = ".cotangent"
 
 
 def instantiate(problem: Json, dims: Json, settings: Json, device: torch.device) -> Instance:
@@ -90,6 +94,11 @@ class Session:
         problem, world = self.problems[name]
         self.worlds.enter(world)
         key = json.dumps([name, dims])
+        if key not in self.oracles and COTANGENT in dims:
+            forward = self._oracle(
+                name, {one: size for one, size in dims.items() if one != COTANGENT}
+            ).instance
+            self.oracles[key] = gradient_oracle(forward, dims[COTANGENT] == "strided")
         if key not in self.oracles:
             if self.live:
                 instance: Instance = LiveInstance(problem, self.live, self.settings, self.device)
@@ -162,7 +171,8 @@ class Session:
             self.artifacts[key] = Artifact(spec, self._new_world(spec, row))
         artifact = self.artifacts[key]
         self.worlds.enter(artifact.world)
-        artifact.load(row.instance.changed_sizes if isinstance(row.instance, ModelInstance) else {})
+        forward = row.instance and row.instance.forward
+        artifact.load(forward.changed_sizes if isinstance(forward, ModelInstance) else {})
         if row.instance:
             # --precision overrules the top of this file, as it does the reference's.
             apply_precision(row.instance.precision)
@@ -193,7 +203,11 @@ class Session:
             self.pool = self._new_pool()
         handle = next(self.handles)
         self.plans[handle] = Plan(binder, world, self.pool, compiler)
-        return {"handle": handle, "details": {"torch": torch.__version__}}
+        details = {"torch": torch.__version__}
+        is_baseline = spec["form"] == "framework" or (self.live and spec["name"] not in self.live.job.impls)
+        if binder.may_record_backward and not is_baseline:
+            details["gradients"] = "not checked"  # which has the harness try
+        return {"handle": handle, "details": details}
 
     @staticmethod
     def _new_pool() -> Any:

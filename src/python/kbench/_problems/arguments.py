@@ -35,6 +35,7 @@ class Arguments:
         self.tensors: Tensors = {}
         self.structure = tree_flatten(list(values))[1]
         self.leaves: list[Any] = []
+        self.requiring_grad: list[str] = []
         slots: dict[int, Slot] = {}
         for place, value in enumerate(values):
             stem = names[place] if place < len(names) else f"input{place}"
@@ -50,6 +51,7 @@ class Arguments:
                     name = stem if len(leaves) == 1 else f"{stem}{index}"
                     slots[id(leaf)] = Slot(name, None if own.shape == leaf.shape else leaf.shape)
                     self.tensors[name] = own
+                    self.requiring_grad += [name] if leaf.requires_grad else []
                 self.leaves.append(slots.get(id(leaf), leaf))
 
     def take_tensors(self) -> Tensors:

@@ -1,7 +1,7 @@
 """A PyTorch reference at one shape. Each format has a subclass."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,6 +20,7 @@ from .dropout import switch_off_dropout
 from .jumps import JumpSurvey
 from .layouts import declare, is_real, overlaps, with_strides, working_range
 from .seeds import random_state, seed_generators
+from .tolerances import Tolerance
 from .work import WorkCounter
 
 CASTS = {"bf16": torch.bfloat16, "f16": torch.float16}
@@ -74,6 +75,7 @@ class Instance(ABC):
         self.seed: int = settings.get("seed", 0)
         self.precision: str = settings.get("precision", "")
         self.amplitude = Amplitude()
+        self.forward: Instance = self  # another, where this one has the backward pass too
 
     @abstractmethod
     def draw_inputs(self, number: int) -> Tensors:
@@ -89,6 +91,17 @@ class Instance(ABC):
 
     def stated_tolerance(self) -> Json | None:
         return None
+
+    def least_tolerances(self) -> dict[str, Tolerance]:
+        return {}
+
+    def differentiable_inputs(self) -> list[str]:
+        """Those that ask for a gradient."""
+        return []
+
+    def calling(self, own_names: Mapping[str, str] | None = None) -> Callable[[Function], Function]:
+        """What a function goes through before it is called. `own_names` are a solution's for what is held."""
+        return lambda function: function
 
     def close(self) -> None:
         return
@@ -153,7 +166,9 @@ class Instance(ABC):
             else own(one, name in signature.scratch)
             for name, one in self.held.items()
         }
-        function = on_tensors(self.wide_function() if widened else self.function, replacements, self.device)
+        function = on_tensors(
+            self.wide_function() if widened else self.function, replacements, self.device, self.calling()
+        )
         arguments = self.arguments(tensors)
         with running_eagerly(), ExitStack() as entered:
             for mode in modes:
@@ -171,9 +186,8 @@ class Instance(ABC):
         """On new values, so that an output which already holds its result is seen to change."""
         before = {**self._drawn(1), **{f".{name}": one for name, one in self.held.items()}}
         after = {name: duplicate(one) for name, one in before.items()}
-        function = on_tensors(
-            self.function, {id(one): after[f".{name}"] for name, one in self.held.items()}, self.device
-        )
+        replacements = {id(one): after[f".{name}"] for name, one in self.held.items()}
+        function = on_tensors(self.function, replacements, self.device, self.calling())
         arguments, generators = self.arguments(after), random_state(self.device)
         with running_eagerly(), WorkCounter(after) as counter, JumpSurvey() as jumps:
             result = function(*arguments)

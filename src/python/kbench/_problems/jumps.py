@@ -196,7 +196,7 @@ class OwnOperands(JumpOperands):
         self.samples: dict[Key, tuple[torch.Tensor, float]] = {}
 
     def visit(self, key: Key, kind: str, operand: torch.Tensor) -> torch.Tensor:
-        self.samples[key] = (sample_of(operand, 1 << 16), torch.finfo(operand.dtype).eps)
+        self.samples[key] = (sample_of(operand.detach(), 1 << 16), torch.finfo(operand.dtype).eps)
         return operand
 
 
@@ -214,7 +214,7 @@ class WideOperands(JumpOperands):
 
     def visit(self, key: Key, kind: str, operand: torch.Tensor) -> torch.Tensor:
         if key in self.own.samples:
-            (own, eps), wide = self.own.samples[key], sample_of(operand, 1 << 16)
+            (own, eps), wide = self.own.samples[key], sample_of(operand.detach(), 1 << 16)
             errors = ((own - wide).abs() / scale_of(wide)).nan_to_num_(0, 0)
             # The worst ones may come of an earlier jump. An operand that is exact has no margin at all.
             typical = float(errors.quantile(0.95))
@@ -236,7 +236,7 @@ class MovedOperands(JumpOperands):
         margin = max(self.margins.get(key, self.usual_margin), TIE_BREAK if kind == SELECTION else 0)
         if margin == 0:
             return operand
-        step = scale_of(operand) * (margin * self.direction * (-1) ** key[1])
+        step = scale_of(operand.detach()) * (margin * self.direction * (-1) ** key[1])
         if self.seed is not None:
             generator = torch.Generator(operand.device).manual_seed(self.seed * 7919 + self.counts.total())
             step *= torch.rand(operand.shape, generator=generator, device=operand.device) * 2 - 1

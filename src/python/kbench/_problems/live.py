@@ -123,6 +123,9 @@ class LiveInstance(Instance):
             return tensors
         return {name: in_layout_of(one, self._new_values(name, one, number)) for name, one in tensors.items()}
 
+    def differentiable_inputs(self) -> list[str]:
+        return self._arguments.requiring_grad
+
     def arguments(self, tensors: Mapping[str, torch.Tensor]) -> list[Any]:
         return self._arguments.filled(tensors)
 

@@ -74,5 +74,8 @@ class ModelInstance(Instance):
         self._arguments = Arguments(self.function, values, lambda _: True)
         return {name: self.moved(tensor) for name, tensor in self._arguments.take_tensors().items()}
 
+    def differentiable_inputs(self) -> list[str]:
+        return self._arguments.requiring_grad
+
     def arguments(self, tensors: Mapping[str, torch.Tensor]) -> list[Any]:
         return self._arguments.filled(tensors)

@@ -131,6 +131,9 @@ class Oracle:
         del own
         if self._may_use_tf32():
             self._measure(instance.evaluate(given, False, Tf32Operands(Tf32.current())), answer)
+        for name, least in instance.least_tolerances().items():
+            if name in answer.tolerances:
+                answer.tolerances[name] = widest(answer.tolerances[name], least)
         if chosen := instance.settings.get("tolerance"):
             answer.tolerances = dict.fromkeys(
                 answer.tolerances, Tolerance(chosen, ELEMENT_OVER_WHOLE * chosen)
