@@ -124,8 +124,12 @@ std::string Dashboard::html(double threshold) const {
     latest.push_back(&series->latest);
   }
   Json scores = Json::array();
-  for (const auto& [impl, problems, right, faster, by_kernelbench] : score_problems(latest)) {
-    scores.push_back({{"impl", impl}, {"problems", problems}, {"right", right}, {"faster", faster}});
+  for (const auto& [impl, problems, solutions, right, faster, by_kernelbench] : score_problems(latest)) {
+    scores.push_back({{"impl", impl},
+                      {"problems", problems},
+                      {"solutions", solutions},
+                      {"right", right},
+                      {"faster", faster}});
     if (by_kernelbench) scores.back()["kernelbench"] = *by_kernelbench;
   }
   // With no "<" in the data, no name can end its script element.

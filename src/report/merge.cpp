@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "report/leaderboard.h"
 #include "report/winners.h"
 
 namespace kbench {
@@ -69,6 +70,7 @@ Merged merge_results(std::vector<NamedResult> parts) {
   merged.result.rows.clear();
   for (auto& [position, row] : ordered) merged.result.rows.push_back(std::move(row));
   mark_winners(merged.result.rows);
+  mark_ranks(merged.result.rows);
   return merged;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 namespace kbench {
 
@@ -11,11 +12,13 @@ std::vector<ProblemScore> score_problems(const std::vector<const Row*>& rows) {
     if (row->spec.from_problem) by_impl_and_problem[row->spec.impl][row->spec.kernel].push_back(row);
   }
   std::map<std::string, ProblemScore> by_impl;
+  std::set<std::pair<std::string, std::string>> seen;
   for (const auto& [impl, problems] : by_impl_and_problem) {
     ProblemScore& score = by_impl[problems.size() > 1 ? impl : ""];
     if (problems.size() > 1) score.impl = impl;
     for (const auto& [problem, own] : problems) {
-      ++score.problems;
+      ++score.solutions;
+      if (seen.emplace(score.impl, problem).second) ++score.problems;
       const auto passes = [](const Row* row) { return row->kernelbench_passes == true; };
       if (std::ranges::any_of(own, [](const Row* row) { return row->kernelbench_passes.has_value(); }))
         score.right_by_kernelbench =
@@ -31,7 +34,7 @@ std::vector<ProblemScore> score_problems(const std::vector<const Row*>& rows) {
   }
   std::vector<ProblemScore> scores;
   for (const auto& [impl, score] : by_impl) {
-    if (score.problems > 1) scores.push_back(score);
+    if (score.solutions > 1) scores.push_back(score);
   }
   return scores;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "report/leaderboard.h"
 #include "report/problem_scores.h"
 #include "report/text_table.h"
 
@@ -141,14 +142,16 @@ std::string problem_shares(const Result& result) {
   Rows rows;
   for (const Row& row : result.rows) rows.push_back(&row);
   std::string text;
-  for (const auto& [impl, problems, right, faster, by_kernelbench] : score_problems(rows)) {
-    text += concat(impl.empty() ? "The solutions" : impl, ": ", right, " of ", problems, " problems right (",
-                   percent(1.0 * right / problems), ")");
-    if (!result.settings.check_only)
-      text += concat(", ", faster, " right and faster (", percent(1.0 * faster / problems), ")");
+  for (const auto& [impl, problems, solutions, right, faster, by_kernelbench] : score_problems(rows)) {
+    const auto share = [total = solutions](int count) {
+      return concat(" (", percent(1.0 * count / total), ')');
+    };
+    text +=
+        impl.empty() ? concat("The solutions of ", problems, problems == 1 ? " problem" : " problems") : impl;
+    text += concat(": ", right, " of ", solutions, impl.empty() ? " right" : " problems right", share(right));
+    if (!result.settings.check_only) text += concat(", ", faster, " right and faster", share(faster));
     if (by_kernelbench)
-      text += concat("; by KernelBench's own rule, ", *by_kernelbench, " right (",
-                     percent(1.0 * *by_kernelbench / problems), ")");
+      text += concat("; by KernelBench's own rule, ", *by_kernelbench, " right", share(*by_kernelbench));
     text += '\n';
   }
   return text;
@@ -179,6 +182,8 @@ std::string result_table(const Result& result, Terminal terminal) {
     for (const Row* row : rows[kernel])
       text += breakdown_text(*row, terminal) + explanation_text(*row, terminal);
   }
+  for (const Leaderboard& leaderboard : leaderboards_of(result.rows))
+    text.append(leaderboard_text(leaderboard, terminal)).append("\n");
   const auto has_plain_baseline = [](const Row& row) {
     return row.timing && row.baseline_kind == "plain" && row.best_baseline.empty();
   };

@@ -3,6 +3,7 @@
 #include "base/embedded.h"
 #include "base/process.h"
 #include "inputs/supplied_inputs.h"
+#include "report/leaderboard.h"
 #include "report/winners.h"
 #include "results/result_json.h"
 
@@ -95,6 +96,7 @@ Result RunRecord::result() const {
   }
   result.complete = result.rows.size() == cases_.size();
   mark_winners(result.rows);
+  mark_ranks(result.rows);
   return result;
 }
 

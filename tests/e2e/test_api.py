@@ -321,3 +321,15 @@ def test_isolate_finds_a_stray_read_and_the_caller_goes_on(device, tmp_path):
     ).splitlines()
     assert (right, after) == ("ok", "0.0")
     assert "past the end of x" in stray
+
+
+def test_a_sweep_ranks_its_functions(device):
+    functions = {
+        "slow": lambda x: [2 * x for _ in range(50)][-1],
+        "fast": lambda x: x + x,
+        "wrong": lambda x: 3 * x,
+    }
+    result = kbench.sweep(
+        functions, lambda x: 2 * x, lambda n: torch.randn(n, device=device), n=[64, 128], iters=20
+    )
+    assert [impl for _, impl in result.leaderboard()] == ["fast", "slow"]

@@ -118,3 +118,26 @@ def test_a_set_of_problems_gets_its_shares(fake, tmp_path):
     fake("report", "in.json", "-o", "page.html")
     tiles = probe(tmp_path / "page.html", PLOTS)["tiles"]
     assert tiles[2:4] == ["75%mine: 3 of 4 problems right", "50%mine: 2 of 4 problems right and faster"]
+
+
+def test_candidates_end_in_a_leaderboard_and_the_table_fits(fake, tmp_path):
+    flags = ("--impl", "reference,tuned,writes_nan", "--iters", 2, "--rounds", 2, "--json-out", "out.json")
+    table = fake(*flags, status=1).stdout
+    assert table.partition("Leaderboard of toy")[2].splitlines()[2].split()[:2] == ["1", "tuned"]
+    result = fake.read("out.json")
+    ranks = {row["impl"]: row["details"].get("rank") for row in result["rows"]}
+    assert ranks == {"tuned": 1, "reference": 2, "writes_nan": None}
+
+    result["rows"][2]["message"] = "an exception in Python\nTraceback\n  File mine.py\nKeyError: 1"
+    (tmp_path / "out.json").write_text(json.dumps(result))
+    fake("report", "out.json", "-o", "page.html")
+    places, folded, fits = probe(
+        tmp_path / "page.html",
+        """document.body.style.width = "1300px";
+           const rows = document.getElementById("rows").closest("section");
+           return [[...document.querySelectorAll(".leaderboard tr")].map((line) => line.textContent),
+                   document.querySelector("summary").textContent, rows.scrollWidth <= rows.clientWidth];""",
+    )
+    assert places == ["1tuned2.50\u00d7winner", "2reference1.00\u00d7"]
+    assert folded == "an exception in Python \u2026 KeyError: 1"
+    assert fits

@@ -1,6 +1,7 @@
 // The C functions that the Python package calls through ctypes. A C ABI lets one build serve every Python.
 #include "report/compare.h"
 #include "report/dashboard.h"
+#include "report/leaderboard.h"
 #include "report/result_table.h"
 #include "results/result_file.h"
 #include "results/result_json.h"
@@ -24,7 +25,11 @@ Json answer(const std::string& method, const Json& arguments, PythonHost::Callba
     tell_parent(arguments);
     return nullptr;
   }
-  const Result result = result_from_json(arguments.at("result"));
+  Result result = result_from_json(arguments.at("result"));
+  if (method == "rank") {
+    mark_ranks(result.rows);
+    return to_json(result);
+  }
   if (method == "table") return result_table(result, {arguments.at("colour"), arguments.at("width")});
   if (method == "page") {
     Dashboard page;

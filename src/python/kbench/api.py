@@ -84,4 +84,5 @@ def sweep(
         dims = dict(zip(grid, values, strict=True))
         job = Job.of(named, reference, (), {**keywords, "inputs": partial(make_inputs, **dims)}, dims)
         jobs[job.shape] = job
-    return join_results([job.run()[0] for job in jobs.values()])
+    result = join_results([job.run()[0] for job in jobs.values()])
+    return Result(_library.call("rank", {"result": result.to_dict()}))

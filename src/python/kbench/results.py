@@ -95,6 +95,10 @@ class Result:
     def to_dict(self) -> Json:
         return dict(self._fields)
 
+    def leaderboard(self) -> list[tuple[int, str]]:
+        """The rank and the name of each implementation that has one, best first. Tied ones share a rank."""
+        return sorted({(row.details["rank"], row.impl) for row in self.rows if "rank" in row.details})
+
     def to_pandas(self) -> Any:
         """A DataFrame with a column for each dimension, and others such as `error.rel_l2`."""
         import pandas

@@ -72,12 +72,16 @@ function wrongElementsMap({ map }) {
 
 function roofline(allRows, colourOf, labelOf) {
   const rows = allRows.filter((row) => row.tflops > 0 && row.bytes > 0);
-  if (!rows.length) return "No timed rows.";
-  const [width, height, left, bottom] = [640, 230, 44, 210];
+  if (!rows.length) return allRows.some((row) => row.speedup) ? "No row has FLOPs to plot. The table gives their GB/s." : "No timed rows.";
+  const [width, height, left, bottom] = [640, 246, 58, 210];
   const intensity = (row) => row.flops / row.bytes;
   const bandwidth = most(rows.map((row) => row.bytes / row.floor_us / 1e6));
-  const peak = most(rows.filter((row) => row.bound === "compute").map((row) => row.flops / row.floor_us / 1e6));
-  const roof = (i) => Math.min(bandwidth * i, peak || Infinity);
+  const unitOf = (row) => [row.dims.dtype ?? row.precision, row.details.unit].filter(Boolean).join(" ");
+  const peaks = groupBy(rows.filter((row) => row.bound === "compute"), (row) => [unitOf(row)]).map((own) => ({
+    label: unitOf(own[0]),
+    peak: most(own.map((row) => row.flops / row.floor_us / 1e6)),
+  }));
+  const roof = (i, peak = most(peaks.map((one) => one.peak))) => Math.min(bandwidth * i, peak || Infinity);
   const [x0, x1] = [least(rows.map(intensity)) / 2, most(rows.map(intensity)) * 2];
   const [y0, y1] = [least(rows.map((row) => row.tflops)) / 2, 2 * most([roof(x1), ...rows.map((row) => row.tflops)])];
   const x = logScale(x0, x1, left, width - 10);
@@ -85,13 +89,22 @@ function roofline(allRows, colourOf, labelOf) {
   const chart = shape("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "roofline" });
   const decades = (low, high) => powersOfTen.filter((v) => v >= low && v <= high);
   for (const v of decades(x0, x1)) {
-    chart.append(shape("path", { d: `M${x(v)} 4V${bottom}`, class: "grid" }), shape("text", { x: x(v), y: height - 4, "text-anchor": "middle" }, v));
+    chart.append(shape("path", { d: `M${x(v)} 4V${bottom}`, class: "grid" }), shape("text", { x: x(v), y: bottom + 15, "text-anchor": "middle" }, v));
   }
   for (const v of decades(y0, y1)) {
     chart.append(shape("path", { d: `M${left} ${y(v)}H${width - 10}`, class: "grid" }), shape("text", { x: left - 6, y: y(v) + 4, "text-anchor": "end" }, v));
   }
-  const ridge = Math.min(Math.max(peak ? peak / bandwidth : x1, x0), x1);
-  chart.append(shape("polyline", { points: [x0, ridge, x1].map((i) => `${x(i)},${y(roof(i))}`).join(" "), class: "roof" }));
+  chart.append(
+    shape("text", { x: (left + width) / 2, y: height - 4, "text-anchor": "middle" }, "FLOPs a byte"),
+    shape("text", { transform: `translate(11 ${bottom / 2}) rotate(-90)`, "text-anchor": "middle" }, "TFLOP/s"),
+  );
+  for (const { label, peak } of peaks.length ? peaks : [{ label: "", peak: Infinity }]) {
+    const ridge = Math.min(Math.max(peak / bandwidth, x0), x1);
+    chart.append(
+      shape("polyline", { points: [x0, ridge, x1].map((i) => `${x(i)},${y(roof(i, peak))}`).join(" "), class: "roof" }),
+      shape("text", { x: width - 10, y: y(roof(x1, peak)) - 3, "text-anchor": "end" }, label),
+    );
+  }
   for (const row of rows) {
     const text = `${labelOf(row)}: ${row.tflops.toPrecision(3)} TFLOP/s, ${row.gbps.toFixed(0)} GB/s`;
     chart.append(shape("circle", { cx: x(intensity(row)), cy: y(row.tflops), r: 4.5, fill: colourOf(row.impl), opacity: 0.85 }, tooltip(text)));

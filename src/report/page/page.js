@@ -8,11 +8,19 @@ const smallestSpeedup = least([0.55, ...rows.map((row) => row.speedup ?? 1)]) / 
 const largestSpeedup = 1.1 * most([2, ...rows.map((row) => row.speedup ?? 0)]);
 
 const sides = distinct([...rows.map((row) => row.impl), ...rows.map((row) => row.baseline)]);
-// The hues leave out red, which means a failure.
-const colourOf = (impl) => `hsl(${35 + ((180 + 107 * sides.indexOf(impl)) % 280)} 65% 50%)`;
+// The hues leave out red, which means a failure. Lightness tells apart those whose hues are close.
+const hues = [215, 35, 145, 300, 185, 75, 260];
+function colourOf(impl) {
+  const place = sides.indexOf(impl);
+  return `hsl(${hues[place % hues.length]} 70% ${[50, 32, 72][Math.floor(place / hues.length) % 3]}%)`;
+}
 const labelOf = (row) => `${row.kernel} ${row.shape} ${row.impl}`;
 const variantOf = (row) => [row.baseline, row.timer, row.cache, ...(cards.length > 1 ? [row.card.name] : [])].join(", ");
+const baselineOf = (row) => (row.best_baseline ? `best: ${row.best_baseline}` : row.baseline);
+const rateOf = (row) => (!row.floor_us ? "" : row.bound === "compute" ? `${short(row.tflops)} TFLOP/s` : `${short(row.gbps)} GB/s`);
 const time = (us) => us.toFixed(us < 100 ? 2 : us < 10000 ? 1 : 0);
+
+const meanOf = (own) => Math.exp(own.reduce((sum, row) => sum + Math.log(row.speedup), 0) / own.length);
 
 function element(tag, className, ...children) {
   const node = document.createElement(tag);
@@ -36,7 +44,7 @@ function stateOf(row) {
 function detailsOf(row) {
   const pairs = (object) => Object.entries(object).map(([name, value]) => `${name}=${value}`).join(", ");
   const cell = element("td", "prose", element("code", "", row.repro), historyChart(row.history, runs, 900, 150, true));
-  cell.colSpan = 9;
+  cell.colSpan = 11;
   for (const text of [row.note, ...row.warnings]) cell.append(element("p", "warn", text));
   for (const text of row.findings ?? []) cell.append(element("p", "", text));
   if (row.shrunk_repro) cell.append(element("p", "", "A smaller shape that still fails:"), element("code", "", row.shrunk_repro));
@@ -44,10 +52,17 @@ function detailsOf(row) {
   return element("tr", "details", cell);
 }
 
+// A traceback or a compiler's output folds behind its first and last lines.
+function messageOf(text) {
+  const lines = text.trim().split("\n");
+  if (lines.length < 3) return text;
+  return element("details", "", element("summary", "", `${lines[0]} … ${lines.at(-1)}`), element("pre", "", text));
+}
+
 function measurementCells(row) {
   if (!row.speedup) {
-    const message = element("td", "prose", row.message ?? "checked, not timed");
-    message.colSpan = 5;
+    const message = element("td", "prose", messageOf(row.message ?? "checked, not timed"));
+    message.colSpan = 7;
     if (row.wrong_elements) message.append(wrongElementsMap(row.wrong_elements));
     return [message];
   }
@@ -56,7 +71,9 @@ function measurementCells(row) {
     element("td", "number", time(row.kernel_us)),
     element("td", "number", time(row.baseline_us)),
     element("td", "", element("b", "", `${row.speedup.toFixed(2)}× `), element("small", "", interval)),
-    element("td", "", speedupBar(row, smallestSpeedup, largestSpeedup)),
+    element("td", "wide", speedupBar(row, smallestSpeedup, largestSpeedup)),
+    element("td", "number", rateOf(row)),
+    element("td", "number", row.error?.rel_l2.toExponential(1) ?? ""),
     element("td", "number", row.floor_us ? `${((100 * row.floor_us) / row.kernel_us).toFixed(0)}%` : ""),
   ];
 }
@@ -64,8 +81,8 @@ function measurementCells(row) {
 function lineOf(row) {
   const opener = element("button", "", labelOf(row));
   const line = element(
-    "tr", "row", element("td", "", opener), element("td", "muted", variantOf(row)), element("td", row.state.tone, row.state.text),
-    ...measurementCells(row), element("td", "", historyChart(row.history, runs, 150, 22, false)),
+    "tr", "row", element("td", "name", opener), element("td", "name muted", variantOf({ ...row, baseline: baselineOf(row) })), element("td", row.state.tone, row.state.text),
+    ...measurementCells(row), element("td", "", historyChart(row.history, runs, 100, 22, false)),
   );
   opener.title = "Show its history, and the command that reproduces it";
   opener.onclick = () => (line.nextSibling?.className === "details" ? line.nextSibling.remove() : line.after(detailsOf(row)));
@@ -81,15 +98,15 @@ function tilesOf(shown) {
   const tiles = [count(0, "rows failing"), count(1, "rows slower than before")];
   const status = runs.at(-1).exit_status;
   if (status !== undefined) tiles.unshift(tile(status ? "failed" : "passed", `the nightly gate, exit ${status}`, status ? "bad" : "good"));
-  for (const { impl, problems, right, faster, kernelbench } of scores) {
-    const share = (found, what) => tile(`${((100 * found) / problems).toFixed(0)}%`, `${impl || "solutions"}: ${found} of ${problems} problems ${what}`);
+  for (const { impl, problems, solutions, right, faster, kernelbench } of scores) {
+    const counted = (found) => (impl ? `${impl}: ${found} of ${problems} problems` : `${found} of ${solutions} solutions of ${problems} problem(s)`);
+    const share = (found, what) => tile(`${((100 * found) / solutions).toFixed(0)}%`, `${counted(found)} ${what}`);
     tiles.push(share(right, "right"), share(faster, "right and faster"));
     if (kernelbench !== undefined) tiles.push(share(kernelbench, "right by KernelBench's own rule"));
   }
   const timed = shown.filter((row) => row.speedup && !row.absent);
   const scope = (row) => (row.from_problem && scores.length ? "problems" : row.kernel);
   const sourceOf = (row) => [scope(row), row.impl.split("+")[0], row.baseline, row.timer, row.cache, row.card.name];
-  const meanOf = (own) => Math.exp(own.reduce((sum, row) => sum + Math.log(row.speedup), 0) / own.length);
   for (const source of groupBy(timed, sourceOf).slice(0, mostTiles)) {
     // A --define sweep gets one tile: its best variant, of those that ran the most rows.
     const variants = groupBy(source, (row) => [row.impl]).sort((a, b) => b.length - a.length || meanOf(b) - meanOf(a));
@@ -108,6 +125,26 @@ function legendOf(lines) {
     const dot = element("i", "");
     dot.style.background = colour;
     return element("span", "", dot, label);
+  });
+}
+
+function leaderboardsOf(shown) {
+  const ranked = shown.filter((row) => row.details.rank && row.speedup && !row.absent);
+  return groupBy(ranked, (row) => [row.kernel, variantOf(row)]).slice(0, mostPlots).map((contest) => {
+    const rankOf = ([row]) => row.details.rank;
+    const candidates = groupBy(contest, (row) => [row.impl]).sort((a, b) => rankOf(a) - rankOf(b) || meanOf(b) - meanOf(a));
+    const lines = candidates.slice(0, mostTiles).map((own) => {
+      const marks = [
+        rankOf(own) === 1 && "winner",
+        candidates.some((other) => other !== own && rankOf(other) === rankOf(own)) && "tied",
+        own.some((row) => row.warnings.some((text) => text.startsWith("wrong on "))) && "wrong on a harder input",
+      ];
+      const bar = speedupBar({ speedup: meanOf(own) }, smallestSpeedup, largestSpeedup);
+      const cells = [rankOf(own), own[0].impl, `${meanOf(own).toFixed(2)}×`, bar].map((part) => element("td", "", part));
+      return element("tr", "", ...cells, element("td", rankOf(own) === 1 ? "good" : "warn", marks.filter(Boolean).join(", ")));
+    });
+    const title = element("h2", "", `Leaderboard of ${contest[0].kernel} `, element("small", "", `against ${variantOf(contest[0])}`));
+    return element("section", "leaderboard", title, element("table", "", ...lines));
   });
 }
 
@@ -141,7 +178,7 @@ function render() {
   byId("roofline").replaceChildren(roofline(shown, colourOf, labelOf));
   const impls = distinct(shown.filter((row) => row.tflops > 0).map((row) => row.impl));
   byId("roofline-legend").replaceChildren(...legendOf(impls.map((impl) => ({ label: impl, colour: colourOf(impl) }))));
-  byId("plots").replaceChildren(...plotsOf(shown.filter((row) => !row.absent)));
+  byId("plots").replaceChildren(...leaderboardsOf(shown), ...plotsOf(shown.filter((row) => !row.absent)));
   byId("count").textContent = `${shown.length} of ${rows.length} rows`;
 }
 
