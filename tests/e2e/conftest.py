@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
@@ -53,7 +54,8 @@ def check_schema(result):
     try:
         import jsonschema
     except ImportError:
-        return  # test_real_output_matches_the_schema reports this as a skip
+        warnings.warn("results were not validated against the schema: install jsonschema", stacklevel=1)
+        return
     jsonschema.validate(result, schema)
 
 

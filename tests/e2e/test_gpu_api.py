@@ -14,7 +14,7 @@ TWINS = {
     "residual_norm": (
         "squares += float(sum) * float(sum);",
         "if (i > 63) squares += float(sum) * float(sum);",
-        "x",
+        ": x",
     ),
     "int4_gemv": ("word >> 4 * i & 15", "word >> 4 * (i ^ 1) & 15", "out["),
 }

@@ -6,6 +6,7 @@ import re
 import resource
 import shutil
 import subprocess
+import warnings
 
 import pytest
 from browser import probe
@@ -35,6 +36,8 @@ def night(fake, tmp_path):
             )
             assert gate == f"{'failed' if status else 'passed'}the nightly gate, exit {status}"
             assert (red_rows > 0) == (status in (1, 4))
+        else:
+            warnings.warn("the nightly's page was not checked: install Chromium", stacklevel=1)
         return finished
 
     return run
