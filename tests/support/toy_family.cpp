@@ -130,14 +130,15 @@ OracleReport evaluate(const Call& call) {
 }  // namespace
 
 Family toy_family() {
+  Implementation tuned = toy("tuned", compute, 4 * slowdown("TOY_KERNEL_SLOWDOWN"));
+  tuned.kind = ImplementationKind::tuned;
   Family family{.name = "toy",
                 .summary = "doubles and accumulates",
                 .dims = {size_dim("N"), real_dim("std", 1)},
                 .describe = describe,
                 .oracle = evaluate,
                 .oracle_fp32 = evaluate,
-                .implementations = {toy("tuned", compute, 4 * slowdown("TOY_KERNEL_SLOWDOWN")),
-                                    toy("reference", compute, 10 * slowdown("TOY_BASELINE_SLOWDOWN"))},
+                .implementations = {tuned, toy("reference", compute, 10 * slowdown("TOY_BASELINE_SLOWDOWN"))},
                 .shape_table = R"([{"name": "small", "modes": "smoke headline", "N": 100},
                                    {"name": "large", "modes": "headline", "N": 2000}])"};
   for (const auto& more : {wrong_implementations(), unruly_implementations()}) {

@@ -98,11 +98,12 @@ function roofline(allRows, colourOf, labelOf) {
     shape("text", { x: (left + width) / 2, y: height - 4, "text-anchor": "middle" }, "FLOPs a byte"),
     shape("text", { transform: `translate(11 ${bottom / 2}) rotate(-90)`, "text-anchor": "middle" }, "TFLOP/s"),
   );
-  for (const { label, peak } of peaks.length ? peaks : [{ label: "", peak: Infinity }]) {
+  // Roofs can lie close together, so each label has a column of its own.
+  for (const [column, { label, peak }] of (peaks.length ? peaks : [{ label: "", peak: Infinity }]).entries()) {
     const ridge = Math.min(Math.max(peak / bandwidth, x0), x1);
     chart.append(
       shape("polyline", { points: [x0, ridge, x1].map((i) => `${x(i)},${y(roof(i, peak))}`).join(" "), class: "roof" }),
-      shape("text", { x: width - 10, y: y(roof(x1, peak)) - 3, "text-anchor": "end" }, label),
+      shape("text", { x: width - 10 - 110 * column, y: y(roof(x1, peak)) - 3, "text-anchor": "end" }, label),
     );
   }
   for (const row of rows) {
