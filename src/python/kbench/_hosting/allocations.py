@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
-from torch.utils._python_dispatch import TorchDispatchMode
 
+from .eager_mode import EagerMode
 from .memory import span_of, tensor_at
 
 # What a custom kernel's outputs come from. PyTorch's own results are written by PyTorch.
@@ -15,14 +15,6 @@ FACTORIES = ("empty", "zeros", "ones", "full", "clone")
 
 def factory_name(function: Any) -> str:
     return function._overloadpacket.__name__.removeprefix("new_")
-
-
-class EagerMode(TorchDispatchMode):
-    """A mode that does not import dynamo."""
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False
 
 
 class PoisonedAllocations(EagerMode):

@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 from torch.nn.modules import module as modules
-from torch.utils._python_dispatch import TorchDispatchMode
 
+from .._hosting.eager_mode import EagerMode
 from .work import address_of
 
 NOISE = 0.25
@@ -40,14 +40,10 @@ def with_noise(tensor: torch.Tensor, constant: float, seed: int) -> torch.Tensor
     return (constant + (abs(constant) or 1) * noise).to(tensor.device, tensor.dtype)
 
 
-class Fills(TorchDispatchMode):
+class Fills(EagerMode):
     def __init__(self, owner: "ConstantNoise") -> None:
         super().__init__()
         self.owner = owner
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False
 
     def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = function(*args, **(kwargs or {}))

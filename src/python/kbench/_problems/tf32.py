@@ -3,8 +3,8 @@
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
+from .._hosting.eager_mode import EagerMode
 from .._hosting.switches import Tf32
 
 # For each, the places of the two operands that the tensor cores take.
@@ -18,14 +18,10 @@ def rounded_to_tf32(tensor: torch.Tensor) -> torch.Tensor:
     return (tensor.view(torch.int32) + half).bitwise_and_(kept).view(torch.float32)
 
 
-class Tf32Operands(TorchDispatchMode):
+class Tf32Operands(EagerMode):
     def __init__(self, permitted: Tf32) -> None:
         super().__init__()
         self.places = {**(CONVOLUTIONS if permitted.cudnn else {}), **(GEMMS if permitted.matmul else {})}
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False
 
     def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         places = self.places.get(function._overloadpacket.__name__, ())

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import flop_registry
 
+from .._hosting.eager_mode import EagerMode
 from .._hosting.holdings import Tensors
 from .layouts import without_repeats
 
@@ -87,7 +87,7 @@ def gathered_bytes(name: str, args: Any, result: Any) -> float:
     return float(total * indices[0].unique().numel() / max(indices[0].numel(), 1))
 
 
-class WorkCounter(TorchDispatchMode):
+class WorkCounter(EagerMode):
     def __init__(self, tensors: Tensors) -> None:
         super().__init__()
         self.names = {address_of(tensor): name for name, tensor in tensors.items()}
@@ -99,10 +99,6 @@ class WorkCounter(TorchDispatchMode):
         self.uncounted: list[str] = []
         self.has_custom_kernel = False
         self.has_convolution = False
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # which would import it, for ten seconds
 
     @property
     def flops(self) -> float:
