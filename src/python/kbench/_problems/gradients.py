@@ -53,7 +53,7 @@ def recording(leaves: list[torch.Tensor]) -> Iterator[None]:
 class GradientInstance(Instance):
     def __init__(self, forward: Instance, is_strided: bool) -> None:
         super().__init__(forward.problem, forward.settings, forward.device)
-        self.forward, self.function, self.held = forward, forward.function, forward.held
+        self._forward, self.function, self.held = forward, forward.function, forward.held
         self.is_strided = is_strided
         self.has_kinks = False
         described = {one["name"]: one for one in forward.signature.tensors}
@@ -65,6 +65,10 @@ class GradientInstance(Instance):
             name for name in parameters if is_real(self.held[name]) and name in forward.signature.held_names
         ]
         self.unchecked: set[str] = set()
+
+    @property
+    def forward(self) -> Instance:
+        return self._forward
 
     def held_values(self) -> Tensors:
         return self.forward.held_values()
@@ -110,7 +114,8 @@ class GradientInstance(Instance):
         names = [own_names.get(name) if own_names is not None else name for name in self.parameters]
         held = find_tensors(function, self.device)
         inputs = {name: given[name].detach() for name in self.inputs}
-        with recording([*inputs.values(), *(held[name] for name in names if name)]):
+        leaves = [*inputs.values(), *(held[name] for name in names if name)]
+        with recording(leaves):
             outputs = self._run_forward(function, {**given, **inputs})
             recorded = {name: output for name, output in outputs.items() if output.requires_grad}
             if not recorded:
@@ -119,7 +124,6 @@ class GradientInstance(Instance):
                 raise Unsupported(f"none of its tensors stands for {self.parameters[names.index(None)]}")
             if own_names is None:
                 self.has_kinks = has_kinks(list(recorded.values()))
-            leaves = [*inputs.values(), *(held[name] for name in names if name)]
             gradients = backward(recorded, leaves, given)
         if all(gradient is None for gradient in gradients[: len(inputs)]):
             raise Unsupported(NO_BACKWARD)

@@ -75,7 +75,11 @@ class Instance(ABC):
         self.seed: int = settings.get("seed", 0)
         self.precision: str = settings.get("precision", "")
         self.amplitude = Amplitude()
-        self.forward: Instance = self  # another, where this one has the backward pass too
+
+    @property
+    def forward(self) -> "Instance":
+        """Another, where this one has the backward pass too."""
+        return self
 
     @abstractmethod
     def draw_inputs(self, number: int) -> Tensors:
