@@ -238,6 +238,7 @@ void check_harder_inputs(Bench& bench, Row& row) {
     if (is_not_finite && !varied.have_declared_range)
       throw CheckFailure(message, "; where such inputs cannot occur, declare their range");
     row.warnings.push_back(message);
+    row.fails_harder_input = true;
   }
 }
 

@@ -68,6 +68,7 @@ struct CaseRun {
       throw CheckFailure(*failure, " (in the ", check.name, " check)");
     }
     for (const std::string& warning : own.warnings) add_unique(row.warnings, warning);
+    if (own.fails_harder_input) row.fails_harder_input = true;
   }
 
   // What the floor must be measured like.

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/embedded.h"
+#include "report/leaderboard.h"
 #include "report/problem_scores.h"
 #include "results/result_json.h"
 
@@ -13,6 +14,24 @@ namespace {
 double four_digits(double value) {
   const double scale = std::pow(10, 3 - std::floor(std::log10(value)));
   return std::round(value * scale) / scale;
+}
+
+Json leaderboards_json(const std::vector<Row>& rows) {
+  Json all = Json::array();
+  for (const Leaderboard& leaderboard : leaderboards_of(rows)) {
+    Json candidates = Json::array();
+    for (const Candidate& one : leaderboard) {
+      candidates.push_back({{"rank", one.rank},
+                            {"impl", one.impl},
+                            {"speedup", one.speedup},
+                            {"speedup_ci", {one.interval.low, one.interval.high}},
+                            {"marks", join(marks_of(one, leaderboard), ", ")}});
+    }
+    all.push_back({{"title", title_of(leaderboard)},
+                   {"kernel", leaderboard.front().rows.front()->spec.kernel},
+                   {"candidates", std::move(candidates)}});
+  }
+  return all;
 }
 
 }  // namespace
@@ -119,9 +138,11 @@ std::string Dashboard::html(double threshold) const {
   }
   Names rows;
   std::vector<const Row*> latest;
+  std::vector<Row> of_latest_run;
   for (const Series* series : order_) {
     rows.push_back(dump_json(row_json(*series, rank, threshold)));
     latest.push_back(&series->latest);
+    if (series->latest_run == latest_run_) of_latest_run.push_back(series->latest);
   }
   Json scores = Json::array();
   for (const auto& [impl, problems, solutions, right, faster, by_kernelbench] : score_problems(latest)) {
@@ -133,9 +154,10 @@ std::string Dashboard::html(double threshold) const {
     if (by_kernelbench) scores.back()["kernelbench"] = *by_kernelbench;
   }
   // With no "<" in the data, no name can end its script element.
-  const std::string data = replace_all(concat(R"({"runs":)", dump_json(runs), R"(,"scores":)",
-                                              dump_json(scores), R"(,"rows":[)", join(rows, ","), "]}"),
-                                       "<", "\\u003c");
+  const std::string data = replace_all(
+      concat(R"({"runs":)", dump_json(runs), R"(,"scores":)", dump_json(scores), R"(,"leaderboards":)",
+             dump_json(leaderboards_json(of_latest_run)), R"(,"rows":[)", join(rows, ","), "]}"),
+      "<", "\\u003c");
   const auto part = [](const char* name) { return embedded_file(concat("src/report/page/", name)); };
   std::string page = replace_all(part("page.html"), "/* page.css */", part("page.css"));
   page = replace_all(page, "/* scripts */", concat(part("charts.js"), part("sweeps.js"), part("page.js")));

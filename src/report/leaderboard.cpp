@@ -8,24 +8,40 @@
 namespace kbench {
 namespace {
 
+using Rows = std::vector<const Row*>;
+using ShapeTimes = std::map<std::string, double>;
+
+ShapeTimes fastest_baselines(const std::map<std::string, Rows>& by_impl) {
+  ShapeTimes times;
+  for (const auto& [impl, rows] : by_impl) {
+    for (const Row* row : rows) {
+      if (!row->timing) continue;
+      double& least = times.try_emplace(row->spec.shape, HUGE_VAL).first->second;
+      least = std::min(least, row->timing->baseline_us());
+    }
+  }
+  return times;
+}
+
 // Empty where it failed, or was not timed.
-std::optional<Candidate> candidate_of(const std::string& impl, const std::vector<const Row*>& rows) {
+std::optional<Candidate> candidate_of(const std::string& impl, const Rows& rows, const ShapeTimes& fastest) {
   Candidate candidate{impl, {}};
   Samples speedups;
   Samples lows;
   Samples highs;
   for (const Row* row : rows) {
     if (row->failed()) return std::nullopt;
-    // Under --baseline best each has a baseline of its own, so their speedups cannot be compared.
-    if (!row->timing || row->unchecked || !row->best_baseline.empty()) continue;
-    const double speedup = row->timing->speedup();
-    const Interval interval = row->timing->interval.value_or(Interval{speedup, speedup});
+    if (!row->timing || row->unchecked) continue;
+    const Timing& timing = *row->timing;
+    // Under --baseline best, or on another timer, its baseline is not that of the other candidates.
+    const bool has_own_baseline = !row->best_baseline.empty() || row->default_timer;
+    const double scale = has_own_baseline ? fastest.at(row->spec.shape) / timing.baseline_us() : 1;
+    const Interval interval = timing.interval.value_or(Interval{timing.speedup(), timing.speedup()});
     candidate.rows.push_back(row);
-    speedups.push_back(speedup);
-    lows.push_back(interval.low);
-    highs.push_back(interval.high);
-    candidate.fails_harder_input |= std::ranges::any_of(
-        row->warnings, [](const std::string& warning) { return warning.starts_with("wrong on "); });
+    speedups.push_back(scale * timing.speedup());
+    lows.push_back(scale * interval.low);
+    highs.push_back(scale * interval.high);
+    candidate.fails_harder_input |= row->fails_harder_input.has_value();
   }
   if (speedups.empty()) return std::nullopt;
   candidate.speedup = geometric_mean(speedups);
@@ -53,6 +69,8 @@ void rank_candidates(Leaderboard& leaderboard) {
   }
 }
 
+}  // namespace
+
 Names marks_of(const Candidate& candidate, const Leaderboard& leaderboard) {
   Names marks;
   if (candidate.rank == 1) marks.emplace_back("winner");
@@ -63,21 +81,26 @@ Names marks_of(const Candidate& candidate, const Leaderboard& leaderboard) {
   return marks;
 }
 
-}  // namespace
+std::string title_of(const Leaderboard& leaderboard) {
+  const Case spec = leaderboard.front().rows.front()->planned();
+  return concat("Leaderboard of ", spec.kernel, " against ", spec.baseline, " (", name_of(spec.timer), ", ",
+                name_of(spec.cache), ")");
+}
 
 std::vector<Leaderboard> leaderboards_of(const std::vector<Row>& rows) {
-  std::map<Names, std::map<std::string, std::vector<const Row*>>> contests;
+  std::map<Names, std::map<std::string, Rows>> contests;
   for (const Row& row : rows) {
-    Case contest = row.spec;
+    Case contest = row.planned();
     contest.shape = contest.impl = "";
     contests[contest.identity()][row.spec.impl].push_back(&row);
   }
   std::vector<Leaderboard> leaderboards;
   for (const auto& [contest, by_impl] : contests) {
     if (by_impl.size() < 2) continue;
+    const ShapeTimes fastest = fastest_baselines(by_impl);
     Leaderboard leaderboard;
     for (const auto& [impl, own] : by_impl) {
-      if (const auto candidate = candidate_of(impl, own)) leaderboard.push_back(*candidate);
+      if (const auto candidate = candidate_of(impl, own, fastest)) leaderboard.push_back(*candidate);
     }
     rank_candidates(leaderboard);
     if (!leaderboard.empty()) leaderboards.push_back(std::move(leaderboard));
@@ -117,10 +140,8 @@ std::string leaderboard_text(const Leaderboard& leaderboard, Terminal terminal) 
                    {concat(fixed(one.interval.low, 2), " - ", fixed(one.interval.high, 2)), Colour::dim}},
                   {join(marks_of(one, leaderboard), ", "), one.rank == 1 ? Colour::green : Colour::yellow});
   }
-  const Case& spec = leaderboard.front().rows.front()->spec;
   return concat(
-      "Leaderboard of ", spec.kernel, " against ", spec.baseline, " (", name_of(spec.timer), ", ",
-      name_of(spec.cache), ")\n", table.render(terminal.colour, terminal.width),
+      title_of(leaderboard), '\n', table.render(terminal.colour, terminal.width),
       leaderboard.size() > kMaxLines ? concat("  and ", leaderboard.size() - kMaxLines, " more\n") : "");
 }
 

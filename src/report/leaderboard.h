@@ -25,6 +25,9 @@ std::vector<Leaderboard> leaderboards_of(const std::vector<Row>& rows);
 // Sets details.rank.
 void mark_ranks(std::vector<Row>& rows);
 
+std::string title_of(const Leaderboard& leaderboard);
+// Such as "winner" and "tied".
+Names marks_of(const Candidate& candidate, const Leaderboard& leaderboard);
 std::string leaderboard_text(const Leaderboard& leaderboard, Terminal terminal);
 
 }  // namespace kbench

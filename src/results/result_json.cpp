@@ -102,6 +102,7 @@ void visit_fields(Row& row, const Visit& visit) {
   visit("dump_error", row.dump_error);
   visit("kernelbench_passes", row.kernelbench_passes);
   visit("unchecked", row.unchecked);
+  visit("fails_harder_input", row.fails_harder_input);
   visit("card", row.card);
 }
 

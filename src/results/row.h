@@ -131,6 +131,7 @@ struct Row {
   std::string dump_error{};
   std::optional<bool> kernelbench_passes{};  // by its own rule, beside kbench's status
   std::optional<bool> unchecked{};           // true where there was no reference
+  std::optional<bool> fails_harder_input{};  // one outside the declared range, so it is still ok
   bool spoils_worker = false;                // by a stray write, or by tracing, which slows later launches
 
   bool failed() const { return is_failure(status); }
@@ -141,12 +142,13 @@ struct Row {
     return lines.size() < 2 ? message : concat(lines.front(), ": ", lines.back());
   }
 
-  // The identity of the case that was planned.
-  Names planned_identity() const {
+  // The case before any move to another timer.
+  Case planned() const {
     Case planned = spec;
     planned.timer = default_timer.value_or(spec.timer);
-    return planned.identity();
+    return planned;
   }
+  Names planned_identity() const { return planned().identity(); }
 };
 
 struct Environment {

@@ -28,7 +28,7 @@ TEST(Leaderboard, OverlappingIntervalsTieButNotInAChain) {
 
 TEST(Leaderboard, NoSpeedupMakesUpForAFault) {
   Row fragile = candidate_row("fragile", 9);
-  fragile.warnings = {"wrong on large values (x from -500 to 500), where the baseline is right"};
+  fragile.fails_harder_input = true;
   const Row wrong{.spec = {"k", "t", {}, "wrong", "reference"}, .status = Status::wrong};
   std::vector rows{fragile,
                    candidate_row("fragile", 9, "t"),
@@ -43,6 +43,27 @@ TEST(Leaderboard, NoSpeedupMakesUpForAFault) {
   mark_ranks(rows);
   EXPECT_EQ(rows[0].details.size("rank"), 3);
   EXPECT_EQ(rows[5].details.find("rank"), nullptr);
+}
+
+TEST(Leaderboard, ASlowerBaselineOfItsOwnWinsNothing) {
+  // On the wall timer both sides take longer, the baseline most.
+  Row synchronises = candidate_row("synchronises", 5);
+  synchronises.timing = Timing{{4, 4}, {20, 20}, Interval{4.9, 5.1}};
+  synchronises.default_timer = std::exchange(synchronises.spec.timer, Timer::wall);
+  EXPECT_EQ(ranking_of({synchronises, candidate_row("a", 2)}), "1a 2synchronises");
+
+  const Row wrong{.spec = {"k", "t", {}, "synchronises", "reference"}, .status = Status::wrong};
+  EXPECT_EQ(ranking_of({synchronises, wrong, candidate_row("a", 2)}), "1a");
+}
+
+TEST(Leaderboard, CandidatesThatRaceEachOtherRankByTheirOwnTimes) {
+  const auto against_best = [](const std::string& impl, double kernel_us, double baseline_us) {
+    return Row{.spec = {"k", "s", {}, impl, kBestBaseline},
+               .best_baseline = "another",
+               .timing = Timing{{kernel_us}, {baseline_us}}};
+  };
+  EXPECT_EQ(ranking_of({against_best("a", 3, 1), against_best("b", 1, 2), against_best("c", 2, 1)}),
+            "1b 2c 3a");
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 // Names come from users' files, so they reach the page only as text nodes.
 const byId = (id) => document.getElementById(id);
-const { runs, scores, rows } = JSON.parse(byId("data").textContent);
+const { runs, scores, leaderboards, rows } = JSON.parse(byId("data").textContent);
 const [mostTiles, mostPlots] = [16, 6];
 const kernels = distinct(rows.map((row) => row.kernel));
 const cards = distinct(rows.map((row) => row.card.name));
@@ -129,22 +129,13 @@ function legendOf(lines) {
 }
 
 function leaderboardsOf(shown) {
-  const ranked = shown.filter((row) => row.details.rank && row.speedup && !row.absent);
-  return groupBy(ranked, (row) => [row.kernel, variantOf(row)]).slice(0, mostPlots).map((contest) => {
-    const rankOf = ([row]) => row.details.rank;
-    const candidates = groupBy(contest, (row) => [row.impl]).sort((a, b) => rankOf(a) - rankOf(b) || meanOf(b) - meanOf(a));
-    const lines = candidates.slice(0, mostTiles).map((own) => {
-      const marks = [
-        rankOf(own) === 1 && "winner",
-        candidates.some((other) => other !== own && rankOf(other) === rankOf(own)) && "tied",
-        own.some((row) => row.warnings.some((text) => text.startsWith("wrong on "))) && "wrong on a harder input",
-      ];
-      const bar = speedupBar({ speedup: meanOf(own) }, smallestSpeedup, largestSpeedup);
-      const cells = [rankOf(own), own[0].impl, `${meanOf(own).toFixed(2)}×`, bar].map((part) => element("td", "", part));
-      return element("tr", "", ...cells, element("td", rankOf(own) === 1 ? "good" : "warn", marks.filter(Boolean).join(", ")));
+  const shownKernels = new Set(shown.map((row) => row.kernel));
+  return leaderboards.filter(({ kernel }) => shownKernels.has(kernel)).slice(0, mostPlots).map(({ title, candidates }) => {
+    const lines = candidates.slice(0, mostTiles).map((one) => {
+      const cells = [one.rank, one.impl, `${one.speedup.toFixed(2)}×`, speedupBar(one, smallestSpeedup, largestSpeedup)];
+      return element("tr", "", ...cells.map((part) => element("td", "", part)), element("td", one.rank === 1 ? "good" : "warn", one.marks));
     });
-    const title = element("h2", "", `Leaderboard of ${contest[0].kernel} `, element("small", "", `against ${variantOf(contest[0])}`));
-    return element("section", "leaderboard", title, element("table", "", ...lines));
+    return element("section", "leaderboard", element("h2", "", title), element("table", "", ...lines));
   });
 }
 
