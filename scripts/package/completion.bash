@@ -2,7 +2,7 @@
 # Bash completion for kbench. Flags, families and shapes are asked of the program itself.
 
 _kbench() {
-  local program=$1 current=$2 previous=$3 words commands="list new compare report export merge nightly doctor" command=()
+  local program=$1 current=$2 previous=$3 words commands="list new trace compare report export merge nightly doctor" command=()
   [[ " $commands " == *" ${COMP_WORDS[1]} "* ]] && command=("${COMP_WORDS[1]}")
   case $previous in
     --kernel) words="all $("$program" list | grep -o '^[a-z0-9_]*')" ;;
@@ -10,6 +10,7 @@ _kbench() {
     --impl | --baseline) words=$("$program" list | awk '/^  [a-z0-9_]+  / && $1 != "implementation" { print $1 }') ;;
     --mode) words="smoke headline full edge" ;;
     --timer) words="graph stream event wall" ;;
+    --pass) words="forward forward+backward backward" ;;
     --cache) words="cold warm" ;;
     --device) words="0 all cpu" ;;
     --backend) words="source installed" ;;

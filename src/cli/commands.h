@@ -10,6 +10,7 @@ int sweep_command(const RunOptions& options, const Names& command, const Platfor
 int watch_command(const RunOptions& options, const Names& command, const Platform& platform);
 int list_command(const RunOptions& options, const Platform& platform);
 int new_command(const Options& options, const Platform& platform);
+int trace_command(const Options& options);
 int compare_command(const Options& options);
 int report_command(const Options& options);
 int export_command(const Options& options);

@@ -15,6 +15,7 @@ int dispatch(const Names& command, const Platform& platform) {
   if (!options) return kExitOk;
   if (options->subcommand == "list") return list_command(options->run, platform);
   if (options->subcommand == "new") return new_command(*options, platform);
+  if (options->subcommand == "trace") return trace_command(*options);
   if (options->subcommand == "compare") return compare_command(*options);
   if (options->subcommand == "report") return report_command(*options);
   if (options->subcommand == "export") return export_command(*options);

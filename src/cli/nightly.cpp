@@ -3,6 +3,7 @@
 #include "base/embedded.h"
 #include "base/interrupt.h"
 #include "cli/commands.h"
+#include "loaders/variants.h"
 #include "nightly/gate.h"
 #include "nightly/remeasure.h"
 #include "nightly/slurm.h"
@@ -43,6 +44,10 @@ class Nightly {
   Names sweep_command_line() const {
     Names words = wanted_.sweep_flags;
     words.insert(words.begin(), program());
+    // The gate needs a time for every variant. Another kbench may not have this flag.
+    const auto has = [&](const char* flag) { return join(words, " ").find(flag) != std::string::npos; };
+    if (wanted_.kbench.empty() && has(" --define") && !has(" --drop-slow-above"))
+      words.insert(words.end(), {"--drop-slow-above", concat(kMaxVariants)});
     return words;
   }
 

@@ -83,7 +83,7 @@ void add_artifacts(CLI::App& app, RunOptions& run) {
   app.add_option("--backend", artifacts.backend, "source or installed (left out, the suffix decides)")
       ->type_name("NAME");
   app.add_option("--define", artifacts.defines,
-                 "Macros to compile with; lists sweep, as in TILE=64,128 STAGES=2,4")
+                 "Macros, or a Python file's constants; lists sweep, as in TILE=64,128 STAGES=2,4")
       ->type_name("NAME=VALUES");
   app.add_option("--nvcc-flag", artifacts.nvcc_flags,
                  "One more argument for nvcc, as in --nvcc-flag=-use_fast_math")
@@ -104,6 +104,21 @@ void add_new(CLI::App& app, Options& options) {
   add_path(command, "-o,--output", options.output,
            "Where to write it (default: standard output); a .py gets Python");
   command.add_flag("--force", options.starter.force, "Replace the file if it exists");
+}
+
+void add_trace(CLI::App& app, Options& options) {
+  CLI::App& command =
+      *app.add_subcommand("trace", "Rank a model's operations by their time, and save them to run");
+  command.add_option("file", options.trace.file, "A Python file with Model and get_inputs")->required();
+  CLI::Option* save = add_path(command, "--save", options.trace.folder,
+                               "Write a shape table and problem files to this new folder");
+  save->type_name("DIR");
+  command.add_flag("--tensors", options.trace.saves_tensors, "Save each entry's real tensors too")
+      ->needs(save);
+  add_path(command, "--json-out", options.run.json_out,
+           "Write the entries and modules as JSON; - is standard output");
+  command.add_option("--device", options.run.device, "A GPU's number (default 0), or cpu")->type_name("N");
+  add_python(command, options.run);
 }
 
 void add_threshold(CLI::App& command, CompareRules& rules) {
@@ -201,6 +216,19 @@ void add_run(CLI::App& app, RunOptions& run) {
   app.option_defaults()->group("How to measure");
   add_list(app, "--timer", run.timers, "graph (the default), stream, event or wall");
   add_list(app, "--cache", run.caches, "cold (the default) or warm");
+  CLI::Option* passes = add_list(app, "--pass", run.passes,
+                                 "Of a --problem: forward (the default), forward+backward or backward");
+  app.add_flag_callback(
+         "--backward", [&run] { run.passes = enum_names<Pass>(); }, "A row for each of those three passes")
+      ->excludes(passes);
+  const auto take_variants = [&run](const std::string& text) {
+    run.drop_slow_above = std::get<int64_t>(size_dim("--drop-slow-above", {}).parse(text));
+  };
+  app.add_option_function<std::string>(
+         "--drop-slow-above", take_variants,
+         concat("Drop clearly slower variants early when a sweep has more than N (default ",
+                run.drop_slow_above, ")"))
+      ->type_name("N");
   add_seconds(app, "--timeout", run.timeout_s, "When to give up on a row");
 
   for (const Setting& setting : setting_table()) add_setting(app, setting, run.settings);
@@ -261,6 +289,8 @@ void check_outputs(const RunOptions& run) {
 void check_run_options(const RunOptions& run) {
   if (run.problems.empty() && (!run.settings.precision.empty() || run.settings.tolerance > 0))
     throw UsageError("--precision and --tolerance are for a --problem: a family declares its own");
+  if (run.problems.empty() && !run.passes.empty())
+    throw UsageError("--backward and --pass are for a --problem, whose reference autograd can differentiate");
   if (run.explain && (run.settings.check_only || run.on_cpu()))
     throw UsageError("--explain needs rows that are timed on a GPU");
   check_artifact_options(run.artifacts);
@@ -286,6 +316,7 @@ std::optional<Options> parse_options(const Names& command) {
   add_selection(list, options.run.selection);
   add_artifacts(list, options.run);
   add_new(app, options);
+  add_trace(app, options);
   add_results(app, options);
   add_nightly(app, options);
   CLI::App& doctor = *app.add_subcommand(

@@ -36,12 +36,19 @@ struct NightlyOptions {
   std::string run;
 };
 
+struct TraceOptions {
+  std::string file;
+  std::string folder;  // to save its entries in
+  bool saves_tensors = false;
+};
+
 struct Options {
   std::string subcommand;  // empty for a run
   RunOptions run;
   NewOptions starter;
   ResultOptions results;
   NightlyOptions nightly;
+  TraceOptions trace;
   std::string output = "-";
 };
 

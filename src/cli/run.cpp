@@ -17,6 +17,7 @@
 #include "runner/cases.h"
 #include "runner/follow_up.h"
 #include "runner/run_record.h"
+#include "runner/screening.h"
 
 namespace kbench {
 namespace {
@@ -112,18 +113,29 @@ void run_remaining(Workers& workers, Sweep& sweep, RunRecord& record, const Cata
     }
   }
   ProgressBar progress(cases.size(), !options.quiet && wants_colour(STDERR_FILENO));
+  // A shard lacks the rows that would show which variant is best over all shapes.
+  Screening screening(record.cases(), options.shard ? SIZE_MAX : options.drop_slow_above);
+  for (const Result done = record.result(); const Row& row : done.rows) screening.note(row);
+  bool is_first_pass = true;
   const auto finished = [&](const Row& row) {
-    record.add(row);
-    progress.advance();
+    if (is_first_pass) progress.advance();
     progress.clear();
+    if (!screening.note(row)) return;
+    record.add(row);
     print_notices(row, options.quiet);
   };
   const auto used = [&](const Path& file, FileTime unread_at) {
     record.add_file(file, unread_at);
     note_file(file, unread_at);
   };
-  workers.run(sweep, cases, catalogue,
-              {finished, [&](const Case& spec) { progress.show(spec.label()); }, used});
+  const Sweep::Listener listener{finished, [&](const Case& spec) { progress.show(spec.label()); }, used,
+                                 [&](const Case& spec) { return screening.speedup_to_beat(spec); }};
+  for (std::vector<Case> next = cases; !next.empty(); next = screening.next_contender()) {
+    workers.run(sweep, next, catalogue, listener);
+    if (interrupted()) return;
+    is_first_pass = false;
+  }
+  for (const Row& row : screening.dropped_rows()) record.add(row);
 }
 
 int exit_status(const Result& result) {

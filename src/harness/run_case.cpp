@@ -5,6 +5,7 @@
 #include "harness/best_baseline.h"
 #include "harness/checks.h"
 #include "harness/dump.h"
+#include "harness/early_drop.h"
 #include "harness/floor.h"
 #include "harness/gradient_check.h"
 #include "harness/remarks.h"
@@ -118,6 +119,7 @@ struct CaseRun {
       row.warnings.push_back(
           concat("both sides moved to the ", name_of(path.timer), " timer: ", path.why_timer_moved));
     }
+    if (row.spec.speedup_to_beat > 0) drop_if_slow(bench, path, row.spec.speedup_to_beat);
     Measured measured;
     if (!spec.settings.check_only) {
       measured = time_bench(bench, path, problem, row);
@@ -167,7 +169,8 @@ struct CaseRun {
     const Problem problem = spec.family->describe(spec.dims, entrants.front().implementation->precision);
     for (const Variant& check : problem.extra_checks) run_extra_check(check, row);
     const Measured measured = check_and_time(problem, row);
-    check_gradients(device, spec, *entrants.front().implementation, announce, row);
+    if (row.spec.pass == Pass::forward)
+      check_gradients(device, spec, *entrants.front().implementation, announce, row);
     if (!row.timing) return true;
     for (const Variant& part : problem.parts) time_part(part, row);
     announce("measuring the floor");
@@ -186,6 +189,8 @@ void fill_row(Device& device, const Family& family, const Settings& settings, co
               {&family, spec.dims, spec.timer, spec.timer_is_default, spec.avoids_capture, spec.cache,
                settings, failures, !spec.shares_process},
               {{&kernel}}};
+  if (spec.pass != Pass::forward)
+    run.spec.dims = enter_backward_pass(device, run.spec, kernel, announce, row);
   if (!settings.dump_folder.empty()) run.save_tensors(row);
   row.kernel_side.precision = kernel.precision;
   if (settings.profile || !settings.sanitize.empty()) return run.call_under_tool(row);
@@ -208,6 +213,7 @@ void fill_row(Device& device, const Family& family, const Settings& settings, co
 }
 
 bool is_judged(const Row& row) {
+  if (row.spec.pass != Pass::forward) return false;
   return row.status == Status::ok || (row.status == Status::wrong && !row.spoils_worker);
 }
 
@@ -246,6 +252,9 @@ Row run_case(Device& device, const Family& family, const Case& spec, const Setti
     // The latest place may be that of a failure which was only a warning.
     const auto& place = failures->latest_place;
     if (place && row.message.find(place->where) != std::string::npos) row.wrong_elements = place;
+  } catch (const Dropped& dropped) {
+    end_as(Status::unsupported, dropped.what());
+    row.details.set(kDroppedSpeedup, dropped.speedup);
   } catch (const Unsupported& reason) {
     end_as(Status::unsupported, reason.what());
   } catch (const std::exception& fault) {

@@ -76,6 +76,8 @@ Shape vary(const Family& family, Shape base, const Fields& point) {
     given.set(proper, value);
   }
   base.dims = family.resolve(given);
+  base.calls = 0;  // the model has no such shape
+  base.share = 0;
   base.name += (base.name.empty() ? "" : "_") + name_from_dims(family, point, base.dims);
   base.selector.emplace_back("--dims");
   for (const std::string& word : assignments(point)) base.selector.push_back(word);

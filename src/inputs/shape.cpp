@@ -25,7 +25,10 @@ size_t count_known(const Family& family, const Fields& given) {
 }
 
 bool takes(const Family& family, const Fields& given) {
-  const Names names = names_of(given);
+  Names names = names_of(given);
+  std::erase_if(names, [&](const std::string& name) {
+    return contains({"calls", "share"}, lower(name)) && !find_name(names_of(family.dims), name);
+  });
   const auto is_settled = [&](const DimSpec& spec) { return spec.fallback || find_name(names, spec.name); };
   return count_known(family, given) == names.size() && std::ranges::all_of(family.dims, is_settled);
 }

@@ -14,7 +14,9 @@ struct Shape {
   std::string name;
   Names modes;
   Dims dims;
-  Names selector{};  // the flags that pick this shape alone
+  Names selector{};   // the flags that pick this shape alone
+  int64_t calls = 0;  // in one run of the model that it was traced from
+  double share = 0;   // of that model's time
 };
 
 // One entry of a table as it was written, before any family has looked at it.

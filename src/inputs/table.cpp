@@ -22,19 +22,40 @@ bool is_json(std::string_view text) {
   return text.starts_with('{') || text.starts_with("/*");
 }
 
-Shape resolve_entry(const TableEntry& entry, const Family& family) {
+// Moves `calls` and `share` from the entry's dimensions to the shape, unless the family has such a dimension.
+void take_model_usage(TableEntry& entry, const Names& known, Shape& shape) {
+  Fields dims;
+  for (const auto& [name, value] : entry.dims) {
+    const std::string key = find_name(known, name) ? "" : lower(name);
+    if (key == "calls") {
+      shape.calls = std::get<int64_t>(size_dim("calls", {}).parse(to_text(value)));
+    } else if (key == "share") {
+      shape.share = parse_number(to_text(value)).value_or(-1);
+      if (shape.share < 0 || shape.share > 1)
+        throw UsageError("share must be a number from 0 to 1, not '", printable(to_text(value)), "'");
+    } else {
+      dims.set(name, value);
+    }
+  }
+  entry.dims = dims;
+}
+
+Shape resolve_entry(TableEntry entry, const Family& family) {
   const Names known = names_of(family.dims);
+  Shape shape{family.name, entry.name, entry.modes, {}};
+  take_model_usage(entry, known, shape);
   for (const std::string& given : names_of(entry.dims)) {
     if (find_name(known, given)) continue;
     throw UsageError(unknown_name(family.name + " dimension", given, known),
                      "; to have it ignored, name it _", printable(given));
   }
-  const Dims dims = family.resolve(entry.dims);
-  const std::string name = entry.name.empty() ? name_from_dims(family, entry.dims, dims) : entry.name;
-  if (printable(name, kMostNameBytes) != name) {
+  shape.dims = family.resolve(entry.dims);
+  if (shape.name.empty()) shape.name = name_from_dims(family, entry.dims, shape.dims);
+  if (printable(shape.name, kMostNameBytes) != shape.name) {
     throw UsageError("a name must be one line of at most ", kMostNameBytes, " bytes");
   }
-  return {family.name, name, entry.modes, dims, {"--shape", name}};
+  shape.selector = {"--shape", shape.name};
+  return shape;
 }
 
 template <class FamilyOf>

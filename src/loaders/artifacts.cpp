@@ -9,9 +9,9 @@
 #include <thread>
 
 #include "base/interrupt.h"
-#include "inputs/grid.h"
 #include "loaders/cache_folder.h"
 #include "loaders/compile_cache.h"
+#include "loaders/variants.h"
 
 namespace kbench {
 namespace {
@@ -21,20 +21,6 @@ struct Job {
   Names flags;
   Compilation compiled{};
 };
-
-std::vector<Fields> variants_of(const ArtifactOptions& options) {
-  return with_context("--define", [&] { return expand_grid(options.defines, kMostVariants); });
-}
-
-// The macros that have more than one value.
-Names swept_macros(const std::vector<Fields>& variants) {
-  Names swept;
-  for (const Field& define : variants.front()) {
-    const auto differs = [&](const Fields& other) { return *other.find(define.name) != define.value; };
-    if (std::ranges::any_of(variants, differs)) swept.push_back(define.name);
-  }
-  return swept;
-}
 
 bool has_identifier(std::string_view text, std::string_view name) {
   const auto continues = [&](size_t at) {
@@ -54,33 +40,42 @@ Names macros_used_in(const Names& files, Names macros) {
   return macros;
 }
 
-// The file's stem, or more of its path where that would be ambiguous.
-std::string name_for(const ArtifactPath& own, const std::vector<ArtifactPath>& all, const Names& taken) {
+// The file's stem, or more of its path where that would be ambiguous. A longer name that --impl or --baseline
+// uses stays, so that a row of a batch can be run alone.
+std::string name_for(const ArtifactPath& own, const std::vector<ArtifactPath>& all,
+                     const ArtifactNames& names) {
   if (own.kind == ArtifactKind::python_module) return concat(own.file, '.', own.function);
   const Path path = own.file;
+  const auto named = [&](const Path& file) {
+    return concat(file.string(), own.function.empty() ? "" : ".", own.function);
+  };
   const auto alike = [&](auto part) {
     return std::ranges::any_of(all, [&](const ArtifactPath& other) {
       return other.file != own.file && part(Path(other.file)) == part(path);
     });
   };
-  const Path name = alike([](const Path& p) { return p.filename(); }) ? path.parent_path() / path.stem()
-                    : alike([](const Path& p) { return p.stem(); }) || contains(taken, path.stem().string())
-                        ? path.filename()
-                        : path.stem();
-  return own.function.empty() ? name.string() : concat(name.string(), '.', own.function);
+  const auto is_asked_for = [&](const Path& file) {
+    const auto matches = [&](const std::string& name) { return (name + '+').starts_with(named(file) + '+'); };
+    return std::ranges::any_of(names.impls, matches) || std::ranges::any_of(names.baselines, matches);
+  };
+  const Path with_folder = path.parent_path() / path.stem();
+  if (alike([](const Path& p) { return p.filename(); }) ||
+      (path.has_parent_path() && is_asked_for(with_folder)))
+    return named(with_folder);
+  const bool needs_suffix = alike([](const Path& p) { return p.stem(); }) ||
+                            contains(names.taken, path.stem().string()) || is_asked_for(path.filename());
+  return named(needs_suffix ? path.filename() : path.stem());
 }
 
-// `macros` are those that name the variant.
-Job job_for(const ArtifactOptions& options, const Artifact& plain, const Fields& defines,
-            const Names& macros) {
-  Job job{plain, options.nvcc_flags};
-  for (const Field& define : defines) {
-    const std::string word = concat(define.name, '=', to_text(define.value));
-    job.flags.push_back("-D" + word);
-    if (contains(macros, define.name)) job.artifact.variant += '+' + word;
+// One for each combination of `macros`.
+std::vector<Job> jobs_for(const ArtifactOptions& options, const Artifact& plain, const Names& macros) {
+  const DefineGrid grid(options.defines);
+  std::vector<Job> jobs;
+  for (const auto& [artifact, defines] : grid.variants_of(plain, macros, grid.names())) {
+    Job& job = jobs.emplace_back(Job{artifact, options.nvcc_flags});
+    for (const std::string& word : assignments(defines)) job.flags.push_back("-D" + word);
   }
-  if (!defines.empty()) job.artifact.details.set("defines", join(assignments(defines), " "));
-  return job;
+  return jobs;
 }
 
 void compile_all(std::vector<Job>& jobs, int capability) {
@@ -101,20 +96,21 @@ void compile_all(std::vector<Job>& jobs, int capability) {
 std::map<std::string, Names> find_used_macros(const ArtifactOptions& options,
                                               const std::vector<Artifact>& sources, int capability,
                                               Names& messages) {
-  const std::vector<Fields> variants = variants_of(options);
-  const Names swept = swept_macros(variants);
+  const Names swept = DefineGrid(options.defines).swept_names();
   std::map<std::string, Names> used;
   std::vector<Job> probes;
   for (const Artifact& source : sources) {
     used[source.source] = swept;
     if (macros_used_in({source.source}, swept) != swept)
-      probes.push_back(job_for(options, source, variants.front(), {}));
+      probes.push_back(jobs_for(options, source, {}).front());
   }
   compile_all(probes, capability);
   for (const auto& [artifact, flags, compiled] : probes) {
     add_unique(messages, compiled.messages);
     if (!compiled.library.empty()) used[artifact.source] = macros_used_in(compiled.own_files, swept);
   }
+  // Another kind of artifact may be the one that uses it.
+  if (sources.size() < options.paths.size()) return used;
   for (const std::string& macro : swept) {
     if (std::ranges::none_of(used, [&](const auto& entry) { return contains(entry.second, macro); }))
       messages.push_back(concat("warning: --define ", macro, " has several values, but no source uses it\n"));
@@ -128,14 +124,8 @@ std::vector<Job> compile_sources(const ArtifactOptions& options, const std::vect
   const auto used = find_used_macros(options, sources, capability, messages);
   std::vector<Job> jobs;
   for (const Artifact& source : sources) {
-    Names made;
-    for (const Fields& defines : variants_of(options)) {
-      Job job = job_for(options, source, defines,
-                        find_name(baselines, source.name) ? Names{} : used.at(source.source));
-      if (contains(made, job.artifact.variant)) continue;
-      made.push_back(job.artifact.variant);
-      jobs.push_back(std::move(job));
-    }
+    const Names macros = find_name(baselines, source.name) ? Names{} : used.at(source.source);
+    std::ranges::move(jobs_for(options, source, macros), std::back_inserter(jobs));
   }
   compile_all(jobs, capability);
   for (const Job& job : jobs) add_unique(messages, job.compiled.messages);
@@ -210,28 +200,32 @@ void check_artifact_options(const ArtifactOptions& options) {
   if (!options.backend.empty() && !find_name(backends, options.backend))
     throw UsageError(unknown_name("backend", options.backend, backends));
   bool compiles = false;
+  bool has_python_file = false;
   for (const std::string& text : options.paths) {
     const ArtifactPath path = parse_artifact_path(options, text);
     if (path.kind != ArtifactKind::python_module && access(path.file.c_str(), R_OK) != 0)
       throw UsageError("cannot read ", path.file, ": ", errno_text());
     if (std::ranges::count(options.paths, text) > 1) throw UsageError("--artifact ", text, " is given twice");
     compiles |= path.kind == ArtifactKind::cuda_source;
+    has_python_file |= path.kind == ArtifactKind::python_file;
   }
-  if (!compiles && (!options.defines.empty() || !options.nvcc_flags.empty()))
-    throw UsageError("--define and --nvcc-flag need an --artifact to compile");
-  variants_of(options);
+  if (!compiles && !options.nvcc_flags.empty())
+    throw UsageError("--nvcc-flag needs an --artifact to compile");
+  if (!compiles && !has_python_file && !options.defines.empty())
+    throw UsageError("--define needs an --artifact to compile, or a Python file");
+  const DefineGrid parsed(options.defines);
 }
 
-std::vector<Artifact> build_artifacts(const ArtifactOptions& options, const Names& baselines,
-                                      const Names& taken, int capability) {
+std::vector<Artifact> build_artifacts(const ArtifactOptions& options, const ArtifactNames& names,
+                                      int capability) {
   std::vector<ArtifactPath> paths;
   for (const std::string& text : options.paths) paths.push_back(parse_artifact_path(options, text));
-  const auto plain = [&](size_t i) { return Artifact{options.paths[i], name_for(paths[i], paths, taken)}; };
+  const auto plain = [&](size_t i) { return Artifact{options.paths[i], name_for(paths[i], paths, names)}; };
   std::vector<Artifact> sources;
   for (size_t i = 0; i < paths.size(); ++i) {
     if (paths[i].kind == ArtifactKind::cuda_source) sources.push_back(plain(i));
   }
-  const std::vector<Job> jobs = compile_sources(options, sources, baselines, capability);
+  const std::vector<Job> jobs = compile_sources(options, sources, names.baselines, capability);
 
   std::vector<Artifact> artifacts;
   for (size_t i = 0; i < paths.size(); ++i) {

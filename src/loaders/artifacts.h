@@ -4,8 +4,6 @@
 
 namespace kbench {
 
-constexpr size_t kMostVariants = 256;
-
 // The flags that bring users' kernels.
 struct ArtifactOptions {
   Names paths;
@@ -34,10 +32,16 @@ ArtifactPath parse_artifact_path(const ArtifactOptions& options, const std::stri
 // Throws UsageError for what can be refused without compiling.
 void check_artifact_options(const ArtifactOptions& options);
 
+struct ArtifactNames {
+  Names impls;
+  Names baselines;
+  Names taken;  // that an artifact must not get
+};
+
 // Compiles every variant of every source for sm_<capability>, several at once, and prints the compiler's
-// messages. An artifact named in `baselines` is built once, with the first value of each define.
-// `taken` are names that an artifact must not get. Python artifacts get only their names.
-std::vector<Artifact> build_artifacts(const ArtifactOptions& options, const Names& baselines,
-                                      const Names& taken, int capability);
+// messages. An artifact that is a baseline is built once, with the first value of each define. Python
+// artifacts get only their names.
+std::vector<Artifact> build_artifacts(const ArtifactOptions& options, const ArtifactNames& names,
+                                      int capability);
 
 }  // namespace kbench

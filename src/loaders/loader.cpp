@@ -25,7 +25,7 @@ void settle_precision(const Family& family, Implementation& added) {
 Implementation from_artifact(Implementation implementation, const std::string& base,
                              const Artifact& artifact) {
   implementation.name = base + artifact.variant;
-  implementation.artifact = artifact.source;
+  implementation.artifact = artifact.key();
   implementation.names_own_baseline = !implementation.default_baseline.empty();
   if (implementation.summary.empty()) implementation.summary = "from an artifact";
   const Details details = artifact.variant.empty() ? artifact.details : artifact.details.with("sweep", base);
@@ -109,6 +109,7 @@ class Loader {
                           .needs = refuse,
                           .runs_on_cpu = true,
                           .is_broken = true};
+    broken.artifact = artifact.key();
     Family& family = named(kernel);
     settle_precision(family, broken);
     add(family, std::move(broken), false, artifact);

@@ -23,6 +23,9 @@ struct Artifact {
   Names files{};            // of the user's, that it was compiled from
   std::string kernel{};     // the family that it belongs to, where that is known
   bool declares_family = false;
+
+  // Implementations with different keys never share a Python process.
+  std::string key() const { return python.is_null() ? source : source + variant; }
 };
 
 Json to_json(const Artifact& artifact);

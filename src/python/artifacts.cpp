@@ -1,6 +1,7 @@
 #include "python/artifacts.h"
 
 #include "loaders/cache_folder.h"
+#include "loaders/variants.h"
 #include "python/implementations.h"
 #include "python/survey.h"
 
@@ -59,6 +60,35 @@ void survey_python_artifacts(const std::string& python, const ArtifactOptions& o
       throw UsageError(artifact.source, " solves a problem, so give that with --problem");
     }
   }
+}
+
+std::vector<Artifact> with_python_variants(const std::vector<Artifact>& artifacts,
+                                           const ArtifactOptions& options, const Names& baselines) {
+  const DefineGrid grid(options.defines);
+  std::vector<Artifact> expanded;
+  Names all_constants;
+  bool are_all_known = true;
+  for (const Artifact& plain : artifacts) {
+    if (!plain.python.contains("constants")) {
+      are_all_known &= plain.defect.empty() && plain.details.find("defines") == nullptr;
+      expanded.push_back(plain);
+      continue;
+    }
+    const Names constants = plain.python.at("constants");
+    for (const std::string& name : constants) add_unique(all_constants, name);
+    Names swept = find_name(baselines, plain.name) ? Names{} : grid.swept_names();
+    std::erase_if(swept, [&](const std::string& name) { return !contains(constants, name); });
+    for (auto& [artifact, defines] : grid.variants_of(plain, swept, constants)) {
+      artifact.python["defines"] = fields_to_json(defines);
+      artifact.digest += join(assignments(defines), " ");
+      expanded.push_back(std::move(artifact));
+    }
+  }
+  for (const std::string& name : grid.names()) {
+    if (are_all_known && !contains(all_constants, name))
+      throw UsageError("--define: ", unknown_name("top-level constant", name, all_constants));
+  }
+  return expanded;
 }
 
 Exports open_python_artifact(const PythonHost& python, const Artifact& artifact) {

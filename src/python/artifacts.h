@@ -11,6 +11,11 @@ namespace kbench {
 void survey_python_artifacts(const std::string& python, const ArtifactOptions& options, const Json& problems,
                              const Names& kernels, std::vector<Artifact>& artifacts);
 
+// Each Python file once for each combination of the --define values that it has constants for, unless it is a
+// baseline. Throws UsageError for a name that nothing can use.
+std::vector<Artifact> with_python_variants(const std::vector<Artifact>& artifacts,
+                                           const ArtifactOptions& options, const Names& baselines);
+
 Exports open_python_artifact(const PythonHost& python, const Artifact& artifact);
 
 }  // namespace kbench

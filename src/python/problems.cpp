@@ -60,8 +60,10 @@ Json find_problems(const std::string& python, const Names& paths, Names& notes) 
   Names taken;
   for (Json& problem : problems) {
     std::string name = problem.at("name");
-    if (uses[lower(name)] > 1)
+    if (uses[lower(name)] > 1) {
       name = concat(Path(problem.at("path").get<std::string>()).parent_path().filename().string(), '.', name);
+      problem.erase("selector");  // alone, it would have another name
+    }
     name = replace_all(name, ",", "_");  // --kernel takes a list
     if (contains(taken, name)) throw UsageError("--problem has two problems named ", name);
     problem["name"] = taken.emplace_back(name);

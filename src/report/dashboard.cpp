@@ -6,6 +6,7 @@
 #include "base/embedded.h"
 #include "report/leaderboard.h"
 #include "report/problem_scores.h"
+#include "results/model_speedup.h"
 #include "results/result_json.h"
 
 namespace kbench {
@@ -156,7 +157,8 @@ std::string Dashboard::html(double threshold) const {
   // With no "<" in the data, no name can end its script element.
   const std::string data = replace_all(
       concat(R"({"runs":)", dump_json(runs), R"(,"scores":)", dump_json(scores), R"(,"leaderboards":)",
-             dump_json(leaderboards_json(of_latest_run)), R"(,"rows":[)", join(rows, ","), "]}"),
+             dump_json(leaderboards_json(of_latest_run)), R"(,"models":)",
+             dump_json(to_json(model_speedups(of_latest_run))), R"(,"rows":[)", join(rows, ","), "]}"),
       "<", "\\u003c");
   const auto part = [](const char* name) { return embedded_file(concat("src/report/page/", name)); };
   std::string page = replace_all(part("page.html"), "/* page.css */", part("page.css"));

@@ -9,7 +9,8 @@ namespace kbench {
 std::vector<ProblemScore> score_problems(const std::vector<const Row*>& rows) {
   std::map<std::string, std::map<std::string, std::vector<const Row*>>> by_impl_and_problem;
   for (const Row* row : rows) {
-    if (row->spec.from_problem) by_impl_and_problem[row->spec.impl][row->spec.kernel].push_back(row);
+    if (row->spec.from_problem && !row->is_dropped())
+      by_impl_and_problem[row->spec.impl][row->spec.kernel].push_back(row);
   }
   std::map<std::string, ProblemScore> by_impl;
   std::set<std::pair<std::string, std::string>> seen;

@@ -6,6 +6,7 @@
 #include "report/leaderboard.h"
 #include "report/problem_scores.h"
 #include "report/text_table.h"
+#include "results/model_speedup.h"
 
 namespace kbench {
 namespace {
@@ -117,18 +118,21 @@ class FamilyTable {
   }
 
   void add_means() {
-    std::map<Names, Samples> speedups;
-    std::map<Names, size_t> counts;
+    using Series = std::pair<Pass, Names>;
+    std::map<Series, Samples> speedups;
+    std::map<Series, size_t> counts;
     for (const Row* row : rows_) {
-      ++counts[variant_of(*row)];
-      if (row->timing && !row->unchecked) speedups[variant_of(*row)].push_back(row->timing->speedup());
+      const Series series{row->spec.pass, variant_of(*row)};
+      ++counts[series];
+      if (row->timing && !row->unchecked) speedups[series].push_back(row->timing->speedup());
     }
-    for (const auto& [variant, samples] : speedups) {
+    for (const auto& [series, samples] : speedups) {
       if (samples.size() < 2) continue;
-      std::vector<Cell> cells = leading_cells("geometric mean", variant);
+      const auto& [pass, variant] = series;
+      std::vector<Cell> cells = leading_cells("geometric mean" + shape_suffix(pass), variant);
       cells.insert(cells.end(), {{}, {}, speedup_cell(geometric_mean(samples), std::nullopt)});
-      const bool partial = samples.size() < counts[variant];
-      table_.add_row(cells, {partial ? concat("of ", samples.size(), " rows in ", counts[variant]) : ""});
+      const bool partial = samples.size() < counts[series];
+      table_.add_row(cells, {partial ? concat("of ", samples.size(), " rows in ", counts[series]) : ""});
     }
   }
 
@@ -160,9 +164,12 @@ std::string problem_shares(const Result& result) {
 std::string closing_count(const Result& result) {
   Names counts;
   for (const std::string& status : enum_names<Status>()) {
-    const auto count = std::ranges::count(result.rows, parse_enum<Status>(status), &Row::status);
+    const auto count = std::ranges::count_if(
+        result.rows, [&](const Row& row) { return name_of(row.status) == status && !row.is_dropped(); });
     if (count > 0) counts.push_back(concat(count, ' ', status));
   }
+  if (const auto dropped = std::ranges::count_if(result.rows, &Row::is_dropped); dropped > 0)
+    counts.push_back(concat(dropped, " dropped as slower"));
   return concat(counts.empty() ? "no rows" : join(counts, ", "), " on ", result.device.name,
                 result.complete ? "" : " (incomplete)", '\n');
 }
@@ -173,6 +180,7 @@ std::string result_table(const Result& result, Terminal terminal) {
   Names kernels;
   std::map<std::string, Rows> rows;
   for (const Row& row : result.rows) {
+    if (row.is_dropped()) continue;
     add_unique(kernels, row.spec.kernel);
     rows[row.spec.kernel].push_back(&row);
   }
@@ -195,6 +203,8 @@ std::string result_table(const Result& result, Terminal terminal) {
     text += wrapped(concat("The baseline of ", join(plain, ", "),
                            " is plain code: --baseline best finds the one to beat."),
                     0, terminal.width);
+  for (const ModelSpeedup& speedup : model_speedups(result.rows))
+    text += wrapped(describe(speedup), 0, terminal.width);
   return text + problem_shares(result) + closing_count(result);
 }
 

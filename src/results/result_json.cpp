@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "results/model_speedup.h"
+
 namespace kbench {
 namespace {
 
@@ -199,6 +201,9 @@ Json to_json(const Case& spec) {
                {"repro", spec.repro}};
   if (!spec.default_dims.empty()) json["default_dims"] = spec.default_dims;
   if (spec.from_problem) json["from_problem"] = true;
+  if (spec.pass != Pass::forward) json["pass"] = name_of(spec.pass);
+  if (spec.calls > 0) json["calls"] = spec.calls;
+  if (spec.share > 0) json["share"] = spec.share;
   return json;
 }
 
@@ -210,8 +215,11 @@ Case case_from_json(const Json& json) {
             json.at("baseline"),
             parse_enum<Timer>(json.at("timer").get<std::string>()),
             parse_enum<Cache>(json.at("cache").get<std::string>()),
-            json.value("repro", ""),
-            json.value("default_dims", Names{})};
+            json.value("repro", "")};
+  spec.default_dims = json.value("default_dims", Names{});
+  spec.pass = parse_enum<Pass>(json.value("pass", "forward"));
+  spec.calls = json.value("calls", int64_t{0});
+  spec.share = json.value("share", 0.0);
   spec.from_problem = json.value("from_problem", false);
   return spec;
 }
@@ -291,6 +299,8 @@ Json to_json(const Result& result) {
     json["gate"] = encode_value(gate);
     if (gate->accepted) json["gate"]["accepted"] = true;
   }
+  if (const auto speedups = model_speedups(result.rows); !speedups.empty())
+    json["model_speedups"] = to_json(speedups);
   json["rows"] = Json::array();
   for (const Row& row : result.rows) json["rows"].push_back(to_json(row));
   return json;

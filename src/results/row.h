@@ -110,6 +110,9 @@ struct SideReport {
   std::vector<KernelSpan> timeline{};
 };
 
+// In the details of a variant that was dropped early: the most that its speedup could be.
+constexpr const char* kDroppedSpeedup = "dropped_speedup";
+
 // A new field is a member here and a line of visit_fields in result_json.cpp.
 struct Row {
   Case spec;
@@ -135,6 +138,7 @@ struct Row {
   bool spoils_worker = false;                // by a stray write, or by tracing, which slows later launches
 
   bool failed() const { return is_failure(status); }
+  bool is_dropped() const { return details.find(kDroppedSpeedup) != nullptr; }
 
   // The message on one line. A traceback gives its last, which names the exception.
   std::string headline() const {

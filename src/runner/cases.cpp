@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "inputs/supplied_inputs.h"
+#include "runner/repro.h"
 
 namespace kbench {
 namespace {
@@ -143,20 +144,13 @@ void require_fitting_inputs(const Families& families, const std::vector<Shape>& 
                    ", or use --map");
 }
 
-std::string repro_command(const Case& spec, const Shape& shape, const RunOptions& options) {
-  Names words{"kbench", "--kernel", spec.kernel};
-  const auto add = [&](const Names& more) { words.insert(words.end(), more.begin(), more.end()); };
-  add(shape.selector);
-  for (const std::string& problem : options.problems) add({"--problem", problem});
-  if (!options.python.empty()) add({"--python", options.python});
-  add(options.artifacts.flags());
-  add({"--impl", spec.impl, "--baseline", spec.baseline});
-  if (!spec.timer_is_default) add({"--timer", name_of(spec.timer)});
-  add({"--cache", name_of(spec.cache)});
-  add(flags_for(options.settings));
-  if (options.timeout_s != RunOptions().timeout_s) add({"--timeout", shortest(options.timeout_s)});
-  if (options.on_cpu()) add({"--device", "cpu"});
-  return shell_command(words);
+void add_passes(const Case& forward, const Shape& shape, const Catalogue& catalogue,
+                const RunOptions& options, std::vector<Case>& cases) {
+  for (const Pass pass : passes_of(options)) {
+    if (pass != Pass::forward && !forward.from_problem) continue;
+    Case& spec = cases.emplace_back(forward.in_pass(pass));
+    spec.repro = repro_command(spec, shape, catalogue, options);
+  }
 }
 
 }  // namespace
@@ -169,6 +163,8 @@ std::vector<Timer> timers_of(const RunOptions& options) {
 }
 
 std::vector<Cache> caches_of(const RunOptions& options) { return parse_enums(options.caches, Cache::cold); }
+
+std::vector<Pass> passes_of(const RunOptions& options) { return parse_enums(options.passes, Pass::forward); }
 
 std::vector<Case> plan_cases(const Catalogue& catalogue, const RunOptions& options,
                              const DeviceInfo& device) {
@@ -191,8 +187,9 @@ std::vector<Case> plan_cases(const Catalogue& catalogue, const RunOptions& optio
           spec.default_dims = family.at_default(shape.dims);
           spec.timer_is_default = options.timers.empty();
           spec.from_problem = !options.problems.empty() && family.draw_inputs;
-          spec.repro = repro_command(spec, shape, options);
-          cases.push_back(std::move(spec));
+          spec.calls = shape.calls;
+          spec.share = shape.share;
+          add_passes(spec, shape, catalogue, options, cases);
         }
       }
       if (cases.size() > kMostCases) throw UsageError("the run is over the limit of ", kMostCases, " rows");

@@ -67,9 +67,11 @@ Catalogue build_catalogue(const Platform& platform, const RunOptions& options, c
     for (const std::string& name : names_of(family.implementations)) add_unique(taken, name);
   }
   const int capability = device.is_gpu ? 10 * device.major + device.minor : kAssumedCapability;
-  catalogue.artifacts = build_artifacts(options.artifacts, options.baselines, taken, capability);
+  catalogue.artifacts =
+      build_artifacts(options.artifacts, {options.impls, options.baselines, taken}, capability);
   survey_python_artifacts(options.python, options.artifacts, catalogue.problems, catalogue.kernels,
                           catalogue.artifacts);
+  catalogue.artifacts = with_python_variants(catalogue.artifacts, options.artifacts, options.baselines);
   const std::vector<Additions> additions = add_artifacts(catalogue.artifacts, catalogue.kernels,
                                                          catalogue.problems, no_python, catalogue.families);
 
@@ -119,6 +121,17 @@ Names files_of(const Catalogue& catalogue) {
   return files;
 }
 
+std::vector<const Implementation*> sides_of(const Case& spec, const Catalogue& catalogue) {
+  const Family& family = find_family(catalogue.families, spec.kernel);
+  std::vector<const Implementation*> sides{&family.implementation(spec.impl)};
+  const auto named = std::ranges::find(family.implementations, spec.baseline, &Implementation::name);
+  if (named != family.implementations.end()) return {sides.front(), &*named};
+  for (const Implementation& other : family.implementations) {
+    if (!other.is_broken) sides.push_back(&other);
+  }
+  return sides;
+}
+
 Json describe_native_part(const Catalogue& catalogue) {
   Json part{{"artifacts", Json::array()}, {"problems", Json::array()}, {"kernels", catalogue.kernels}};
   for (const Artifact& artifact : catalogue.artifacts) {
@@ -130,7 +143,7 @@ Json describe_native_part(const Catalogue& catalogue) {
 Json describe_part(const Catalogue& catalogue, const std::string& kernel, const Names& artifacts) {
   Json part{{"artifacts", Json::array()}, {"problems", Json::array()}, {"kernels", Names{kernel}}};
   for (const Artifact& artifact : catalogue.artifacts) {
-    const bool is_needed = artifact.declares_family || contains(artifacts, artifact.source);
+    const bool is_needed = artifact.declares_family || contains(artifacts, artifact.key());
     if (is_needed && artifact.kernel == kernel && artifact.defect.empty())
       part["artifacts"].push_back(to_json(artifact));
   }

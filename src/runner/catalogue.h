@@ -26,6 +26,9 @@ Names defects_without_rows(const Catalogue& catalogue);
 // The user's files that went into it.
 Names files_of(const Catalogue& catalogue);
 
+// The kernel and its baseline, or all that `best` may race.
+std::vector<const Implementation*> sides_of(const Case& spec, const Catalogue& catalogue);
+
 // What a worker needs for the rows that use no Python.
 Json describe_native_part(const Catalogue& catalogue);
 // What one needs for the rows of one family that use these artifacts.

@@ -41,6 +41,7 @@ std::string shrink(const Row& row, Workers& workers, const Catalogue& catalogue,
   trial.impls = {row.spec.impl};
   trial.baselines = {row.spec.baseline};
   trial.caches = {name_of(row.spec.cache)};
+  trial.passes = {name_of(row.spec.pass)};
   if (!trial.timers.empty()) trial.timers = {name_of(row.spec.timer)};
   trial.settings.check_only = true;
   trial.settings.dump_folder.clear();

@@ -32,6 +32,11 @@ void apply_keyword(const std::string& keyword, const Json& value, RunOptions& op
     for (const Json& one : value) std::ranges::move(split(text(one), ","), std::back_inserter(names));
     return;
   }
+  if (keyword == "backward") {
+    if (!value.is_boolean()) throw UsageError("backward must be True or False");
+    if (value == true) options.passes = enum_names<Pass>();
+    return;
+  }
   for (const Setting& setting : setting_table()) {
     if (!applies_live(setting) || !contains(keywords_of(setting), keyword)) continue;
     const bool is_switch = *setting.value_name == '\0';
@@ -60,11 +65,17 @@ std::vector<Case> live_cases(const Json& request, const RunOptions& options) {
   for (const Json& impl : request.at("impls")) {
     for (const Timer timer : timers_of(options)) {
       for (const Cache cache : caches_of(options)) {
-        Case& spec = cases.emplace_back(Case{request.at("problem").at("name"), request.at("shape"),
-                                             fields_from_json(request.at("dims")), impl,
-                                             request.at("baseline"), timer, cache, request.at("repro")});
+        Case spec{request.at("problem").at("name"),
+                  request.at("shape"),
+                  fields_from_json(request.at("dims")),
+                  impl,
+                  request.at("baseline"),
+                  timer,
+                  cache,
+                  request.at("repro")};
         spec.timer_is_default = options.timers.empty();
         spec.shares_process = !request.at("is_isolated");
+        for (const Pass pass : passes_of(options)) cases.push_back(spec.in_pass(pass));
       }
     }
   }
@@ -74,7 +85,7 @@ std::vector<Case> live_cases(const Json& request, const RunOptions& options) {
 }  // namespace
 
 Names live_keywords() {
-  Names keywords{"timer", "cache"};
+  Names keywords{"timer", "cache", "backward"};
   for (const Setting& setting : setting_table()) {
     if (applies_live(setting)) std::ranges::move(keywords_of(setting), std::back_inserter(keywords));
   }

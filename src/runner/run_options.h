@@ -16,6 +16,7 @@ struct RunOptions {
   Names baselines;
   Names timers;
   Names caches;
+  Names passes;
   std::string device = "0";
   std::string json_out;
   std::string html_out;
@@ -23,6 +24,7 @@ struct RunOptions {
   bool resume = false;
   std::optional<Shard> shard;
   double timeout_s = 300;
+  size_t drop_slow_above = 256;  // variants of one source
   bool quiet = false;
   bool explain = false;
   bool shrink = false;

@@ -19,7 +19,8 @@ std::string digest_of(const std::vector<Case>& cases) {
 std::string digest_of_code(const Catalogue& catalogue) {
   Names parts;
   for (Json problem : catalogue.problems) {
-    for (const char* path : {"path", "workloads_path"}) problem.erase(path);  // they differ between machines
+    for (const char* path : {"path", "workloads_path", "selector"})
+      problem.erase(path);  // they differ between machines
     parts.push_back(dump_json(problem));
   }
   for (const Artifact& artifact : catalogue.artifacts)

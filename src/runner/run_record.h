@@ -15,6 +15,7 @@ class RunRecord {
             const Catalogue& catalogue, const std::vector<Case>& sweep);
 
   std::vector<Case> remaining() const;
+  const std::vector<Case>& cases() const { return cases_; }
   void add(const Row& row);
   void add_file(const Path& file, FileTime unread_at);
   // The rows so far, in the sweep's order.

@@ -27,21 +27,9 @@ Json setup_for(int ordinal, const Settings& settings) {
 
 WorkerKind native_kind() { return {"native", spawn_native_worker}; }
 
-// The kernel and its baseline, or all that `best` may race.
-std::vector<const Implementation*> sides_of(const Case& spec, const Family& family) {
-  const Names names = names_of(family.implementations);
-  if (contains(names, spec.baseline))
-    return {&family.implementation(spec.impl), &family.implementation(spec.baseline)};
-  std::vector<const Implementation*> sides{&family.implementation(spec.impl)};
-  for (const Implementation& other : family.implementations) {
-    if (!other.is_broken) sides.push_back(&other);
-  }
-  return sides;
-}
-
 bool uses_torch_compile(const Implementation& side, const Catalogue& catalogue) {
   if (side.artifact.empty()) return side.name.starts_with("torch_compile");
-  const Json& spec = std::ranges::find(catalogue.artifacts, side.artifact, &Artifact::source)->python;
+  const Json& spec = std::ranges::find(catalogue.artifacts, side.artifact, &Artifact::key)->python;
   return spec.is_object() && spec.value("compiles", false);
 }
 
@@ -95,7 +83,7 @@ WorkerKind Workers::python_kind(bool compiles) {
 
 Assignment Workers::assign(const Case& spec, const Catalogue& catalogue) {
   const Family& family = find_family(catalogue.families, spec.kernel);
-  const auto sides = sides_of(spec, family);
+  const auto sides = sides_of(spec, catalogue);
   const bool is_problem = static_cast<bool>(family.draw_inputs);
   if (!is_problem && std::ranges::none_of(sides, &Implementation::is_python))
     return {native_kind(), {}, [&catalogue] { return describe_native_part(catalogue); }};
@@ -146,7 +134,7 @@ std::optional<Row> broken_row(const Case& spec, const Catalogue& catalogue) {
     if (problem.contains("defect") && problem.at("name") == spec.kernel)
       return Row{spec, Status::crashed, problem.at("defect")};
   }
-  for (const Implementation* side : sides_of(spec, find_family(catalogue.families, spec.kernel))) {
+  for (const Implementation* side : sides_of(spec, catalogue)) {
     try {
       if (side->is_broken) side->needs(Call({}));
     } catch (const Unsupported& reason) {

@@ -32,7 +32,9 @@ void Sweep::run(const std::vector<Case>& cases, const Assign& assign, const List
         if (!lane.worker->can_go_on()) lane.worker.reset();
       }
       if (lane.is_busy() || next == cases.size()) continue;
-      start(lane, cases[next], assign);
+      Case spec = cases[next];
+      spec.speedup_to_beat = listener.speedup_to_beat(spec);
+      start(lane, std::move(spec), assign);
       listener.started(cases[next++]);
     }
   } while (wait_for_news());

@@ -27,6 +27,7 @@ class Sweep {
     std::function<void(const Row& row)> finished;
     std::function<void(const Case& spec)> started = [](const Case&) {};
     NoteFile note_file = [](const Path&, FileTime) {};
+    std::function<double(const Case& spec)> speedup_to_beat = [](const Case&) { return 0.0; };
   };
 
   Sweep(double timeout_s, MakeTool make_tool) : timeout_s_(timeout_s), make_tool_(std::move(make_tool)) {}

@@ -73,6 +73,7 @@ void Worker::start(const Case& spec, Json catalogue) {
   Json message = to_json(spec);
   message["timer_is_default"] = spec.timer_is_default;
   message["avoids_capture"] = spec.avoids_capture;
+  message["speedup_to_beat"] = spec.speedup_to_beat;
   if (!catalogue.is_null()) message["catalogue"] = std::move(catalogue);
   channel_->send(message);
 }

@@ -66,6 +66,7 @@ int serve_cases(const std::function<WorkerContext(const Json& setup)>& open) {
     Case spec = case_from_json(*message);
     spec.timer_is_default = message->at("timer_is_default");
     spec.avoids_capture = message->at("avoids_capture");
+    spec.speedup_to_beat = message->at("speedup_to_beat");
     Row row = run_case(*context.device, find_family(families, spec.kernel), spec, context.settings, announce);
     if (row.status == Status::ok) row.details.merge(context.details);
     const bool goes_on = tidy_for_next_row(context, row);

@@ -333,3 +333,14 @@ def test_a_sweep_ranks_its_functions(device):
         functions, lambda x: 2 * x, lambda n: torch.randn(n, device=device), n=[64, 128], iters=20
     )
     assert [impl for _, impl in result.leaderboard()] == ["fast", "slow"]
+
+
+def test_every_row_of_a_shape_is_checked_on_the_inputs_that_prove_its_tolerance():
+    def mean_square(x):
+        return x.square().mean()
+
+    functions = {"first": mean_square, "second": lambda x: mean_square(x)}
+    result = kbench.sweep(functions, mean_square, lambda: torch.rand(1 << 16).bfloat16(), check_only=True)
+    first, second = (row.details.get("checked_input_scale") for row in result)
+    assert first == second
+    assert first is not None

@@ -141,3 +141,18 @@ def test_candidates_end_in_a_leaderboard_and_the_table_fits(fake, tmp_path):
     assert places == ["1tuned2.50\u00d7winner", "2reference1.00\u00d7"]
     assert folded == "an exception in Python \u2026 KeyError: 1"
     assert fits
+
+
+def test_a_traced_models_shapes_are_weighted_by_their_calls(fake, tmp_path):
+    (tmp_path / "shapes.csv").write_text("name,N,calls,share\nrare,64,1,0.1\noften,128,30,0.6\n")
+    table = fake("--shapes", "shapes.csv", "--iters", 2, "--rounds", 2, "--html-out", "page.html").stdout
+    assert "Weighted by the model's calls: 2.50x" in table
+    # A model does not run the plain baseline, so a speedup over that says nothing of the model.
+    assert "whole model" not in table
+    lines = probe(
+        tmp_path / "page.html",
+        'return [...document.querySelectorAll(".shares tr")].map((line) => line.textContent);',
+    )
+    assert [line.split("%")[0] for line in lines] == ["toy often30 call(s)60.0", "toy rare1 call(s)10.0"]
+    (tmp_path / "shapes.csv").write_text("N,share\n64,60\n")
+    assert "share must be a number from 0 to 1" in fake.refusal("--shapes", "shapes.csv")

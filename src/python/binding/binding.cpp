@@ -5,6 +5,7 @@
 #include "report/result_table.h"
 #include "results/result_file.h"
 #include "results/result_json.h"
+#include "runner/floors.h"
 #include "runner/live_run.h"
 #include "runner/serve.h"
 #include "sweep/worker_main.h"
@@ -19,6 +20,7 @@ const Platform& platform() {
 
 Json answer(const std::string& method, const Json& arguments, PythonHost::Callbacks callbacks) {
   if (method == "run") return to_json(run_live(arguments, PythonHost(callbacks), platform()));
+  if (method == "floors") return measure_floors(arguments, platform());
   if (method == "keywords") return live_keywords();
   if (method == "load") return to_json(read_result(arguments.at("path").get<std::string>()));
   if (method == "tell_parent") {

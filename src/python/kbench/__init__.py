@@ -5,7 +5,8 @@
 Importing this starts neither PyTorch nor CUDA.
 """
 
-from .api import bench, check, sweep, time
+from ._tracing.results import Trace
+from .api import bench, check, sweep, time, trace
 from .errors import Error, Unsupported, UsageError, WrongResult
 from .results import Result, Row, load
 
@@ -13,6 +14,7 @@ __all__ = [
     "Error",
     "Result",
     "Row",
+    "Trace",
     "Unsupported",
     "UsageError",
     "WrongResult",
@@ -21,4 +23,5 @@ __all__ = [
     "load",
     "sweep",
     "time",
+    "trace",
 ]

@@ -10,6 +10,16 @@ from .errors import Error, UsageError
 
 Json = dict[str, Any]
 
+# As the harness writes them.
+SHORT_DTYPES = {
+    "float32": "f32",
+    "bfloat16": "bf16",
+    "float16": "f16",
+    "float64": "f64",
+    "int32": "i32",
+    "int64": "i64",
+}
+
 Request = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p)
 Launch = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_int64)
 

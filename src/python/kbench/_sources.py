@@ -120,12 +120,42 @@ def override_sizes(tree: ast.Module, sizes: Mapping[str, object]) -> None:
         tree.body.insert(tree.body.index(statement) + 1, assignment)
 
 
+def defined_value(text: str, own_value: object) -> ast.expr:
+    """An expression, as in 64 or tl.float16. In place of a string, the text is taken as it is."""
+    if isinstance(own_value, str):
+        return ast.Constant(text)
+    try:
+        return ast.parse({"true": "True", "false": "False"}.get(text, text), mode="eval").body
+    except SyntaxError:
+        raise UsageError(f"--define gives it the value {text}, which is no Python expression") from None
+
+
+def override_constants(tree: ast.Module, defines: Mapping[str, str]) -> None:
+    for name, (statement, own_value) in last_assignments(tree).items():
+        if name not in defines:
+            continue
+        value = defined_value(defines[name], own_value)
+        # A kernel of Triton's can read a global only as a constexpr.
+        own = getattr(statement, "value", None)
+        if isinstance(own, ast.Call) and ast.unparse(own.func).endswith("constexpr") and len(own.args) == 1:
+            value = ast.Call(own.func, [defined_value(defines[name], constant_value(own.args[0]))], [])
+        assignment = ast.parse(f"{name} = {ast.unparse(value)}").body[0]
+        tree.body.insert(
+            tree.body.index(statement) + 1, ast.increment_lineno(assignment, statement.lineno - 1)
+        )
+
+
 def run_module(
-    text: str, path: str, sizes: Mapping[str, object] | None = None, package: str = ""
+    text: str,
+    path: str,
+    sizes: Mapping[str, object] | None = None,
+    package: str = "",
+    defines: Mapping[str, str] | None = None,
 ) -> ModuleType:
     """Tracebacks and Triton see `text` under `path`, whatever that file holds by now."""
     tree = parse(text, path)
     override_sizes(tree, sizes or {})
+    override_constants(tree, defines or {})
     linecache.cache[path] = (len(text), None, text.splitlines(keepends=True), path)
     module = ModuleType(f"kbench_module_{next(_module_numbers)}")
     module.__file__, module.__package__ = path, package
@@ -144,4 +174,6 @@ def run_module(
 def forget_module(module: ModuleType) -> None:
     """Frees its top-level tensors, which torch.compile's caches could keep alive through its globals."""
     sys.modules.pop(module.__name__, None)
-    vars(module).clear()
+    # Those with two underscores include dynamo's, which it deletes itself.
+    for name in [name for name in vars(module) if not name.startswith("__")]:
+        del vars(module)[name]

@@ -46,6 +46,16 @@ def top_level_names(tree: ast.Module) -> set[str]:
     return names
 
 
+def model_usage(tree: ast.Module) -> Json:
+    """The `calls` and `share` of a file that a trace has saved."""
+    statement, _ = last_assignments(tree).get("traced", (None, None))
+    try:
+        usage = ast.literal_eval(statement.value) if isinstance(statement, ast.Assign) else {}
+    except ValueError:
+        return {}
+    return {key: usage[key] for key in ("calls", "share") if key in usage} if isinstance(usage, dict) else {}
+
+
 def model_problem(path: Path) -> Json | None:
     text = read_source(str(path))
     problem = {
@@ -64,7 +74,13 @@ def model_problem(path: Path) -> Json | None:
     names = top_level_names(tree)
     if not {"Model", "get_inputs"} <= names:
         return None
-    return {**problem, "dims": top_level_sizes(tree), "declares_range": "input_range" in names}
+    shapes = [{"name": "default", "modes": EVERY_MODE, **model_usage(tree)}]
+    return {
+        **problem,
+        "dims": top_level_sizes(tree),
+        "shapes": shapes,
+        "declares_range": "input_range" in names,
+    }
 
 
 def read_problem(path: Path, given: Path, notes: list[str]) -> Json | None:
@@ -72,7 +88,14 @@ def read_problem(path: Path, given: Path, notes: list[str]) -> Json | None:
         problem = definition_problem(path, given, notes) if path.suffix == ".json" else model_problem(path)
     except UsageError as error:
         raise type(error)(f"{path}: {error}") from None
-    return problem and {**problem, "given": str(path), "path": str(path.absolute())}
+    # What --problem needs to find it again. A definition's workloads may lie elsewhere in its set.
+    selector = given if path.suffix == ".json" and given != path.parent else path
+    return problem and {
+        **problem,
+        "given": str(path),
+        "selector": str(selector),
+        "path": str(path.absolute()),
+    }
 
 
 def natural_order(path: Path) -> tuple[Path, int, str]:
@@ -150,6 +173,7 @@ def artifact(request: Json) -> Json:
         "function": function,
         "kernel": constants.get("KERNEL", ""),
         "precision": constants.get("PRECISION", ""),
+        "constants": list(last_assignments(tree)),
         "compiles": bool(USES_COMPILER.search(text)),
     }
 

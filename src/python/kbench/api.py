@@ -1,4 +1,4 @@
-"""The four ways to run a function. docs/python.md lists their keywords, which are the flags' names."""
+"""The ways to run a function. docs/package.md lists their keywords, which are the flags' names."""
 
 import inspect
 import itertools
@@ -8,6 +8,7 @@ from typing import Any
 
 from . import _library
 from ._job import Function, Job, own_keywords
+from ._tracing.results import Trace
 from .errors import Error, Unsupported, UsageError, WrongResult
 from .results import Result, Row, join_results
 
@@ -17,9 +18,13 @@ def _single_row(job: Job) -> Row:
         if len(job.flags.get(keyword, ())) > 1:
             raise UsageError(f"this gives one row, so it takes one {keyword}: kbench.sweep takes several")
     result, exception = job.run()
-    (row,) = Result(result).rows
+    first, *others = Result(result).rows
+    row = next((one for one in (first, *others) if one.status != "ok"), first)
     if row.status == "ok":
-        return row
+        if others:
+            first.forward_backward, first.backward = others
+            first._result = result
+        return first
     if row.status == "crashed" and exception:
         raise exception
     error = {"wrong": WrongResult, "unsupported": Unsupported}.get(row.status, Error)(row.message)
@@ -31,6 +36,7 @@ def bench(function: Function, reference: Function, /, *arguments: Any, **keyword
     """Checks `function(*arguments)` against `reference` in fp64, and times it against the baseline.
 
     The baseline is `reference`, unless `baseline=` gives another function, "torch_compile" or "best".
+    With `backward=True`, the row's `forward_backward` and `backward` are the rows of those passes.
     Tensors are copied, and never changed. Raises WrongResult.
     """
     __tracebackhide__ = True
@@ -86,3 +92,11 @@ def sweep(
         jobs[job.shape] = job
     result = join_results([job.run()[0] for job in jobs.values()])
     return Result(_library.call("rank", {"result": result.to_dict()}))
+
+
+def trace(model: Function, /, *arguments: Any, **keywords: Any) -> Trace:
+    """Runs `model(*arguments, **keywords)` a few times, and ranks its operations and modules by time."""
+    from ._tracing.ranking import trace_model
+    from ._tracing.running import Subject
+
+    return trace_model(Subject(model, arguments, keywords))

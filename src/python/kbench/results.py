@@ -59,16 +59,22 @@ class Row:
     baseline_error: dict[str, float] | None = None
     launches: list[dict[str, Any]] | None = None
     wrong_elements: dict[str, Any] | None = None
+    calls: int | None = None
+    share: float | None = None
+    # With backward=True, the forward row has the other two, and prints and saves them with itself.
+    forward_backward: "Row | None" = None
+    backward: "Row | None" = None
 
     def __init__(self, fields: Json, header: Json) -> None:
         vars(self).update(fields)
         self._result = {**header, "rows": [fields]}
+        self._result.pop("model_speedups", None)
 
     def to_dict(self) -> Json:
         return dict(self._result["rows"][0])
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a result file that has this one row."""
+        """Writes a result file that has this row."""
         Result(self._result).save(path)
 
     def __repr__(self) -> str:
@@ -98,6 +104,10 @@ class Result:
     def leaderboard(self) -> list[tuple[int, str]]:
         """The rank and the name of each implementation that has one, best first. Tied ones share a rank."""
         return sorted({(row.details["rank"], row.impl) for row in self.rows if "rank" in row.details})
+
+    def model_speedups(self) -> list[Json]:
+        """For a run of what a trace saved: the `weighted_speedup`, and the whole model's `model_speedup`."""
+        return list(self._fields.get("model_speedups", []))
 
     def to_pandas(self) -> Any:
         """A DataFrame with a column for each dimension, and others such as `error.rel_l2`."""

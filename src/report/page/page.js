@@ -1,6 +1,6 @@
 // Names come from users' files, so they reach the page only as text nodes.
 const byId = (id) => document.getElementById(id);
-const { runs, scores, leaderboards, rows } = JSON.parse(byId("data").textContent);
+const { runs, scores, leaderboards, models, rows } = JSON.parse(byId("data").textContent);
 const [mostTiles, mostPlots] = [16, 6];
 const kernels = distinct(rows.map((row) => row.kernel));
 const cards = distinct(rows.map((row) => row.card.name));
@@ -33,6 +33,7 @@ function element(tag, className, ...children) {
 function stateOf(row) {
   if (row.verdict === "missing") return { rank: 0, text: "missing", tone: "bad" };
   if (row.absent) return { rank: 2, text: "not in the latest run", tone: "warn" };
+  if (row.details.dropped_speedup && row.verdict !== "failed") return { rank: 5, text: "dropped", tone: "muted" };
   if (row.status === "unsupported" && row.verdict !== "failed") return { rank: 3, text: row.status, tone: "muted" };
   if (row.status !== "ok") return { rank: 0, text: row.status, tone: "bad" };
   if (row.fails) return { rank: 1, text: "slower", tone: "bad" };
@@ -98,6 +99,10 @@ function tilesOf(shown) {
   const tiles = [count(0, "rows failing"), count(1, "rows slower than before")];
   const status = runs.at(-1).exit_status;
   if (status !== undefined) tiles.unshift(tile(status ? "failed" : "passed", `the nightly gate, exit ${status}`, status ? "bad" : "good"));
+  for (const { baselines, timer, cache, shapes, weighted_speedup: weighted, share, model_speedup: whole } of models) {
+    tiles.push(tile(`${weighted.toFixed(2)}×`, `over ${[...baselines, timer, cache].join(", ")}; ${shapes} shape(s), weighted by the model's calls`));
+    if (whole) tiles.push(tile(`${whole.toFixed(2)}×`, `the whole model, which spends ${(100 * share).toFixed(0)}% of its time in them`));
+  }
   for (const { impl, problems, solutions, right, faster, kernelbench } of scores) {
     const counted = (found) => (impl ? `${impl}: ${found} of ${problems} problems` : `${found} of ${solutions} solutions of ${problems} problem(s)`);
     const share = (found, what) => tile(`${((100 * found) / solutions).toFixed(0)}%`, `${counted(found)} ${what}`);
@@ -139,6 +144,19 @@ function leaderboardsOf(shown) {
   });
 }
 
+// Where a traced model spends its time, with the best row of each shape.
+function sharesOf(shown) {
+  const traced = shown.filter((row) => row.share && row.speedup && !row.pass).sort((a, b) => b.share - a.share || b.speedup - a.speedup);
+  const lines = groupBy(traced, (row) => [row.kernel, row.shape]).slice(0, mostTiles).map(([row]) => {
+    const bar = element("div", "share");
+    bar.style.width = `${(240 * row.share) / traced[0].share}px`;
+    const name = row.from_problem ? row.kernel : `${row.kernel} ${row.shape}`;
+    const cells = [name, `${row.calls} call(s)`, `${(100 * row.share).toFixed(1)}%`, bar, `${row.speedup.toFixed(2)}× by ${row.impl}`];
+    return element("tr", "", ...cells.map((part) => element("td", "", part)));
+  });
+  return lines.length ? [element("section", "shares", element("h2", "", "Share of the model's time"), element("table", "", ...lines))] : [];
+}
+
 function plotsOf(shown) {
   const section = (title, remark, ...parts) => element("section", "plot", element("h2", "", `${title} `, element("small", "", remark)), ...parts);
   const sweeps = findSweeps(shown.filter((row) => row.speedup));
@@ -169,7 +187,7 @@ function render() {
   byId("roofline").replaceChildren(roofline(shown, colourOf, labelOf));
   const impls = distinct(shown.filter((row) => row.tflops > 0).map((row) => row.impl));
   byId("roofline-legend").replaceChildren(...legendOf(impls.map((impl) => ({ label: impl, colour: colourOf(impl) }))));
-  byId("plots").replaceChildren(...leaderboardsOf(shown), ...plotsOf(shown.filter((row) => !row.absent)));
+  byId("plots").replaceChildren(...leaderboardsOf(shown), ...sharesOf(shown), ...plotsOf(shown.filter((row) => !row.absent)));
   byId("count").textContent = `${shown.length} of ${rows.length} rows`;
 }
 

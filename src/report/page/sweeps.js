@@ -24,7 +24,7 @@ function dimsInStep(rows, name) {
 // Sets of timed rows whose shapes differ only along one dimension, over three values or more.
 function findSweeps(rows) {
   const sweeps = [];
-  for (const family of groupBy(rows, (row) => [row.card.name, row.kernel, row.timer, row.cache])) {
+  for (const family of groupBy(rows, (row) => [row.card.name, row.kernel, row.pass, row.timer, row.cache])) {
     const numeric = Object.keys(family[0].dims).filter((name) => family.every((row) => typeof row.dims[name] === "number"));
     for (const name of numeric) {
       const varied = dimsInStep(family, name);
@@ -34,7 +34,7 @@ function findSweeps(rows) {
         if (distinct(own.map((row) => row.dims[name])).length < 3) continue;
         const fixed = assignments(others(own[0]).filter(([dim]) => !own[0].default_dims?.includes(dim)));
         own.sort((a, b) => a.dims[name] - b.dims[name]);
-        sweeps.push({ name, rows: own, title: `${own[0].kernel} over ${varied.join(", ")}`, fixed: [...fixed, own[0].timer, own[0].cache] });
+        sweeps.push({ name, rows: own, title: `${own[0].kernel} over ${varied.join(", ")}`, fixed: [...fixed, ...(own[0].pass ? [own[0].pass] : []), own[0].timer, own[0].cache] });
       }
     }
   }
@@ -133,7 +133,7 @@ function heatMap(rows) {
     const fill = row.kernel_us ? `color-mix(in srgb, var(--good) ${(60 * (best / row.kernel_us) ** 2).toFixed(0)}%, var(--page))` : "var(--page)";
     chart.append(
       shape("rect", { x, y, width: cellWidth - 2, height: cellHeight - 2, rx: 3, fill }, tooltip(`${row.impl}: ${row.message ?? `${row.speedup?.toFixed(2)}×`}`)),
-      shape("text", { x: x + cellWidth / 2, y: y + 17, "text-anchor": "middle", class: row.kernel_us === best ? "cell best" : "cell" }, row.kernel_us ? short(row.kernel_us) : row.status),
+      shape("text", { x: x + cellWidth / 2, y: y + 17, "text-anchor": "middle", class: row.kernel_us === best ? "cell best" : "cell" }, row.kernel_us ? short(row.kernel_us) : row.state.text),
     );
   }
   return chart;

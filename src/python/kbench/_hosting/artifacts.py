@@ -47,7 +47,7 @@ class Artifact:
         place = self.spec.get("path") or self.spec["module"]
         with (
             importing(),
-            own_extensions_folder(Path(self.spec["cache"]), place),
+            own_extensions_folder(Path(self.spec["cache"]), f"{place}{self.spec.get('defines') or ''}"),
             noting_reads(Path(place).absolute().parent),
         ):
             yield
@@ -66,6 +66,8 @@ class Artifact:
             elif self.spec["form"] == "module":
                 self.code = importlib.import_module(self.spec["module"])
             else:
-                self.code = run_module(self.spec["text"], self.spec["path"], sizes)
+                self.code = run_module(
+                    self.spec["text"], self.spec["path"], sizes, defines=self.spec.get("defines")
+                )
         self.sizes = sizes
         return self.code

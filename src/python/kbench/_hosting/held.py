@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import torch
 
-from .holdings import Function, Tensors, find_tensors, on_tensors
+from .holdings import Function, Tensors, Transform, find_tensors, on_tensors, unchanged
 from .memory import duplicate, same_bits
 
 # As for the harness's own copies.
@@ -28,7 +28,7 @@ class Held:
         self.strangers: list[str] = []  # parameters and buffers that stand for none of the reference's
         self.missing: list[str] = []  # and those of the reference that none stands for
         self.read_only: list[torch.Tensor] = []
-        self.transform: Callable[[Function], Function] = lambda function: function
+        self.transform: Transform = unchanged
         self.copies_made = 0
         self.own_copies: list[dict[int, torch.Tensor]] | None = None
 

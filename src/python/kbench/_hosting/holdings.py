@@ -14,10 +14,15 @@ from .memory import in_mode_of
 
 Tensors = dict[str, torch.Tensor]
 Function = Callable[..., Any]
+Transform = Callable[[Function], Function]
 
 # A longer container is data, such as a vocabulary, and no place for weights.
 MAX_CONTAINER_LENGTH = 10_000
 REGISTRIES = ("_parameters", "_buffers", "_modules")
+
+
+def unchanged(function: Function) -> Function:
+    return function
 
 
 @functools.lru_cache(maxsize=1024)
@@ -176,9 +181,9 @@ def on_tensors(
     function: Function,
     replacements: Mapping[int, torch.Tensor],
     device: torch.device,
-    transform: Callable[[Function], Function] = lambda function: function,
+    transform: Transform = unchanged,
 ) -> Function:
-    """`replacements` is by the id of a held tensor. `transform` is for torch.compile."""
+    """`replacements` is by the id of a held tensor. `transform` is for torch.compile and autograd."""
     twin = clone_modules(function, replacements)
     remaining = find_tensors(twin, device).values() if replacements else ()
     pairs = [(held, replacements[id(held)]) for held in remaining if id(held) in replacements]

@@ -15,7 +15,7 @@ from .._problems.model import ModelInstance
 from .._sources import run_module
 from ..errors import Unsupported, UsageError, WrongResult
 from .held import Held
-from .holdings import Function, Tensors
+from .holdings import Function, Tensors, Transform, unchanged
 from .matching import kinds_of, match_tensors
 
 
@@ -77,7 +77,13 @@ def in_order(names: list[str], least: int, leaves: list[Any]) -> dict[str, Any]:
     return dict(zip(names, leaves, strict=False))
 
 
+def require_forward(row: Row) -> None:
+    if row.instance and row.instance.forward is not row.instance:
+        raise Unsupported("a backward pass needs a solution with the reference's own arguments and results")
+
+
 def by_name(module: ModuleType, function: Function, row: Row) -> Binder:
+    require_forward(row)
     outputs = row.named("output")
 
     def name_results(result: Any) -> dict[str, Any]:
@@ -98,7 +104,9 @@ def by_name(module: ModuleType, function: Function, row: Row) -> Binder:
     return Binder(row.holding(function), bind)
 
 
-def like_reference(function: Function, instance: Instance, row: Row) -> Binder:
+def like_reference(
+    function: Function, instance: Instance, row: Row, optimise: Transform = unchanged
+) -> Binder:
     """It takes the reference's arguments, returns what that does, and may hold its weights."""
     names = instance.signature.returned
     held = row.holding(function)
@@ -110,7 +118,7 @@ def like_reference(function: Function, instance: Instance, row: Row) -> Binder:
     held.missing = [
         name for name in declared if name not in matched.values() and id(instance.held[name]) in kinds
     ]
-    held.transform = instance.calling({theirs: own for own, theirs in matched.items()})
+    held.transform = instance.calling({theirs: own for own, theirs in matched.items()}, optimise)
     if isinstance(instance.forward, ModelInstance):  # so that views of them follow
         for own, theirs in matched.items():
             if held.tensors[own] is not instance.held[theirs]:
@@ -130,6 +138,7 @@ def solution_binder(function: Function, solution: Json, row: Row) -> Binder:
         raise UsageError("a solution needs its definition, by --problem")
     if not solution["spec"].get("destination_passing_style", True):
         return like_reference(function, instance, row)
+    require_forward(row)
     outputs = row.named("output")
 
     def bind(called: Function, tensors: Tensors) -> Bound:
@@ -138,16 +147,15 @@ def solution_binder(function: Function, solution: Json, row: Row) -> Binder:
     return Binder(row.holding(function), bind)
 
 
-def framework_binder(spec: Json, row: Row, optimise: Callable[[Function], Function]) -> Binder:
+def framework_binder(spec: Json, row: Row, optimise: Transform) -> Binder:
     if row.instance:
-        binder = like_reference(row.instance.function, row.instance, row)
+        return like_reference(row.instance.function, row.instance, row, optimise)
+    module = run_module(spec["text"], spec["path"])
+    binder = by_name(module, module.run, row)
+    if part := getattr(module, "COMPILED_PART", None):
+        setattr(module, part, optimise(getattr(module, part)))
     else:
-        module = run_module(spec["text"], spec["path"])
-        binder = by_name(module, module.run, row)
-        if part := getattr(module, "COMPILED_PART", None):
-            setattr(module, part, optimise(getattr(module, part)))
-            return binder
-    binder.held.transform = optimise
+        binder.held.transform = optimise
     return binder
 
 

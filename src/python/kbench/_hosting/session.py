@@ -13,8 +13,8 @@ import torch
 
 from .._library import Json
 from .._problems.definition import DefinitionInstance
-from .._problems.gradients import gradient_oracle
-from .._problems.instance import Instance
+from .._problems.gradients import Differentiation, gradient_oracle
+from .._problems.instance import Amplitude, Instance
 from .._problems.live import LiveInstance, LiveProblem
 from .._problems.model import ModelInstance
 from .._problems.oracle import Oracle
@@ -25,13 +25,11 @@ from ..errors import Unsupported
 from . import memory
 from .artifacts import Artifact
 from .compiler import Compiler
+from .holdings import unchanged
 from .implementations import Row, artifact_binder, framework_binder, like_reference, require_support
 from .plans import Copy, Plan
 from .switches import apply_precision
 from .worlds import World, Worlds, require_own_kernels
-
-# Among a row's dimensions, this asks for its backward pass. gradient_check.cpp has the same name.
-COTANGENT = ".cotangent"
 
 
 def instantiate(problem: Json, dims: Json, settings: Json, device: torch.device) -> Instance:
@@ -49,6 +47,9 @@ class Session:
         self.problems: dict[str, tuple[Json, World]] = {}
         self.artifacts: dict[str, Artifact] = {}
         self.oracles: dict[str, Oracle] = {}
+        self.amplitudes: dict[
+            str, Amplitude
+        ] = {}  # outlive the oracles, since a shape is described only once
         self.plans: dict[int, Plan] = {}
         self.launches: dict[int, tuple[Plan, Copy]] = {}
         self.pool: Any = None
@@ -94,25 +95,26 @@ class Session:
         problem, world = self.problems[name]
         self.worlds.enter(world)
         key = json.dumps([name, dims])
-        if key not in self.oracles and COTANGENT in dims:
-            forward = self._oracle(
-                name, {one: size for one, size in dims.items() if one != COTANGENT}
-            ).instance
-            self.oracles[key] = gradient_oracle(forward, dims[COTANGENT] == "strided")
         if key not in self.oracles:
-            if self.live:
-                instance: Instance = LiveInstance(problem, self.live, self.settings, self.device)
-            else:
-                with noting_reads(Path(problem["path"]).parent):
-                    instance = instantiate(problem, dims, self.settings, self.device)
-            self.oracles[key] = Oracle(instance)
+            self.oracles[key] = self._new_oracle(problem, dims)
+            self.oracles[key].instance.amplitude = self.amplitudes.get(key, Amplitude())
         return self.oracles[key]
+
+    def _new_oracle(self, problem: Json, dims: Json) -> Oracle:
+        own_dims, differentiation = Differentiation.split_from(dims)
+        if differentiation:
+            return gradient_oracle(self._oracle(problem["name"], own_dims).instance, differentiation)
+        if self.live:
+            return Oracle(LiveInstance(problem, self.live, self.settings, self.device))
+        with noting_reads(Path(problem["path"]).parent):
+            return Oracle(instantiate(problem, dims, self.settings, self.device))
 
     def describe(self, problem: str, dims: Json) -> Json:
         oracle = self._oracle(problem, dims)
         description = oracle.instance.describe()
         if description["is_checked"]:
             oracle.prove_tolerance()
+            self.amplitudes[json.dumps([problem, dims])] = oracle.instance.amplitude
         memory.release_cached(self.device)
         return description
 
@@ -146,9 +148,8 @@ class Session:
     def _row(self, spec: Json, call: Json) -> Row:
         instance = self._oracle(spec["problem"], call["dims"]).instance if "problem" in spec else None
         roles = {tensor["name"]: tensor["role"] for tensor in call["tensors"]}
-        return Row(
-            call["dims"], roles, call["precision"], self.settings, instance, self.device, call["l2_bytes"]
-        )
+        own_dims, _ = Differentiation.split_from(call["dims"])
+        return Row(own_dims, roles, call["precision"], self.settings, instance, self.device, call["l2_bytes"])
 
     @staticmethod
     def _precision(spec: Json, row: Row) -> str:
@@ -165,7 +166,8 @@ class Session:
     def _load(self, spec: Json, row: Row) -> Artifact:
         """Enters its world."""
         key = json.dumps(
-            [spec.get(part) for part in ("path", "module", "function")] + [self._precision(spec, row)]
+            [spec.get(part) for part in ("path", "module", "function", "defines")]
+            + [self._precision(spec, row)]
         )
         if key not in self.artifacts:
             self.artifacts[key] = Artifact(spec, self._new_world(spec, row))
@@ -188,7 +190,7 @@ class Session:
         if spec["form"] == "framework":
             compiler = Compiler(self.settings.get("compile_mode", "")) if spec["compiles"] else None
             world = self._new_world(spec, row, shares_imports=True)
-            binder = framework_binder(spec, row, compiler or (lambda function: function))
+            binder = framework_binder(spec, row, compiler or unchanged)
         elif self.live and row.instance:
             world = self._new_world(spec, row)
             binder = like_reference(self.live.job.functions[spec["name"]], row.instance, row)

@@ -1,7 +1,7 @@
 """A PyTorch reference at one shape. Each format has a subclass."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,7 +11,7 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from .._hosting.compiler import running_eagerly
-from .._hosting.holdings import Function, Tensors, find_tensors, on_tensors
+from .._hosting.holdings import Function, Tensors, Transform, find_tensors, on_tensors, unchanged
 from .._hosting.matching import kinds_of
 from .._hosting.memory import PACKED, duplicate, same_bits
 from .._library import Json
@@ -103,9 +103,15 @@ class Instance(ABC):
         """Those that ask for a gradient."""
         return []
 
-    def calling(self, own_names: Mapping[str, str] | None = None) -> Callable[[Function], Function]:
+    def calling(
+        self, own_names: Mapping[str, str] | None = None, optimise: Transform = unchanged
+    ) -> Transform:
         """What a function goes through before it is called. `own_names` are a solution's for what is held."""
-        return lambda function: function
+        return optimise
+
+    def call_counted(self, function: Function, arguments: list[Any], counter: WorkCounter) -> Any:
+        """Leaves in `counter` the work of one timed call."""
+        return function(*arguments)
 
     def close(self) -> None:
         return
@@ -123,6 +129,9 @@ class Instance(ABC):
 
     def is_constant(self, name: str) -> bool:
         return False
+
+    def is_drawn_anew(self, name: str) -> bool:
+        return True
 
     def has_structure(self, name: str) -> bool:
         """Whether other values than those drawn may be invalid."""
@@ -194,7 +203,7 @@ class Instance(ABC):
         function = on_tensors(self.function, replacements, self.device, self.calling())
         arguments, generators = self.arguments(after), random_state(self.device)
         with running_eagerly(), WorkCounter(after) as counter, JumpSurvey() as jumps:
-            result = function(*arguments)
+            result = self.call_counted(function, arguments, counter)
         is_random = not all(map(torch.equal, generators, random_state(self.device)))
         return Trial(before, after, self.leaves(result), counter, jumps, is_random)
 

@@ -7,26 +7,17 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves
 
-from .._hosting.holdings import Tensors, find_tensors, is_plain
+from .._hosting.holdings import Function, Tensors, find_tensors, is_plain
 from .._hosting.matching import kinds_of, match_tensors
 from .._hosting.switches import apply_precision
 from .._job import Job
-from .._library import Json
+from .._library import SHORT_DTYPES, Json
 from ..errors import UsageError
 from .arguments import Arguments
 from .constants import constant_of, with_noise
 from .instance import CASTS, Instance
 from .layouts import in_layout_of
 from .seeds import generators_restored
-
-DTYPE_NAMES = {
-    "float32": "f32",
-    "bfloat16": "bf16",
-    "float16": "f16",
-    "float64": "f64",
-    "int32": "i32",
-    "int64": "i64",
-}
 
 
 def permuted(tensor: torch.Tensor) -> torch.Tensor:
@@ -37,6 +28,23 @@ def permuted(tensor: torch.Tensor) -> torch.Tensor:
     movable = tensor.view(torch.uint8) if tensor.itemsize == 1 else tensor
     order = torch.randperm(tensor.shape[axis], device=tensor.device)
     return movable.index_select(axis, order).view(tensor.dtype)
+
+
+def choose_device(function: Function, arguments: list[torch.Tensor]) -> torch.device:
+    held = find_tensors(function, torch.device("cuda")).values()
+    gpus = {one.device for one in (*arguments, *held) if one.is_cuda}
+    if len(gpus) > 1:
+        raise UsageError(
+            f"a call runs on one GPU, and its tensors are on {', '.join(sorted(map(str, gpus)))}"
+        )
+    if others := {one.device.type for one in arguments} - {"cpu", "cuda"}:
+        raise UsageError(f"kbench runs on CUDA and the CPU, and a tensor is on {others.pop()}")
+    if gpus:
+        return gpus.pop()
+    # With no tensor to go by, the host's clock would miss whatever it launches.
+    has_cpu_tensors = arguments or find_tensors(function, torch.device("cpu"))
+    is_on_gpu = not has_cpu_tensors and torch.cuda.is_available()
+    return torch.device("cuda", torch.cuda.current_device()) if is_on_gpu else torch.device("cpu")
 
 
 class LiveProblem:
@@ -50,10 +58,10 @@ class LiveProblem:
             raise UsageError(
                 "kbench takes dense tensors of PyTorch's own class, and no subclass or sparse one"
             )
-        self.device = self._choose_device(tensors)
+        self.device = choose_device(self.function, tensors)
         dtypes = (str(one.dtype).removeprefix("torch.") for one in tensors[:4])
         names = (
-            f"{DTYPE_NAMES.get(dtype, dtype)}[{'x'.join(map(str, one.shape))}]"
+            f"{SHORT_DTYPES.get(dtype, dtype)}[{'x'.join(map(str, one.shape))}]"
             for dtype, one in zip(dtypes, tensors, strict=False)
         )
         self.shape_name = " ".join(names) or "default"
@@ -69,22 +77,6 @@ class LiveProblem:
         gpus = range(torch.cuda.device_count()) if torch.cuda.is_available() else ()
         with torch.random.fork_rng(gpus), generators_restored(torch.device("cpu")):
             return self.made_inputs()
-
-    def _choose_device(self, arguments: list[torch.Tensor]) -> torch.device:
-        held = find_tensors(self.function, torch.device("cuda")).values()
-        gpus = {one.device for one in (*arguments, *held) if one.is_cuda}
-        if len(gpus) > 1:
-            raise UsageError(
-                f"a call runs on one GPU, and its tensors are on {', '.join(sorted(map(str, gpus)))}"
-            )
-        if others := {one.device.type for one in arguments} - {"cpu", "cuda"}:
-            raise UsageError(f"kbench runs on CUDA and the CPU, and a tensor is on {others.pop()}")
-        if gpus:
-            return gpus.pop()
-        # With no tensor to go by, the host's clock would miss whatever it launches.
-        has_cpu_tensors = arguments or find_tensors(self.function, torch.device("cpu"))
-        is_on_gpu = not has_cpu_tensors and torch.cuda.is_available()
-        return torch.device("cuda", torch.cuda.current_device()) if is_on_gpu else torch.device("cpu")
 
 
 class LiveInstance(Instance):
@@ -122,6 +114,9 @@ class LiveInstance(Instance):
         if is_made or number == 0 or not self.is_checked:
             return tensors
         return {name: in_layout_of(one, self._new_values(name, one, number)) for name, one in tensors.items()}
+
+    def is_drawn_anew(self, name: str) -> bool:
+        return bool(self.job.options.inputs or self._layouts[name][1].is_floating_point)
 
     def differentiable_inputs(self) -> list[str]:
         return self._arguments.requiring_grad

@@ -25,6 +25,24 @@ def plain_tensors(model: torch.nn.Module) -> list[torch.Tensor]:
     return [one for one in values + inner if isinstance(one, torch.Tensor) and one.dim() > 0]
 
 
+def moved(tensor: torch.Tensor, device: torch.device, cast: torch.dtype | None = None) -> torch.Tensor:
+    """Tensor.to would close the gaps of a slice."""
+    dtype = cast if cast and tensor.is_floating_point() else tensor.dtype
+    if (tensor.device, tensor.dtype) == (device, dtype) or tensor.numel() == 0:
+        return tensor.to(device, dtype)
+    whole = tensor.as_strided((tensor.untyped_storage().nbytes() // tensor.itemsize,), (1,), 0)
+    return whole.to(device, dtype).as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+
+
+def moved_model(
+    model: torch.nn.Module, device: torch.device, cast: torch.dtype | None = None
+) -> torch.nn.Module:
+    model = model.to(device, cast).requires_grad_(False)
+    for tensor in plain_tensors(model) if device.type != "meta" else ():
+        tensor.data = moved(tensor.data, device, cast)
+    return model
+
+
 class ModelInstance(Instance):
     def __init__(self, problem: Json, dims: Json, settings: Json, device: torch.device) -> None:
         super().__init__(problem, settings, device)
@@ -41,14 +59,6 @@ class ModelInstance(Instance):
     def stated(self, name: str) -> Any:
         return vars(self.source).get(name)
 
-    def moved(self, tensor: torch.Tensor) -> torch.Tensor:
-        """Tensor.to would close the gaps of a slice."""
-        dtype = CASTS.get(self.precision, tensor.dtype) if tensor.is_floating_point() else tensor.dtype
-        if (tensor.device, tensor.dtype) == (self.device, dtype) or tensor.numel() == 0:
-            return tensor.to(self.device, dtype)
-        whole = tensor.as_strided((tensor.untyped_storage().nbytes() // tensor.itemsize,), (1,), 0)
-        return whole.to(self.device, dtype).as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
-
     def build(self, model_class: Any) -> torch.nn.Module:
         """On the CPU under one seed, as KernelBench does, so that equal layers of two models start equal."""
         seed_generators(self.seed, self.device)
@@ -57,11 +67,11 @@ class ModelInstance(Instance):
         model: torch.nn.Module = model_class(*arguments)
         return model
 
+    def moved(self, tensor: torch.Tensor) -> torch.Tensor:
+        return moved(tensor, self.device, CASTS.get(self.precision))
+
     def place(self, model: torch.nn.Module) -> torch.nn.Module:
-        model = model.to(self.device, CASTS.get(self.precision)).requires_grad_(False)
-        for tensor in plain_tensors(model) if self.device.type != "meta" else ():
-            tensor.data = self.moved(tensor.data)
-        return model
+        return moved_model(model, self.device, CASTS.get(self.precision))
 
     def construct(self, model_class: Any) -> torch.nn.Module:
         with self.noise.building():

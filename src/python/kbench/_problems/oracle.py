@@ -220,7 +220,7 @@ class Oracle:
         varied = [
             name
             for name in instance.signature.named("input", "state")
-            if name not in instance.signature.held_names.values()
+            if name not in instance.signature.held_names.values() and instance.is_drawn_anew(name)
         ]
         if instance.stated_tolerance() or instance.settings.get("tolerance"):
             return

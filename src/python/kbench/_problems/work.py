@@ -64,7 +64,7 @@ def share_seen(scores: torch.Tensor) -> float:
 
 def attention_flops(function: Any, args: Any, kwargs: Any) -> float:
     named = {**dict(zip((one.name for one in function._schema.arguments), args, strict=False)), **kwargs}
-    query, key, value = args[:3]
+    query, key, value = (named[name] for name in ("query", "key", "value"))
     queries, keys = query.shape[-2], key.shape[-2]
     pairs = float(queries * keys)
     if named.get("is_causal"):  # query i sees the keys up to i
@@ -72,7 +72,11 @@ def attention_flops(function: Any, args: Any, kwargs: Any) -> float:
         pairs = square * (square + 1) / 2 + (queries - square) * keys
     if (mask := named.get("attn_bias", named.get("attn_mask"))) is not None:
         pairs = min(pairs, queries * keys * share_seen(mask))
-    return 2 * math.prod(query.shape[:-2]) * pairs * (query.shape[-1] + value.shape[-1])
+    gemms_of_width = (
+        (3, 2) if "backward" in function.__name__ else (1, 1)
+    )  # the backward makes the scores again
+    width = gemms_of_width[0] * query.shape[-1] + gemms_of_width[1] * value.shape[-1]
+    return float(2 * math.prod(query.shape[:-2]) * pairs * width)
 
 
 def gathered_bytes(name: str, args: Any, result: Any) -> float:
@@ -87,6 +91,16 @@ def gathered_bytes(name: str, args: Any, result: Any) -> float:
     return float(total * indices[0].unique().numel() / max(indices[0].numel(), 1))
 
 
+def offsets_of_rows(name: str, args: Any, kwargs: Any) -> torch.Tensor | None:
+    """Of a grouped GEMM that has a matrix of weights for each group of rows, as experts do."""
+    is_by_rows = name == "_grouped_mm" and (args[0].dim(), args[1].dim()) == (2, 3)
+    return (args[2] if len(args) > 2 else kwargs.get("offs")) if is_by_rows else None
+
+
+def share_of_groups_used(offsets: torch.Tensor) -> float:
+    return 1 if offsets.is_meta else len(set(offsets.tolist()) - {0}) / len(offsets)
+
+
 class WorkCounter(EagerMode):
     def __init__(self, tensors: Tensors) -> None:
         super().__init__()
@@ -95,6 +109,7 @@ class WorkCounter(EagerMode):
         self.written: set[str] = set()
         self.gemms: list[Gemm] = []
         self.masked_scores: tuple[int, float] | None = None  # their count, and the share that is seen
+        self.shares_seen: dict[int, float] = {}  # the same, of every softmax so far
         self.unfilled: dict[int, torch.Tensor] = {}
         self.uncounted: list[str] = []
         self.has_custom_kernel = False
@@ -103,6 +118,12 @@ class WorkCounter(EagerMode):
     @property
     def flops(self) -> float:
         return sum(gemm.flops for gemm in self.gemms)
+
+    def restart(self) -> None:
+        """Forgets the counts, but not what has shown them to be unknown."""
+        self.touched.clear()
+        self.written.clear()
+        self.gemms.clear()
 
     def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -135,6 +156,8 @@ class WorkCounter(EagerMode):
                     self.written.add(own)
                 if place == 0 and name in GATHERS:
                     self.touched[own] += gathered_bytes(name, args, result)
+                elif place == 1 and (offsets := offsets_of_rows(name, args, kwargs)) is not None:
+                    self.touched[own] += tensor.nbytes * share_of_groups_used(offsets)
                 elif place == 0 and name in SCATTERS:
                     self.touched[own] += tensors_in(args)[-1].numel() * tensor.itemsize
                 else:
@@ -144,17 +167,22 @@ class WorkCounter(EagerMode):
         self.has_convolution |= "conv" in name or "rnn" in name
         if name.startswith("_scaled_dot_product"):
             self.gemms.append(Gemm(attention_flops(function, args, kwargs), 0))
+        elif offsets_of_rows(name, args, kwargs) is not None:
+            self.gemms.append(Gemm(2 * args[0].numel() * args[1].shape[-1], 0))
         elif function._overloadpacket in flop_registry:
             flops = flop_registry[function._overloadpacket](*args, **kwargs, out_val=result)
             # The GEMM after a softmax skips what was masked, as the one before it does.
             if self.masked_scores and self.masked_scores[0] in (one.numel() for one in tensors_in(args)):
                 flops *= self.masked_scores[1]
+            elif torch._C._current_autograd_node() is not None:  # and so do those of their backward pass
+                flops *= min(self.shares_seen.get(one.numel(), 1) for one in tensors_in((args, result)))
             self.masked_scores = None
             self.gemms.append(Gemm(flops, tensors_in(result)[0].numel()))
         elif name in ("mv", "dot", "addmv"):
             self.gemms.append(Gemm(2 * tensors_in(args)[-2].numel(), result.numel()))
         elif name in SOFTMAXES and self.gemms and self.gemms[-1].results == args[0].numel():
             self.masked_scores = (args[0].numel(), share_seen(args[0]))
+            self.shares_seen[args[0].numel()] = self.masked_scores[1]
             self.gemms[-1] = Gemm(self.gemms[-1].flops * self.masked_scores[1], 0)
         elif any(part in name for part in UNCOUNTED) and name not in COUNTED_AS_ELEMENTWISE:
             self.uncounted.append(name)
