@@ -1,7 +1,7 @@
 // A block's share of one layer of the FP8 MLP, and the loads that feed it.
 #pragma once
 
-#include "common/head_start.cuh"
+#include "common/l2_prefetch.cuh"
 #include "common/pack.cuh"
 #include "common/tma.cuh"
 #include "fp8_mlp/tuned.h"

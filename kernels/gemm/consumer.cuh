@@ -2,8 +2,8 @@
 // stores.
 #pragma once
 
+#include "gemm/cluster_split_k.cuh"
 #include "gemm/main_loop.cuh"
-#include "gemm/split_k.cuh"
 
 namespace kb::gemm {
 

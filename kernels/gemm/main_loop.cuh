@@ -2,7 +2,7 @@
 // width. They all work on the front of the same registers, and share the rest of the kernel.
 #pragma once
 
-#include "gemm/product.cuh"
+#include "gemm/params.cuh"
 
 namespace kb::gemm {
 

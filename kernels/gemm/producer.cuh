@@ -2,7 +2,7 @@
 // With small tiles its instructions bound the kernel, so the loop holds no more than it must.
 #pragma once
 
-#include "gemm/product.cuh"
+#include "gemm/params.cuh"
 
 namespace kb::gemm {
 

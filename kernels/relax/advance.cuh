@@ -4,7 +4,7 @@
 
 #include "common/hopper_sync.cuh"
 #include "common/launch.cuh"
-#include "relax/planes.cuh"
+#include "relax/bf16_parts.cuh"
 #include "relax/relax.h"
 
 namespace kb::relax {

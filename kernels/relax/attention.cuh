@@ -8,7 +8,7 @@
 
 #include "common/activations.cuh"
 #include "common/hopper_sync.cuh"
-#include "relax/planes.cuh"
+#include "relax/bf16_parts.cuh"
 #include "relax/relax.h"
 
 namespace kb::relax::attention {

@@ -1,9 +1,9 @@
 // What a kernel of the persistent product is compiled for, and what it is launched with.
 #pragma once
 
-#include "common/head_start.cuh"
-#include "gemm/epilogue.cuh"
+#include "common/l2_prefetch.cuh"
 #include "gemm/tile_walk.h"
+#include "gemm/warp_writer.cuh"
 
 namespace kb::gemm {
 

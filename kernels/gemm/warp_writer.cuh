@@ -6,7 +6,7 @@
 #include "common/tma.cuh"
 #include "common/warp_matrix.cuh"
 #include "common/wgmma.cuh"
-#include "gemm/transforms.cuh"
+#include "gemm/epilogues.cuh"
 
 namespace kb::gemm {
 

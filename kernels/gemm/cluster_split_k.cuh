@@ -5,7 +5,7 @@
 // inbox is its stages.
 #pragma once
 
-#include "gemm/product.cuh"
+#include "gemm/params.cuh"
 
 namespace kb::gemm {
 
