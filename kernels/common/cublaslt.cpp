@@ -13,7 +13,7 @@
 namespace kb {
 namespace {
 
-constexpr int kMostCandidates = 16;
+constexpr int kMaxCandidates = 16;
 
 // Loaded on first use, so that a machine that only reads results need not have it. In a Python process this
 // finds the copy that PyTorch has loaded.
@@ -156,11 +156,11 @@ Matmul::Matmul(const MatmulShape& shape) {
             operand_layout(shape, shape.n, shape.b_is_k_by_n),
             make_layout(shape.out == DType::e4m3 ? DType::bf16 : shape.out, shape.m, shape.n, shape.batch),
             make_layout(shape.out, shape.m, shape.n, shape.batch),
-            std::vector<cublasLtMatmulHeuristicResult_t>(kMostCandidates)});
+            std::vector<cublasLtMatmulHeuristicResult_t>(kMaxCandidates)});
   int found = 0;
   const cublasStatus_t status = KB_LT(cublasLtMatmulAlgoGetHeuristic)(
       library(), describe(shape, {}).get(), setup->b.get(), setup->a.get(), setup->addend.get(),
-      setup->out.get(), make_preference().get(), kMostCandidates, setup->candidates.data(), &found);
+      setup->out.get(), make_preference().get(), kMaxCandidates, setup->candidates.data(), &found);
   if (status != CUBLAS_STATUS_NOT_SUPPORTED) check(status, "asking for algorithms");
   if (found == 0) {
     throw Unsupported("cuBLASLt has no algorithm for this ", name_of(shape.in), " product of ", shape.m, 'x',

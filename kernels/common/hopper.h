@@ -5,7 +5,7 @@ namespace kb::hopper {
 
 constexpr int kWarpgroupThreads = 128;
 constexpr int kWarpgroupRows = 64;
-constexpr int kMostSharedBytes = 227 << 10;   // for one block
+constexpr int kMaxSharedBytes = 227 << 10;    // for one block
 constexpr int kSharedBytesPerSm = 228 << 10;  // of which the system takes 1 KiB for each block
 constexpr int kSwizzleAlignment = 1024;
 

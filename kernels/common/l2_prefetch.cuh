@@ -9,7 +9,7 @@
 namespace kb {
 
 // It fits one line of the constant cache, since each line that a kernel first reads is a miss.
-class HeadStart {
+class L2Prefetch {
  public:
   struct Rows {
     const void* data = nullptr;
@@ -17,9 +17,9 @@ class HeadStart {
     unsigned count = 0;
   };
 
-  HeadStart() = default;
+  L2Prefetch() = default;
   // `lines` are taken from the start of each row: none, or a power of two that every row has.
-  HeadStart(const Rows& first, const Rows& second, unsigned lines, unsigned blocks)
+  L2Prefetch(const Rows& first, const Rows& second, unsigned lines, unsigned blocks)
       : first_(first),
         second_(second),
         all_rows_(lines == 0 ? 0 : first.count + second.count),

@@ -72,7 +72,7 @@ __device__ inline int64_t flat_index() { return int64_t{blockIdx.x} * blockDim.x
 // A thread for each cell of a table; see table_column() and table_row(). Rows spill from the grid's y into z.
 inline LaunchShape table_launch(int64_t columns, int64_t rows, BlockShape block) {
   const int64_t block_rows = ceil_div(rows, block.rows);
-  const int64_t layers = ceil_div(block_rows, kMostAlongY);
+  const int64_t layers = ceil_div(block_rows, kMaxAlongY);
   return {dim3(ceil_div(columns, block.columns), ceil_div(block_rows, layers), layers),
           dim3(block.columns, block.rows)};
 }

@@ -1,4 +1,4 @@
-// The oracles' matrix product. Plain loops, arranged so that a GPU gets through real sizes in fp64.
+// The oracles' GEMM. Plain loops, arranged so that a GPU gets through real sizes in fp64.
 #pragma once
 
 #include "common/oracle.cuh"

@@ -99,11 +99,11 @@ __device__ inline float sum_lanes(float value, unsigned lanes) {
 // Where the warps of a row meet. In a cluster, each warp sends its summary to every block, and a barrier
 // there counts the bytes. The cluster's own barrier would wait for memory, and empty L1.
 template <class Summary>
-struct Inbox {
+struct ReductionBuffer {
   static constexpr unsigned kFloats = sizeof(Summary) / sizeof(float);
 
-  uint64_t filled;
-  float of_warps[kMostCluster * kWarp][kFloats];  // shared memory cannot hold a type with initialisers
+  uint64_t full;
+  float of_warps[kMaxCluster * kWarp][kFloats];  // shared memory cannot hold a type with initialisers
 
   __device__ Summary& operator[](unsigned warp) { return *reinterpret_cast<Summary*>(of_warps[warp]); }
 
@@ -117,14 +117,15 @@ struct Inbox {
   }
 };
 
-// A warp can be one row ahead of another, so a block that takes several rows alternates between its inboxes.
-constexpr int kInboxesInTurn = 2;
+// A warp can be one row ahead of another, so a block that takes several rows alternates between its reduction
+// buffers.
+constexpr int kReductionBuffersInTurn = 2;
 
-template <class... Inboxes>
-__device__ void open_to_cluster([[maybe_unused]] Inboxes&... inboxes) {
+template <class... ReductionBuffers>
+__device__ void open_to_cluster([[maybe_unused]] ReductionBuffers&... reduction_buffers) {
 #if __CUDA_ARCH__ >= 900
   if (threadIdx.x == 0) {
-    (hopper::Barrier{hopper::shared_address(&inboxes.filled)}.init(1), ...);
+    (hopper::Barrier{hopper::shared_address(&reduction_buffers.full)}.init(1), ...);
     hopper::publish_barriers();
   }
   __syncwarp();
@@ -135,26 +136,28 @@ __device__ void open_to_cluster([[maybe_unused]] Inboxes&... inboxes) {
 // `turn` counts the block's earlier rows.
 template <class Summary>
 __device__ void exchange_in_cluster([[maybe_unused]] const Summary& own,
-                                    [[maybe_unused]] Inbox<Summary>& inbox, [[maybe_unused]] unsigned cluster,
-                                    [[maybe_unused]] unsigned slot, [[maybe_unused]] unsigned turn) {
+                                    [[maybe_unused]] ReductionBuffer<Summary>& reduction_buffer,
+                                    [[maybe_unused]] unsigned cluster, [[maybe_unused]] unsigned slot,
+                                    [[maybe_unused]] unsigned turn) {
 #if __CUDA_ARCH__ >= 900
-  const hopper::Barrier filled{hopper::shared_address(&inbox.filled)};
+  const hopper::Barrier full{hopper::shared_address(&reduction_buffer.full)};
   const unsigned block = threadIdx.x % kWarp;
-  if (turn == 0) hopper::cluster_wait();  // until every block's inbox is open
-  if (threadIdx.x == 0) filled.arrive_expecting(cluster * (blockDim.x / kWarp) * sizeof own);
+  if (turn == 0) hopper::cluster_wait();  // until every block's reduction buffer is open
+  if (threadIdx.x == 0) full.arrive_expecting(cluster * (blockDim.x / kWarp) * sizeof own);
   if (block < cluster) {
 #pragma unroll
-    for (unsigned i = 0; i < Inbox<Summary>::kFloats; ++i) {
-      hopper::send(hopper::in_block(hopper::shared_address(&inbox.of_warps[slot][i]), block),
-                   filled.of_block(block), reinterpret_cast<const float*>(&own)[i]);
+    for (unsigned i = 0; i < ReductionBuffer<Summary>::kFloats; ++i) {
+      hopper::send(hopper::in_block(hopper::shared_address(&reduction_buffer.of_warps[slot][i]), block),
+                   full.of_block(block), reinterpret_cast<const float*>(&own)[i]);
     }
   }
-  filled.wait(turn / kInboxesInTurn % 2);  // only shared memory was sent, so L1 may stay
+  full.wait(turn / kReductionBuffersInTurn % 2);  // only shared memory was sent, so L1 may stay
 #endif
 }
 
 template <bool kBlockIsRow, class Summary>
-__device__ Summary merge_row(Summary own, Inbox<Summary>& of_warps, unsigned cluster, unsigned rank) {
+__device__ Summary merge_row(Summary own, ReductionBuffer<Summary>& of_warps, unsigned cluster,
+                             unsigned rank) {
   own = own.over_lanes(kBlockIsRow ? kWarp : blockDim.x);
   if (!kBlockIsRow && blockDim.x <= kWarp && cluster == 1) return own;
 
@@ -237,7 +240,7 @@ struct Geometry {
 enum class Deal { block_is_row, one_pass, passes };
 
 template <class T, int kWords, bool kAligned, Deal kDeal, class Operation>
-__global__ void __launch_bounds__(Operation::kBudget.most_lanes)
+__global__ void __launch_bounds__(Operation::kBudget.max_lanes)
     transform_rows(Geometry geometry, Operation operation) {
   constexpr int kCount = kWordBytes / sizeof(T);
   constexpr bool kBlockIsRow = kDeal == Deal::block_is_row;
@@ -250,8 +253,8 @@ __global__ void __launch_bounds__(Operation::kBudget.most_lanes)
   const int cluster = kBlockIsRow ? 1 : geometry.cluster;
   const int passes = kDeal == Deal::passes ? geometry.passes : 1;
   const int stashed_passes = kDeal == Deal::passes ? geometry.stashed_passes : 0;
-  __shared__ Inbox<Summary> inbox;
-  if (cluster > 1) open_to_cluster(inbox);
+  __shared__ ReductionBuffer<Summary> reduction_buffer;
+  if (cluster > 1) open_to_cluster(reduction_buffer);
   const unsigned rank = blockIdx.x & (cluster - 1);
   const int64_t row = kBlockIsRow ? blockIdx.x : table_row();
   const bool has_row = kBlockIsRow || row < geometry.rows;
@@ -274,7 +277,7 @@ __global__ void __launch_bounds__(Operation::kBudget.most_lanes)
 
   Share<Operation, WordSpan, kWords, kLoadsParametersEarly> share{operation, {}, {}};
   Share<Operation, EndSpan, 1, false> end{operation, {}, {}};
-  const bool has_ends = !kAligned && rank == 0 && threadIdx.x < kLeastUnalignedLanes;
+  const bool has_ends = !kAligned && rank == 0 && threadIdx.x < kMinUnalignedLanes;
   // Waiting for an end here would delay the warp's other loads, and with them the whole row.
   typename decltype(end)::Fetched fetched_end = {};
   if (has_ends) end.fetch(end_span, fetched_end);
@@ -293,7 +296,7 @@ __global__ void __launch_bounds__(Operation::kBudget.most_lanes)
     summary = Summary::merge(summary, operation.summarise(end.words, end_span));
   }
 
-  const auto finished = operation.finish(merge_row<kBlockIsRow>(summary, inbox, cluster, rank));
+  const auto finished = operation.finish(merge_row<kBlockIsRow>(summary, reduction_buffer, cluster, rank));
   // Backwards, since the last pass is still in registers and the one before it is likeliest to be in L2.
 #pragma unroll 1
   for (int pass = passes - 1; pass >= 0; --pass) {
@@ -331,7 +334,7 @@ void launch_rows(const Rows& rows, const Operation& operation, const Plan& plan,
   if (plan.block_is_row()) shape.grid = rows.count;
   if (plan.cluster > 1) shape.cluster = plan.cluster;
   shape.shared_bytes = plan.stash_bytes();
-  if (shape.shared_bytes > 0) raise_shared_limit(kernel, kMostStashBytes);
+  if (shape.shared_bytes > 0) raise_shared_limit(kernel, kMaxStashBytes);
   const Geometry geometry{rows.count,   rows.width,  rows.words(),
                           plan.cluster, plan.passes, plan.stashed_passes};
   launch_kernel(kernel, shape, stream, geometry, operation);

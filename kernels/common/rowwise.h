@@ -10,11 +10,11 @@ namespace kb::rowwise {
 
 constexpr int kWordBytes = 16;
 constexpr int kLineWords = 8;  // of a cache line
-constexpr int kMostCluster = 8;
-constexpr int kLeastUnalignedLanes = 16;   // one for each element of the two ends
-constexpr int kMostStashBytes = 92 << 10;  // which every card gives a block
+constexpr int kMaxCluster = 8;
+constexpr int kMinUnalignedLanes = 16;    // one for each element of the two ends
+constexpr int kMaxStashBytes = 92 << 10;  // which every card gives a block
 // Columns are counted in 32 bits, with room for those of a last pass that lie past the row.
-constexpr int kMostWidth = 1 << 30;
+constexpr int kMaxWidth = 1 << 30;
 
 struct Rows {
   int count = 1;
@@ -26,12 +26,12 @@ struct Rows {
   // An unaligned row leaves one more to its ends, so that no word's gains reach past their vector.
   int words() const { return are_aligned() ? width / per_word() : std::max(width / per_word() - 1, 0); }
   // The most words of a line that come before a row's first.
-  int most_skew() const { return width % (kLineWords * per_word()) == 0 ? 0 : kLineWords - 1; }
+  int max_skew() const { return width % (kLineWords * per_word()) == 0 ? 0 : kLineWords - 1; }
 };
 
 // What suits an operation's registers and arithmetic. A row too wide for one block is taken in passes.
 struct Budget {
-  int most_lanes = 1024;
+  int max_lanes = 1024;
   int pass_words = 8;
   int wanted_pass_lanes = 512;
   int wanted_passes = 1;
@@ -59,11 +59,11 @@ struct Plan {
   }
 };
 
-struct Card {
+struct Gpu {
   int multiprocessors = 1;
   bool has_clusters = false;
 };
 
-Plan choose_plan(const Rows& rows, const Card& card, const Budget& budget);
+Plan choose_plan(const Rows& rows, const Gpu& gpu, const Budget& budget);
 
 }  // namespace kb::rowwise

@@ -10,7 +10,7 @@
 namespace kb {
 
 constexpr int kWarp = 32;
-constexpr int64_t kMostAlongY = 65535;  // blocks of a grid
+constexpr int64_t kMaxAlongY = 65535;  // blocks of a grid
 
 struct BlockShape {
   int columns = 1;
@@ -25,9 +25,9 @@ constexpr int widest_dividing(int64_t count, int most) {
 }
 
 // A block of `threads` for a table `columns` wide: as wide as allowed, and taller where the table is narrow.
-constexpr BlockShape block_for(int64_t columns, int threads, int most_columns) {
+constexpr BlockShape block_for(int64_t columns, int threads, int max_columns) {
   const int wide =
-      static_cast<int>(std::bit_ceil(static_cast<uint64_t>(std::min<int64_t>(columns, most_columns))));
+      static_cast<int>(std::bit_ceil(static_cast<uint64_t>(std::min<int64_t>(columns, max_columns))));
   return {wide, threads / wide};
 }
 

@@ -1,4 +1,4 @@
-// Warp-wide matrix products and sums.
+// Warp-wide MMAs and reductions.
 //
 // A 16x16 operand is four registers of two values: lane l holds columns 2(l%4) and the next of row l/4,
 // then of row l/4 + 8, then the same 8 columns on. Two 16x8 results side by side have that layout too.
@@ -48,20 +48,21 @@ __device__ inline uint32_t transpose_matrix(uint32_t pair) {
 
 // Rounds a 16x8 result to e4m3 and transposes it. Lane l gets four rows of column l/4, from transposed_row()
 // on.
-__device__ inline uint32_t transpose_to_e4m3(const float* sums) {
-  const uint32_t own = transpose_matrix(Pack<e4m3, 4>::from({sums[0], sums[2], sums[1], sums[3]}).words[0]);
+__device__ inline uint32_t transpose_to_e4m3(const float* accumulators) {
+  const uint32_t own = transpose_matrix(
+      Pack<e4m3, 4>::from({accumulators[0], accumulators[2], accumulators[1], accumulators[3]}).words[0]);
   return __byte_perm(own, __shfl_xor_sync(~0U, own, 1), threadIdx.x % 2 == 0 ? 0x6420 : 0x3175);
 }
 __device__ inline unsigned transposed_row() { return threadIdx.x % 2 * 8 + threadIdx.x % 4 / 2 * 4; }
 
 #define KB_MMA(instruction, sum)                                                                         \
   asm("mma.sync.aligned." instruction " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
-      : sum(sums[0]), sum(sums[1]), sum(sums[2]), sum(sums[3])                                           \
+      : sum(accumulators[0]), sum(accumulators[1]), sum(accumulators[2]), sum(accumulators[3])           \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
 
-// sums (16,8) += a (16,k) * b (k,8), where k is 32 bytes of `In`. A float stands for TF32.
-template <class In = bf16, class Sum>
-__device__ void multiply_add(Sum* sums, const uint32_t (&a)[4], const uint32_t* b) {
+// accumulators (16,8) += a (16,k) * b (k,8), where k is 32 bytes of `In`. A float stands for TF32.
+template <class In = bf16, class Accumulator>
+__device__ void multiply_add(Accumulator* accumulators, const uint32_t (&a)[4], const uint32_t* b) {
   if constexpr (std::is_same_v<In, int8_t>) {
     KB_MMA("m16n8k32.row.col.s32.s8.s8.s32", "+r");
   } else if constexpr (std::is_same_v<In, float>) {

@@ -1,8 +1,8 @@
-// Warpgroup matrix products: sums (64,N) += a (64,K) * b (N,K)^T, both operands swizzled tiles in shared
+// Warpgroup MMAs: accumulators (64,N) += a (64,K) * b (N,K)^T, both operands swizzled tiles in shared
 // memory.
 //
-// Of the sums, lane l of warp w holds rows 16w + l/4 and 8 below it. sums[4j .. 4j+3] are columns
-// 8j + 2(l%4) and the next, of the first row and then of the second.
+// Of the accumulators, lane l of warp w holds rows 16w + l/4 and 8 below it. accumulators[4j .. 4j+3] are
+// columns 8j + 2(l%4) and the next, of the first row and then of the second.
 #pragma once
 
 #include "common/hopper.h"
@@ -16,7 +16,7 @@ namespace kb::hopper {
   asm volatile(                                                                                           \
       "{\n.reg .pred add;\nsetp.ne.b32 add, %2, 0;\nwgmma.mma_async.sync.aligned.m64n" #N SHAPE_AND_TYPES \
       " {" KB_NAMES_##N "}, %0, %1, add" MODIFIERS ";\n}"                                                 \
-      : "+l"(a), "+l"(b), "+r"(accumulate), KB_SUMS_##N)
+      : "+l"(a), "+l"(b), "+r"(accumulate), KB_ACCS_##N)
 
 // The operands whose tiles have K down their columns. Only 16-bit types can.
 enum class Transposed { neither, b, both };
@@ -29,37 +29,37 @@ enum class Transposed { neither, b, both };
 template <int kColumns>
 struct Wgmma;
 
-// One instruction, over 32 bytes of K, on the first N/2 of `sums`. float operands are cut to TF32.
-#define KB_DEFINE_WGMMA(N)                                                                      \
-  template <>                                                                                   \
-  struct Wgmma<N> {                                                                             \
-    template <class T, Transposed kTransposed, int kCount>                                      \
-    __device__ static void add(float (&sums)[kCount], uint64_t a, uint64_t b, int accumulate) { \
-      if constexpr (std::is_same_v<T, e4m3>) {                                                  \
-        KB_WGMMA_ASM(N, "k32.f32.e4m3.e4m3", ", 1, 1");                                         \
-      } else if constexpr (std::is_same_v<T, float>) {                                          \
-        KB_WGMMA_ASM(N, "k8.f32.tf32.tf32", ", 1, 1");                                          \
-      } else if constexpr (std::is_same_v<T, bf16>) {                                           \
-        KB_WGMMA_16_BIT(N, "k16.f32.bf16.bf16");                                                \
-      } else {                                                                                  \
-        KB_WGMMA_16_BIT(N, "k16.f32.f16.f16");                                                  \
-      }                                                                                         \
-    }                                                                                           \
+// One instruction, over 32 bytes of K, on the first N/2 of `accumulators`. float operands are cut to TF32.
+#define KB_DEFINE_WGMMA(N)                                                                              \
+  template <>                                                                                           \
+  struct Wgmma<N> {                                                                                     \
+    template <class T, Transposed kTransposed, int kCount>                                              \
+    __device__ static void add(float (&accumulators)[kCount], uint64_t a, uint64_t b, int accumulate) { \
+      if constexpr (std::is_same_v<T, e4m3>) {                                                          \
+        KB_WGMMA_ASM(N, "k32.f32.e4m3.e4m3", ", 1, 1");                                                 \
+      } else if constexpr (std::is_same_v<T, float>) {                                                  \
+        KB_WGMMA_ASM(N, "k8.f32.tf32.tf32", ", 1, 1");                                                  \
+      } else if constexpr (std::is_same_v<T, bf16>) {                                                   \
+        KB_WGMMA_16_BIT(N, "k16.f32.bf16.bf16");                                                        \
+      } else {                                                                                          \
+        KB_WGMMA_16_BIT(N, "k16.f32.f16.f16");                                                          \
+      }                                                                                                 \
+    }                                                                                                   \
   };
 
 template <int kColumns>
 struct IntegerWgmma;
 
-#define KB_DEFINE_INTEGER_WGMMA(N)                                                            \
-  template <>                                                                                 \
-  struct IntegerWgmma<N> {                                                                    \
-    template <class T, Transposed kTransposed, int kCount>                                    \
-    __device__ static void add(int (&sums)[kCount], uint64_t a, uint64_t b, int accumulate) { \
-      KB_WGMMA_ASM(N, "k32.s32.s8.s8", "");                                                   \
-    }                                                                                         \
+#define KB_DEFINE_INTEGER_WGMMA(N)                                                                    \
+  template <>                                                                                         \
+  struct IntegerWgmma<N> {                                                                            \
+    template <class T, Transposed kTransposed, int kCount>                                            \
+    __device__ static void add(int (&accumulators)[kCount], uint64_t a, uint64_t b, int accumulate) { \
+      KB_WGMMA_ASM(N, "k32.s32.s8.s8", "");                                                           \
+    }                                                                                                 \
   };
 
-#define KB_SUM(i) "+f"(sums[i])
+#define KB_ACC(i) "+f"(accumulators[i])
 KB_DEFINE_WGMMA(8)
 KB_DEFINE_WGMMA(16)
 KB_DEFINE_WGMMA(24)
@@ -92,9 +92,9 @@ KB_DEFINE_WGMMA(232)
 KB_DEFINE_WGMMA(240)
 KB_DEFINE_WGMMA(248)
 KB_DEFINE_WGMMA(256)
-#undef KB_SUM
+#undef KB_ACC
 
-#define KB_SUM(i) "+r"(sums[i])
+#define KB_ACC(i) "+r"(accumulators[i])
 KB_DEFINE_INTEGER_WGMMA(16)
 KB_DEFINE_INTEGER_WGMMA(32)
 KB_DEFINE_INTEGER_WGMMA(48)
@@ -111,36 +111,36 @@ KB_DEFINE_INTEGER_WGMMA(208)
 KB_DEFINE_INTEGER_WGMMA(224)
 KB_DEFINE_INTEGER_WGMMA(240)
 KB_DEFINE_INTEGER_WGMMA(256)
-#undef KB_SUM
+#undef KB_ACC
 
 // 64 rows of a tile. A transposed tile is a run of squares of this size, each 64 of K by 64 of M or N.
-constexpr int kStripBytes = kWarpgroupRows * kTileRowBytes;
+constexpr int kWgmmaTileBytes = kWarpgroupRows * kTileRowBytes;
 
 // The descriptor of a tile at a 1024-byte aligned address.
 __device__ inline uint64_t describe_tile(uint32_t address, bool is_transposed = false) {
   constexpr uint64_t kSwizzle128 = uint64_t{1} << 62;
   constexpr uint64_t kEightRowStride = uint64_t{8 * kTileRowBytes / 16} << 32;
-  constexpr uint64_t kSquareStride = uint64_t{kStripBytes / 16} << 16;
+  constexpr uint64_t kSquareStride = uint64_t{kWgmmaTileBytes / 16} << 16;
   return kSwizzle128 | kEightRowStride | (is_transposed ? kSquareStride : 0) | (address & 0x3ffff) / 16;
 }
 
-// Keeps the compiler from moving uses of the first `kUsed` sums across this point.
-template <int kUsed, class Sum, int kCount>
-__device__ void pin(Sum (&sums)[kCount]) {
+// Keeps the compiler from moving uses of the first `kUsed` accumulators across this point.
+template <int kUsed, class Accumulator, int kCount>
+__device__ void pin(Accumulator (&accumulators)[kCount]) {
 #pragma unroll
   for (int i = 0; i < kUsed; ++i) {
-    if constexpr (std::is_same_v<Sum, int>) {
-      asm volatile("" : "+r"(sums[i]) : : "memory");
+    if constexpr (std::is_same_v<Accumulator, int>) {
+      asm volatile("" : "+r"(accumulators[i]) : : "memory");
     } else {
-      asm volatile("" : "+f"(sums[i]) : : "memory");
+      asm volatile("" : "+f"(accumulators[i]) : : "memory");
     }
   }
 }
 
-// Starts the product of two whole tiles, as one group. For an `a` of several strips of 64 rows, `sums` has a
-// row for each, which may be longer than `kColumns` need.
-template <class T, int kColumns, Transposed kTransposed = Transposed::neither, class Sums>
-__device__ void start_product(Sums& sums, uint32_t a_tile, uint32_t b_tile, bool accumulate) {
+// Starts the MMA of two whole tiles, as one group. For an `a` of several WGMMA tiles of 64 rows,
+// `accumulators` has a row for each, which may be longer than `kColumns` need.
+template <class T, int kColumns, Transposed kTransposed = Transposed::neither, class Accumulators>
+__device__ void start_wgmma(Accumulators& accumulators, uint32_t a_tile, uint32_t b_tile, bool accumulate) {
   using Instruction = std::conditional_t<std::is_same_v<T, int8_t>, IntegerWgmma<kColumns>, Wgmma<kColumns>>;
   constexpr int kStepBytes = 32;
   // Two bytes along K are a whole row of a transposed tile.
@@ -151,16 +151,17 @@ __device__ void start_product(Sums& sums, uint32_t a_tile, uint32_t b_tile, bool
   asm volatile("wgmma.fence.sync.aligned;" : : : "memory");
 #pragma unroll
   for (int offset = 0; offset < kTileRowBytes; offset += kStepBytes) {
-    const auto add = [&](auto& strip_sums, int strip) {
-      Instruction::template add<T, kTransposed>(strip_sums,
-                                                a + (strip * kStripBytes + offset * kStretchOfA) / 16,
-                                                b + offset * kStretchOfB / 16, accumulate || offset > 0);
+    const auto add = [&](auto& tile_accumulators, int wgmma_tile) {
+      Instruction::template add<T, kTransposed>(
+          tile_accumulators, a + (wgmma_tile * kWgmmaTileBytes + offset * kStretchOfA) / 16,
+          b + offset * kStretchOfB / 16, accumulate || offset > 0);
     };
-    if constexpr (std::rank_v<Sums> == 1) {
-      add(sums, 0);
+    if constexpr (std::rank_v<Accumulators> == 1) {
+      add(accumulators, 0);
     } else {
 #pragma unroll
-      for (int strip = 0; strip < int{std::extent_v<Sums>}; ++strip) add(sums[strip], strip);
+      for (int wgmma_tile = 0; wgmma_tile < int{std::extent_v<Accumulators>}; ++wgmma_tile)
+        add(accumulators[wgmma_tile], wgmma_tile);
     }
   }
   asm volatile("wgmma.commit_group.sync.aligned;" : : : "memory");
@@ -168,7 +169,7 @@ __device__ void start_product(Sums& sums, uint32_t a_tile, uint32_t b_tile, bool
 
 // Waits for all but the last `kPending` groups.
 template <int kPending>
-__device__ void wait_for_products() {
+__device__ void wait_for_wgmma() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" : : "n"(kPending) : "memory");
 }
 

@@ -5,7 +5,7 @@ namespace {
 
 std::vector<TilePlan> decode_tiles(const Sizes& sizes) {
   std::vector<TilePlan> plans;
-  const bool fits_grid = sizes.batch <= kMostAlongY && int64_t{sizes.batch} * sizes.channels <= kMaxSize;
+  const bool fits_grid = sizes.batch <= kMaxAlongY && int64_t{sizes.batch} * sizes.channels <= kMaxSize;
   if (!sizes.in_place || sizes.head_channels > 0 || !fits_grid) return plans;
   for (const int channels : {2, 4, 1}) {
     for (const int threads : {64, 128, 32}) {
@@ -18,11 +18,11 @@ std::vector<TilePlan> decode_tiles(const Sizes& sizes) {
 
 // That kernel's indices have 32 bits, and its blocks have whole rows of channels.
 std::vector<TilePlan> short_tiles(const Sizes& sizes) {
-  constexpr int64_t kMostOutputs = 1 << 22;
+  constexpr int64_t kMaxOutputs = 1 << 22;
   std::vector<TilePlan> plans;
   if (sizes.steps < sizes.taps - 1 || sizes.head_channels % kShortChannels != 0 ||
-      std::max(sizes.batch, sizes.steps) > kMostAlongY ||
-      int64_t{sizes.batch} * sizes.steps * sizes.channels > kMostOutputs)
+      std::max(sizes.batch, sizes.steps) > kMaxAlongY ||
+      int64_t{sizes.batch} * sizes.steps * sizes.channels > kMaxOutputs)
     return plans;
   for (const int steps : {1, 4, 8}) {
     for (const BlockShape block : {BlockShape{32, 4}, {64, 4}, {16, 8}}) {

@@ -6,7 +6,7 @@ namespace {
 Problem describe(const Call& call) {
   const std::string& kind = call.choice("kind");
   const Sizes sizes = sizes_of(call.dims());
-  if (!std::isnormal(sizes.least_amax / kLargestQ) || sizes.least_amax < 0)
+  if (!std::isnormal(sizes.min_amax / kLargestQ) || sizes.min_amax < 0)
     throw UsageError("amax_floor must be positive, and leave a scale that is a normal fp32 number");
   const Extents values{sizes.tokens, sizes.width};
   const Extents groups{sizes.tokens, sizes.groups()};

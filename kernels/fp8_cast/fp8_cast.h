@@ -19,7 +19,7 @@ constexpr float kLargestQ = 448;
 struct Sizes {
   int tokens = 1;
   int width = 1;
-  float least_amax = 1e-4F;
+  float min_amax = 1e-4F;
 
   KB_HD int groups() const { return (width - 1) / kGroup + 1; }
 };

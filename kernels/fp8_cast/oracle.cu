@@ -25,7 +25,7 @@ void evaluate_quant(const Call& call, Sizes sizes) {
   for_each(call, group_count, [=] KB_LAMBDA(int64_t group) {
     const int64_t row = group / sizes.groups() * sizes.width;
     const int64_t first = group % sizes.groups() * kGroup;
-    Real largest = sizes.least_amax;
+    Real largest = sizes.min_amax;
     for (int64_t c = first; c < first + kGroup && c < sizes.width; ++c) {
       largest = std::fmax(largest, std::fabs(Real(x[row + c])));
     }

@@ -10,7 +10,7 @@ __global__ void find_amax(Sizes sizes, Tensors tensors, float* amax) {
   const int64_t group = table_column() / kWarp;
   const int64_t token = table_row();
   if (group >= sizes.groups() || token >= sizes.tokens) return;
-  float largest = sizes.least_amax;
+  float largest = sizes.min_amax;
 #pragma unroll
   for (int i = 0; i < kGroup; i += kWarp) {
     const int64_t channel = group * kGroup + i + threadIdx.x % kWarp;

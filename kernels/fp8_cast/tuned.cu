@@ -61,7 +61,7 @@ __global__ void __launch_bounds__(256) quantise(Sizes sizes, Tensors tensors) {
   for (int t = 0; t < kTokens; ++t) x[t] = Slice<kChannels, kAligned>(sizes, first + t).load(tensors.x);
 #pragma unroll
   for (int t = 0; t < kTokens; ++t) {
-    float amax = sizes.least_amax;
+    float amax = sizes.min_amax;
 #pragma unroll
     for (int c = 0; c < kChannels; ++c) amax = fmaxf(amax, fabsf(x[t][c]));
 #pragma unroll

@@ -19,17 +19,17 @@ struct Handover {
 };
 
 struct Layer {
-  HeadStart head_start;
+  L2Prefetch l2_prefetch;
   CUtensorMap weights;
   CUtensorMap activations;
   LayerPlan plan;
   int tile_tokens;
-  int shared_tokens;  // what one sharer loads
+  int shared_tokens;  // what one block of the multicast loads
   int consumer_warps;
-  int slice_bytes;
+  int k_block_bytes;
   int steps;        // in the whole of K
   int launch_step;  // of a block, at which the next kernel may start
-  int inbox_offset;
+  int reduction_buffer_offset;
   int barrier_offset;
   int tokens;
   int outputs;
@@ -48,18 +48,18 @@ struct Block {
   const Layer& layer;
   uint32_t stages;
   int split = static_cast<int>(blockIdx.x % kSplits);
-  int sharer = static_cast<int>(blockIdx.x / kSplits) & (layer.plan.sharers - 1);
+  int multicast_rank = static_cast<int>(blockIdx.x / kSplits) & (layer.plan.multicast_size - 1);
   int first_row = static_cast<int>(blockIdx.x / kSplits) * layer.plan.rows;
   int first_token = static_cast<int>(blockIdx.y) * layer.tile_tokens;
   int first_step = static_cast<int>(static_cast<unsigned>(layer.steps * split) / kSplits);
   int steps = static_cast<int>(static_cast<unsigned>(layer.steps * (split + 1)) / kSplits) - first_step;
   int first_column = first_step * kStepBytes;
   int loads = layer.plan.depth == 1 ? 2 * steps : steps;  // of a stage
-  hopper::Barrier filled{stages + layer.barrier_offset};
-  hopper::Barrier drained = filled[kMostStages];
-  hopper::Barrier inbox_filled = drained[kMostStages];  // one for each warpgroup
+  hopper::Barrier full{stages + layer.barrier_offset};
+  hopper::Barrier empty = full[kMaxStages];
+  hopper::Barrier reduction_full = empty[kMaxStages];  // one for each warpgroup
 
-  // Calls load(destination, column, barrier) for every slice, each as soon as its stage is free. Calls
+  // Calls load(destination, column, barrier) for every k-block, each as soon as its stage is free. Calls
   // when_full(column) once, before it first waits or else at the end.
   template <class Load, class Idle>
   __device__ void produce(int offset, int rows, const Load& load, const Idle& when_full) const {
@@ -69,14 +69,14 @@ struct Block {
     for (int i = 0; i < loads; ++i, cursor.advance(layer.plan.stages)) {
       if (i >= layer.plan.stages) {
         if (i == layer.plan.stages) when_full(column);
-        drained[cursor.stage].wait(cursor.parity);
+        empty[cursor.stage].wait(cursor.parity);
       }
-      const uint32_t destination = stages + cursor.stage * layer.plan.depth * layer.slice_bytes + offset;
+      const uint32_t destination = stages + cursor.stage * layer.plan.depth * layer.k_block_bytes + offset;
       if (hopper::elect_one()) {
-        filled[cursor.stage].arrive_expecting(layer.plan.depth * rows * kTileRowBytes);
-        load(destination, column, filled[cursor.stage]);
+        full[cursor.stage].arrive_expecting(layer.plan.depth * rows * kTileRowBytes);
+        load(destination, column, full[cursor.stage]);
         if (layer.plan.depth > 1)
-          load(destination + layer.slice_bytes, column + kTileRowBytes, filled[cursor.stage]);
+          load(destination + layer.k_block_bytes, column + kTileRowBytes, full[cursor.stage]);
       }
       column += layer.plan.depth * kTileRowBytes;
     }
@@ -102,7 +102,7 @@ struct Block {
   __device__ void hand_over() const {
     const Handover& next = layer.handover;
     if (next.bytes == 0) return;
-    if (next.is_late) filled[(loads - 1) % layer.plan.stages].wait((loads - 1) / layer.plan.stages & 1);
+    if (next.is_late) full[(loads - 1) % layer.plan.stages].wait((loads - 1) / layer.plan.stages & 1);
     const int next_steps = ceil_div(next.depth, kStepBytes);
     const auto blocks = static_cast<int>(gridDim.x * gridDim.y);
     const auto first = static_cast<int>(blockIdx.y * gridDim.x + blockIdx.x + threadIdx.x % kWarp * blocks);
@@ -116,16 +116,16 @@ struct Block {
 
   __device__ void produce_activations() const {
     const auto ranks = static_cast<uint16_t>((1U << kSplits | 1) << split);
-    const int token = sharer * layer.shared_tokens;
+    const int token = multicast_rank * layer.shared_tokens;
     produce((layer.plan.rows + token) * kTileRowBytes, layer.tile_tokens,
             [&](uint32_t destination, int column, hopper::Barrier barrier) {
-              if (layer.plan.sharers == 1)
+              if (layer.plan.multicast_size == 1)
                 return hopper::load_tile(destination, layer.activations, first_token, column, barrier);
               hopper::multicast_tile(destination, layer.activations, first_token + token, column, barrier,
                                      ranks);
             },
             [&](int) {
-              if (layer.plan.sharers == 1) hopper::cluster_wait();
+              if (layer.plan.multicast_size == 1) hopper::cluster_wait();
             });
   }
 };

@@ -39,12 +39,12 @@ struct Consumer {
   int token_group = layer.plan.rows > hopper::kWarpgroupRows ? warpgroup >> 1 : warpgroup;
   int warp_row = row_group * hopper::kWarpgroupRows + warp % 4 * 16;
   int lane = static_cast<int>(threadIdx.x % kWarp);
-  // Loaded now, and first used after the products.
+  // Loaded now, and first used after the MMAs.
   float activation_scale = __ldg(layer.activation_scale);
   float weight_scale = __ldg(layer.weight_scale);
   float hidden_scale = __ldg(layer.hidden_scale);
   bf16 bias[2] = {load_bias(0), load_bias(8)};
-  float totals[kTokens / 2] = {};
+  float accumulators[kTokens / 2] = {};
   hopper::RingCursor reading{};
   hopper::RingCursor freeing{};
   int refills = block.loads - layer.plan.stages;
@@ -54,51 +54,51 @@ struct Consumer {
     return __ldg(layer.bias + min(block.first_row + warp_row + lane / 4 + below, layer.outputs - 1));
   }
 
-  using Sums = float[kTokens / 2];
+  using Partials = float[kTokens / 2];
 
-  // Starts the products of the next step.
-  __device__ void start(Sums& sums) {
+  // Starts the MMAs of the next step.
+  __device__ void start(Partials& partials) {
     const LayerPlan& plan = layer.plan;
     const uint32_t weights = block.stages + row_group * hopper::kWarpgroupRows * kTileRowBytes;
     const uint32_t activations = block.stages + (plan.rows + token_group * kTokens) * kTileRowBytes;
-    uint32_t slice = reading.stage * plan.depth * layer.slice_bytes;
-    block.filled[reading.stage].wait(reading.parity);
-    hopper::start_product<e4m3, kTokens>(sums, weights + slice, activations + slice, false);
-    slice += layer.slice_bytes;
+    uint32_t k_block = reading.stage * plan.depth * layer.k_block_bytes;
+    block.full[reading.stage].wait(reading.parity);
+    hopper::start_wgmma<e4m3, kTokens>(partials, weights + k_block, activations + k_block, false);
+    k_block += layer.k_block_bytes;
     reading.advance(plan.stages);
     if (plan.depth == 1) {
-      slice = reading.stage * layer.slice_bytes;
-      block.filled[reading.stage].wait(reading.parity);
+      k_block = reading.stage * layer.k_block_bytes;
+      block.full[reading.stage].wait(reading.parity);
       reading.advance(plan.stages);
     }
-    hopper::start_product<e4m3, kTokens>(sums, weights + slice, activations + slice, true);
+    hopper::start_wgmma<e4m3, kTokens>(partials, weights + k_block, activations + k_block, true);
   }
 
   // A stage that will not be filled again is not handed back, so no block signals one that has ended.
   __device__ void release_stage() {
-    if (refills-- > 0 && lane < layer.plan.sharers)
-      block.drained[freeing.stage].of_block(lane * kSplits + block.split).arrive();
+    if (refills-- > 0 && lane < layer.plan.multicast_size)
+      block.empty[freeing.stage].of_block(lane * kSplits + block.split).arrive();
     freeing.advance(layer.plan.stages);
   }
 
   // Adds up the oldest step, while `kLater` later ones run on.
   template <int kLater>
-  __device__ void retire(Sums& sums) {
+  __device__ void retire(Partials& partials) {
     if (layer.plan.depth == 1) {
-      hopper::wait_for_products<2 * kLater + 1>();
+      hopper::wait_for_wgmma<2 * kLater + 1>();
       release_stage();
     }
-    hopper::wait_for_products<2 * kLater>();
+    hopper::wait_for_wgmma<2 * kLater>();
     release_stage();
     if (std::is_same_v<Out, e4m3> && --until_launch == 0) hopper::let_next_kernel_start();
-    hopper::pin<kTokens / 2>(sums);
+    hopper::pin<kTokens / 2>(partials);
 #pragma unroll
-    for (int i = 0; i < kTokens / 2; ++i) totals[i] += sums[i];
+    for (int i = 0; i < kTokens / 2; ++i) accumulators[i] += partials[i];
   }
 
   __device__ void multiply_overlapped() {
-    Sums even;
-    Sums odd;
+    Partials even;
+    Partials odd;
     start(even);
     int left = block.steps;
 #pragma unroll 1
@@ -115,46 +115,48 @@ struct Consumer {
   }
 
   __device__ void multiply() {
-    if constexpr (kTokens <= kMostOverlappedTokens) {
+    if constexpr (kTokens <= kMaxOverlappedTokens) {
       if (layer.plan.overlaps_steps) return multiply_overlapped();
     }
 #pragma unroll 1
     for (int step = 0; step < block.steps; ++step) {
-      Sums sums;
-      start(sums);
-      retire<0>(sums);
+      Partials partials;
+      start(partials);
+      retire<0>(partials);
     }
   }
 
-  // Leaves the sums of the owned fragments at the front of `totals`.
+  // Leaves the totals of the owned fragments at the front of `accumulators`.
   __device__ void reduce(char* shared) {
-    const int inbox = layer.inbox_offset + warpgroup * Owned::kEach * kSplits * kFragmentBytes +
-                      static_cast<int>(threadIdx.x % hopper::kWarpgroupThreads) * 16;
+    const int reduction_buffer = layer.reduction_buffer_offset +
+                                 warpgroup * Owned::kEach * kSplits * kFragmentBytes +
+                                 static_cast<int>(threadIdx.x % hopper::kWarpgroupThreads) * 16;
 #pragma unroll
     for (int f = 0; f < Owned::kFragments; ++f) {
-      const int slot = inbox + (f % Owned::kEach * kSplits + block.split) * kFragmentBytes;
-      const float* sums = totals + 4 * f;
+      const int slot = reduction_buffer + (f % Owned::kEach * kSplits + block.split) * kFragmentBytes;
+      const float* partials = accumulators + 4 * f;
       if (const int owner = Owned::owner(f, warpgroup); owner == block.split) {
-        *reinterpret_cast<float4*>(shared + slot) = {sums[0], sums[1], sums[2], sums[3]};
+        *reinterpret_cast<float4*>(shared + slot) = {partials[0], partials[1], partials[2], partials[3]};
       } else {
-        const int rank = block.sharer * kSplits + owner;
+        const int rank = block.multicast_rank * kSplits + owner;
         hopper::send(hopper::in_block(block.stages + slot, rank),
-                     block.inbox_filled[warpgroup].of_block(rank), sums);
+                     block.reduction_full[warpgroup].of_block(rank), partials);
       }
     }
     const int count = Owned::count(block.split, warpgroup);
     if (count == 0) return;
     if (warp % 4 == 0 && hopper::elect_one())
-      block.inbox_filled[warpgroup].arrive_expecting(count * (kSplits - 1) * kFragmentBytes);
-    block.inbox_filled[warpgroup].wait_for_cluster(0);
+      block.reduction_full[warpgroup].arrive_expecting(count * (kSplits - 1) * kFragmentBytes);
+    block.reduction_full[warpgroup].wait_for_cluster(0);
 #pragma unroll
     for (int slot = 0; slot < Owned::kEach * kSplits; ++slot) {
       if (Owned::kFragments % Owned::kEach != 0 && slot / kSplits >= count) break;
-      const auto part =
-          Pack<float, 4>::load(reinterpret_cast<const float*>(shared + inbox + slot * kFragmentBytes));
+      const auto part = Pack<float, 4>::load(
+          reinterpret_cast<const float*>(shared + reduction_buffer + slot * kFragmentBytes));
 #pragma unroll
       for (int i = 0; i < 4; ++i)
-        totals[slot / kSplits * 4 + i] = part[i] + (slot % kSplits == 0 ? 0 : totals[slot / kSplits * 4 + i]);
+        accumulators[slot / kSplits * 4 + i] =
+            part[i] + (slot % kSplits == 0 ? 0 : accumulators[slot / kSplits * 4 + i]);
     }
   }
 
@@ -172,7 +174,7 @@ struct Consumer {
     for (int f = 0; f < Owned::kEach; ++f) {
       float v[4];
 #pragma unroll
-      for (int i = 0; i < 4; ++i) v[i] = fmaf(totals[4 * f + i], scale, float(bias[i / 2]));
+      for (int i = 0; i < 4; ++i) v[i] = fmaf(accumulators[4 * f + i], scale, float(bias[i / 2]));
       auto* words = reinterpret_cast<uint32_t*>(result + int64_t{f * kFragmentTokens} * layer.outputs);
       const bool inside = f < count && token + f * kFragmentTokens < layer.tokens;
       if constexpr (std::is_same_v<Out, e4m3>) {

@@ -30,7 +30,7 @@ struct Tensors {
   __nv_bfloat16* out = nullptr;
 };
 
-// The kernels between the staged implementations' products.
+// The kernels between the staged implementations' GEMMs.
 void launch_activate(const Sizes& sizes, const Tensors& tensors, const void* product, void* hidden,
                      Stream stream);
 void launch_add_bias(const Sizes& sizes, const Tensors& tensors, Stream stream);

@@ -22,13 +22,13 @@ template <int kSplits>
 __device__ void create_barriers(const Layer& layer, const Block<kSplits>& block, bool loads_weights) {
   if (hopper::elect_one()) {
     hopper::prefetch_map(loads_weights ? layer.weights : layer.activations);
-    const hopper::Barrier ring = loads_weights ? block.filled : block.drained;
+    const hopper::Barrier ring = loads_weights ? block.full : block.empty;
 #pragma unroll
-    for (int i = 0; i < kMostStages; ++i)
-      ring[i].init(loads_weights ? kProducerWarps : layer.plan.sharers * layer.consumer_warps);
+    for (int i = 0; i < kMaxStages; ++i)
+      ring[i].init(loads_weights ? kProducerWarps : layer.plan.multicast_size * layer.consumer_warps);
 #pragma unroll
-    for (int i = 0; i < (kSplits > 1 ? kMostWarpgroups : 0); i += kProducerWarps)
-      block.inbox_filled[i + loads_weights].init(1);
+    for (int i = 0; i < (kSplits > 1 ? kMaxWarpgroups : 0); i += kProducerWarps)
+      block.reduction_full[i + loads_weights].init(1);
     hopper::publish_barriers();
   }
   hopper::sync_named(kProducerBarrier, kProducerWarps * kWarp);
@@ -36,17 +36,17 @@ __device__ void create_barriers(const Layer& layer, const Block<kSplits>& block,
 }
 
 // Few enough that a block of each layer fits an SM.
-constexpr int most_registers(int tokens) {
+constexpr int max_registers(int tokens) {
   return tokens <= 16 ? 64 : tokens <= 32 ? 80 : tokens <= 64 ? 96 : 168;
 }
 
 template <int kTokens, int kSplits, class Out>
-__global__ void __maxnreg__(most_registers(kTokens)) run_layer(const __grid_constant__ Layer layer) {
+__global__ void __maxnreg__(max_registers(kTokens)) run_layer(const __grid_constant__ Layer layer) {
   extern __shared__ __align__(hopper::kSwizzleAlignment) char shared[];
-  layer.head_start.prefetch<hopper::kWarpgroupThreads>(blockIdx.y * gridDim.x + blockIdx.x);
+  layer.l2_prefetch.prefetch<hopper::kWarpgroupThreads>(blockIdx.y * gridDim.x + blockIdx.x);
   const Block<kSplits> block{layer, hopper::shared_address(shared)};
   const int warp = hopper::uniform_warp();
-  const bool reuses_stages = kSplits > 1 && layer.plan.inbox_reuses_stages;
+  const bool reuses_stages = kSplits > 1 && layer.plan.reduction_buffer_reuses_stages;
   if (layer.launch_step == 0) hopper::let_next_kernel_start();
   // The first cluster barrier publishes the mbarriers. Each warp waits for it as late as it can, but a
   // producer does before it waits for a consumer: under racecheck, no warp passes until all have come.
@@ -54,7 +54,7 @@ __global__ void __maxnreg__(most_registers(kTokens)) run_layer(const __grid_cons
   if (warp == layer.consumer_warps) {
     block.produce_weights();
   } else if (warp > layer.consumer_warps) {
-    if (layer.plan.sharers > 1) hopper::cluster_wait();
+    if (layer.plan.multicast_size > 1) hopper::cluster_wait();
     hopper::wait_for_previous_kernel();
     block.produce_activations();
   } else {

@@ -7,7 +7,7 @@ namespace {
 
 size_t hidden_bytes(const Sizes& sizes) { return round_up(size_t{1} * sizes.m * sizes.h, 256); }
 
-// The workspace holds cuBLASLt's own, then the hidden layer in e4m3, then its product in bf16.
+// The workspace holds cuBLASLt's own, then the hidden layer in e4m3, then the first GEMM's result in bf16.
 size_t workspace_bytes(const Call& call) {
   return Matmul::kWorkspaceBytes + 3 * hidden_bytes(sizes_of(call.dims()));
 }
@@ -15,13 +15,13 @@ size_t workspace_bytes(const Call& call) {
 std::byte* hidden_of(const Call& call) { return call.workspace<std::byte>() + Matmul::kWorkspaceBytes; }
 std::byte* product_of(const Call& call) { return hidden_of(call) + hidden_bytes(sizes_of(call.dims())); }
 
-// One of the two products: fused where that is wanted and cuBLASLt offers it, and plain otherwise.
-struct Product {
+// One of the two GEMMs: fused where that is wanted and cuBLASLt offers it, and plain otherwise.
+struct Layer {
   Matmul matmul;
   bool fused;
 };
 
-Product choose_product(const MatmulShape& fused_shape, bool wants_fusion, const Call& row) {
+Layer choose_gemm(const MatmulShape& fused_shape, bool wants_fusion, const Call& row) {
   try {
     if (wants_fusion) return {Matmul(fused_shape), true};
   } catch (const Unsupported& reason) {
@@ -52,7 +52,7 @@ MatmulOperands down_operands(const Call& call) {
           tensors.s_down,  nullptr,        call.workspace(), call.stream()};
 }
 
-Launch bind_both(const Product& up, const Product& down, const Call& call) {
+Launch bind_both(const Layer& up, const Layer& down, const Call& call) {
   return [sizes = sizes_of(call.dims()), tensors = tensors_of(call), stream = call.stream(),
           product = product_of(call), hidden = hidden_of(call), up_fused = up.fused, down_fused = down.fused,
           multiply_up = up.matmul.bind(up_operands(call, up.fused)),
@@ -66,12 +66,12 @@ Launch bind_both(const Product& up, const Product& down, const Call& call) {
 
 Plan plan(const Call& row, Fusion fusion) {
   const auto [m, k, h, n] = sizes_of(row.dims());
-  Product up = choose_product({m, h, k, DType::e4m3, DType::e4m3, Epilogue::gelu_bias},
-                              fusion == Fusion::everything, row);
-  Product down =
-      choose_product({m, n, h, DType::e4m3, DType::bf16, Epilogue::bias}, fusion != Fusion::nothing, row);
-  // Candidates are timed within the whole call, where each finds the cache as the other product leaves it.
-  for (Product* product : {&up, &down}) {
+  Layer up = choose_gemm({m, h, k, DType::e4m3, DType::e4m3, Epilogue::gelu_bias},
+                         fusion == Fusion::everything, row);
+  Layer down =
+      choose_gemm({m, n, h, DType::e4m3, DType::bf16, Epilogue::bias}, fusion != Fusion::nothing, row);
+  // Candidates are timed within the whole call, where each finds the cache as the other GEMM leaves it.
+  for (Layer* product : {&up, &down}) {
     product->matmul.tune(row, [&](const Call& call) { return bind_both(up, down, call); });
   }
   return {[=](const Call& call) { return bind_both(up, down, call); },

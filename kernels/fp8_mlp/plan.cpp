@@ -10,19 +10,19 @@ constexpr int kWhole = 8;  // eighths
 // What two blocks can have between them on one SM, each rounded up to a KiB and with the system's KiB.
 constexpr int kSharedByBoth = hopper::kSharedBytesPerSm - 2 * 1024;
 
-// Takes as many stages as are useful and fit. False when that is too few to overlap loads with products.
+// Takes as many stages as are useful and fit. False when that is too few to overlap loads with MMAs.
 bool fit_layer(const LayerSizes& sizes, LayerPlan& plan, int shared_bytes) {
-  constexpr int kAmpleSlices = 6;
-  const int wanted = std::min(steps_per_block(sizes, plan) * 2 / plan.depth, kMostStages);
+  constexpr int kAmpleKBlocks = 6;
+  const int wanted = std::min(steps_per_block(sizes, plan) * 2 / plan.depth, kMaxStages);
   const auto fit = [&](bool reuses) {
-    plan.inbox_reuses_stages = reuses;
+    plan.reduction_buffer_reuses_stages = reuses;
     plan.stages = wanted;
     while (plan.stages > 0 && plan.shared_bytes() > shared_bytes) --plan.stages;
     return plan.stages;
   };
   // Reuse costs a cluster barrier, so it is only for stages that would be scarce without it.
   const int own = fit(false);
-  fit(own * plan.depth < kAmpleSlices && fit(true) > own);
+  fit(own * plan.depth < kAmpleKBlocks && fit(true) > own);
   return plan.stages >= std::min(wanted, plan.depth == 1 ? 4 : 2);
 }
 
@@ -48,8 +48,8 @@ struct Variations {
     const LayerPlan base = plans.front().*layer;
     std::array left{7, 2};  // without multicast, and with it
     for (LayerPlan tile : ranked) {
-      if (tile.splits != base.splits || left[tile.sharers - 1]-- <= 0) continue;
-      tile.overlaps_steps = base.overlaps_steps && tile.group_tokens <= kMostOverlappedTokens;
+      if (tile.splits != base.splits || left[tile.multicast_size - 1]-- <= 0) continue;
+      tile.overlaps_steps = base.overlaps_steps && tile.group_tokens <= kMaxOverlappedTokens;
       tile.early_steps = base.early_steps;
       tile.lookahead_steps = base.lookahead_steps;
       for (tile.depth = 1; tile.depth <= 2; ++tile.depth) add([&](TunedPlan& plan) { plan.*layer = tile; });
@@ -57,7 +57,7 @@ struct Variations {
   }
 
   void vary_loop(LayerPlan TunedPlan::* layer) {
-    for (const bool overlaps : {false, (plans.front().*layer).group_tokens <= kMostOverlappedTokens}) {
+    for (const bool overlaps : {false, (plans.front().*layer).group_tokens <= kMaxOverlappedTokens}) {
       for (const int early : {0, 1, 2}) {
         for (const int lookahead : {0, 1}) {
           add([&](TunedPlan& plan) {

@@ -1,4 +1,4 @@
-// The element-wise stages that the staged implementations run between and after their products.
+// The element-wise stages that the staged implementations run between and after their GEMMs.
 #include "common/activations.cuh"
 #include "common/launch.cuh"
 #include "common/pack.cuh"

@@ -59,12 +59,13 @@ struct FinishLayer {
 // Large kernels are slow when they take turns, so a layer's kernel holds only the plan's width.
 template <class Out, class Finish>
 Launch bind_layer(const gemm::Operands<1>& operands, const gemm::TilePlan& plan, const Finish& finish,
-                  gemm::Follows follows, Stream stream) {
+                  gemm::DependentLaunch dependent_launch, Stream stream) {
   using Kind = gemm::Kind<e4m3, Out>;
   Launch launch;
-  with_constant_in_steps<gemm::kChunkColumns, gemm::Frame{}.most_columns(Kind::kRepertoire),
-                         Kind::kRepertoire.column_step>(plan.columns, [&](auto columns) {
-    launch = gemm::bind_product<gemm::OfOneWidth<Kind, columns>>(operands, plan, finish, follows, stream);
+  with_constant_in_steps<gemm::kChunkColumns, gemm::CtaTile{}.max_columns(Kind::kTraits),
+                         Kind::kTraits.column_step>(plan.columns, [&](auto columns) {
+    launch =
+        gemm::bind_gemm<gemm::OfOneWidth<Kind, columns>>(operands, plan, finish, dependent_launch, stream);
   });
   return launch;
 }
@@ -79,11 +80,11 @@ Launch bind_tiled(const Sizes& sizes, const Tensors& t, void* hidden, const Tile
   const Matrix out{t.out, DType::bf16, sizes.m, sizes.n};
   const Launch up = bind_layer<e4m3>({{x}, {w_up}, {activations}}, plan.up,
                                      FinishLayer<true>{{t.b_up, sizes.h}, t.s_x, t.s_up, t.s_hidden},
-                                     gemm::Follows::anything, stream);
+                                     gemm::DependentLaunch::none, stream);
   const Launch down =
       bind_layer<bf16>({{activations}, {w_down}, {out}}, plan.down,
                        FinishLayer<false>{{t.b_down, sizes.n}, t.s_hidden, t.s_down, t.s_hidden},
-                       gemm::Follows::writer_of_a, stream);
+                       gemm::DependentLaunch::after_writer_of_a, stream);
   return [=] {
     up();
     down();

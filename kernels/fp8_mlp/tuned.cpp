@@ -15,7 +15,7 @@ Reason supports(const Call& call) {
 
 std::string tile_text(const LayerPlan& plan) {
   return concat(plan.rows, " rows x ", plan.tokens(), " tokens, K split ", plan.splits, ", multicast ",
-                plan.sharers, ", ", plan.stages, " stages of ", plan.depth * kTileRowBytes);
+                plan.multicast_size, ", ", plan.stages, " stages of ", plan.depth * kTileRowBytes);
 }
 
 std::string handover_text(const TunedPlan& plan) {
@@ -48,30 +48,30 @@ Plan plan_tiled(const Sizes& sizes, const Call& row) {
       return bind_tiled(sizes, tensors_of(call), call.workspace(), plan, call.stream());
     };
   };
-  TiledPlan plan{{}, gemm::rank_tilings(down_product(sizes), kDownRepertoire, row.multiprocessors()).front()};
-  plan.up = gemm::race_tilings(row, up_product(sizes), kUpRepertoire,
+  TiledPlan plan{{}, gemm::rank_tilings(down_gemm(sizes), kDownTraits, row.multiprocessors()).front()};
+  plan.up = gemm::race_tilings(row, up_gemm(sizes), kUpTraits,
                                [&](const gemm::TilePlan& up) { return bind_for({up, plan.down}); });
-  plan.down = gemm::race_tilings(row, down_product(sizes), kDownRepertoire,
+  plan.down = gemm::race_tilings(row, down_gemm(sizes), kDownTraits,
                                  [&](const gemm::TilePlan& down) { return bind_for({plan.up, down}); });
   return {bind_for(plan), {{"up_tile", plan.up.text()}, {"down_tile", plan.down.text()}}};
 }
 
 // The two add in different orders, so a rule and not a clock chooses. Small layers gain more from the
 // streamed kernels' short start than from larger tiles.
-bool is_bound_by_products(const Sizes& sizes, int multiprocessors) {
+bool is_bound_by_mmas(const Sizes& sizes, int multiprocessors) {
   constexpr int kLargestTile = 128;  // in tokens and in rows
   const bool takes_one_wave =
       int64_t{ceil_div(sizes.m, kLargestTile)} * ceil_div(sizes.h, kLargestTile) <= multiprocessors;
-  const double least_flops = takes_one_wave ? 8e9 : 4e9;
-  return sizes.m > kMostTokens ||
-         (sizes.m > kLargestTile && 2.0 * sizes.m * sizes.h * (1.0 * sizes.k + sizes.n) > least_flops);
+  const double min_flops = takes_one_wave ? 8e9 : 4e9;
+  return sizes.m > kMaxTokens ||
+         (sizes.m > kLargestTile && 2.0 * sizes.m * sizes.h * (1.0 * sizes.k + sizes.n) > min_flops);
 }
 
 Plan plan_tuned(const Call& row) {
-  static_assert(kStepBytes == gemm::kPromotedSlices * kTileRowBytes);
+  static_assert(kStepBytes == gemm::kPromotedKBlocks * kTileRowBytes);
   const Sizes sizes = sizes_of(row.dims());
   Plan plan =
-      is_bound_by_products(sizes, row.multiprocessors()) ? plan_tiled(sizes, row) : plan_streamed(sizes, row);
+      is_bound_by_mmas(sizes, row.multiprocessors()) ? plan_tiled(sizes, row) : plan_streamed(sizes, row);
   plan.details.merge({{"fused_bias_epilogue", true},
                       {"fast_accumulation", false},
                       {"promotion_interval", int64_t{kStepBytes}}});

@@ -11,11 +11,12 @@
 
 namespace kb::fp8_mlp {
 
-constexpr int kMostTokens = 512;
-constexpr int kMostStages = 8;
-constexpr int kMostWarpgroups = 4;
-constexpr int kMostOverlappedTokens = 48;  // more leave no registers for a second set of sums
-// The tensor cores keep FP8 sums in less than fp32, so they are moved out after each step of this much K.
+constexpr int kMaxTokens = 512;
+constexpr int kMaxStages = 8;
+constexpr int kMaxWarpgroups = 4;
+constexpr int kMaxOverlappedTokens = 48;  // more leave no registers for a second set of accumulators
+// The tensor cores keep FP8 accumulators in less than fp32, so they are moved out after each step of this
+// much K.
 constexpr int kStepBytes = 2 * kTileRowBytes;
 constexpr int kFragmentTokens = 8;
 constexpr int kFragmentBytes = hopper::kWarpgroupRows * kFragmentTokens * 4;
@@ -42,12 +43,12 @@ struct LayerPlan {
   int rows = 64;         // a multiple of 16 up to 128; a warpgroup takes 64
   int group_tokens = 8;  // of one warpgroup
   int token_groups = 1;  // warpgroups side by side
-  int splits = 1;        // blocks of a cluster that share a tile. Only this decides the order of the sums.
-  int sharers = 1;       // row tiles of a cluster, which share one load of the activations
-  int depth = 2;         // 128-byte slices of K in a stage: a step, or half of one
+  int splits = 1;  // blocks of a cluster that share a tile. Only this decides the order of the additions.
+  int multicast_size = 1;  // row tiles of a cluster, which share one load of the activations
+  int depth = 2;           // 128-byte k-blocks of K in a stage: a step, or half of one
   int stages = 2;
-  bool inbox_reuses_stages = false;
-  bool overlaps_steps = false;  // starts a step's products before it adds up the last one's
+  bool reduction_buffer_reuses_stages = false;
+  bool overlaps_steps = false;  // starts a step's MMAs before it adds up the last one's
   int early_steps = 0;          // asked of L2 as the kernel starts, before TMA can
   int lookahead_steps = 0;      // asked of L2 once the stages are full
 
@@ -55,26 +56,29 @@ struct LayerPlan {
   int tokens() const { return group_tokens * token_groups; }
   int row_groups() const { return ceil_div(rows, hopper::kWarpgroupRows); }
   int warpgroups() const { return row_groups() * token_groups; }
-  int slice_bytes() const { return (rows + tokens()) * kTileRowBytes; }
-  // A warpgroup's fragments are dealt to the tile's blocks, and each gets every block's sums of its own.
-  int inbox_bytes() const {
+  int k_block_bytes() const { return (rows + tokens()) * kTileRowBytes; }
+  // A warpgroup's fragments are dealt to the tile's blocks, and each gets every block's accumulators of its
+  // own.
+  int reduction_buffer_bytes() const {
     return splits == 1 ? 0 : warpgroups() * round_up(group_tokens / kFragmentTokens, splits) * kFragmentBytes;
   }
   // wgmma reads 64 rows even of a shorter tile.
   int overread_bytes() const {
-    return std::max(0, row_groups() * hopper::kWarpgroupRows * kTileRowBytes - slice_bytes());
+    return std::max(0, row_groups() * hopper::kWarpgroupRows * kTileRowBytes - k_block_bytes());
   }
-  int pipeline_bytes() const { return stages * depth * slice_bytes() + overread_bytes(); }
-  int inbox_offset() const { return inbox_reuses_stages ? 0 : pipeline_bytes(); }
-  int barrier_offset() const { return std::max(pipeline_bytes(), inbox_offset() + inbox_bytes()); }
-  int shared_bytes() const { return barrier_offset() + (2 * kMostStages + kMostWarpgroups) * 8; }
+  int pipeline_bytes() const { return stages * depth * k_block_bytes() + overread_bytes(); }
+  int reduction_buffer_offset() const { return reduction_buffer_reuses_stages ? 0 : pipeline_bytes(); }
+  int barrier_offset() const {
+    return std::max(pipeline_bytes(), reduction_buffer_offset() + reduction_buffer_bytes());
+  }
+  int shared_bytes() const { return barrier_offset() + (2 * kMaxStages + kMaxWarpgroups) * 8; }
 };
 
 inline int steps_per_block(const LayerSizes& sizes, const LayerPlan& plan) {
   return ceil_div(sizes.steps(), plan.splits);
 }
 inline int row_tiles(const LayerSizes& sizes, const LayerPlan& plan) {
-  return round_up(ceil_div(sizes.outputs, plan.rows), plan.sharers);
+  return round_up(ceil_div(sizes.outputs, plan.rows), plan.multicast_size);
 }
 
 // Every tile that the kernel can run on this layer, by estimated time, quickest first.

@@ -18,8 +18,8 @@ struct LayerOperands {
 };
 
 // The first steps of each split of the weights, and all of the activations unless a kernel is writing them.
-HeadStart head_start_on(const LayerSizes& sizes, const LayerPlan& plan, const LayerOperands& in,
-                        bool is_first, unsigned blocks) {
+L2Prefetch l2_prefetch_of(const LayerSizes& sizes, const LayerPlan& plan, const LayerOperands& in,
+                          bool is_first, unsigned blocks) {
   const int splits = sizes.depth % plan.splits == 0 ? plan.splits : 1;
   const int split_bytes = sizes.depth / splits;
   const unsigned lines =
@@ -38,32 +38,33 @@ Launch bind_layer(const LayerPlan& plan, int tokens, const LayerOperands& in, co
                   Out* result, Stream stream) {
   const LayerSizes sizes{tokens, in.outputs, in.depth};
   const dim3 grid(row_tiles(sizes, plan) * plan.splits, ceil_div(tokens, plan.tokens()));
-  const Layer layer{.head_start = head_start_on(sizes, plan, in, std::is_same_v<Out, e4m3>, grid.x * grid.y),
-                    .weights = make_tile_map({in.weights, DType::e4m3, in.outputs, in.depth}, plan.rows),
-                    .activations = make_tile_map({in.activations, DType::e4m3, tokens, in.depth},
-                                                 plan.tokens() / plan.sharers),
-                    .plan = plan,
-                    .tile_tokens = plan.tokens(),
-                    .shared_tokens = plan.tokens() / plan.sharers,
-                    .consumer_warps = plan.warpgroups() * hopper::kWarpgroupThreads / kWarp,
-                    .slice_bytes = plan.slice_bytes(),
-                    .steps = sizes.steps(),
-                    .launch_step = sizes.steps() / plan.splits * in.launch_eighths / 8,
-                    .inbox_offset = plan.inbox_offset(),
-                    .barrier_offset = plan.barrier_offset(),
-                    .tokens = tokens,
-                    .outputs = in.outputs,
-                    .depth = in.depth,
-                    .bias = in.bias,
-                    .activation_scale = in.activation_scale,
-                    .weight_scale = in.weight_scale,
-                    .hidden_scale = hidden_scale,
-                    .result = result,
-                    .handover = in.handover};
+  const Layer layer{
+      .l2_prefetch = l2_prefetch_of(sizes, plan, in, std::is_same_v<Out, e4m3>, grid.x * grid.y),
+      .weights = make_tile_map({in.weights, DType::e4m3, in.outputs, in.depth}, plan.rows),
+      .activations =
+          make_tile_map({in.activations, DType::e4m3, tokens, in.depth}, plan.tokens() / plan.multicast_size),
+      .plan = plan,
+      .tile_tokens = plan.tokens(),
+      .shared_tokens = plan.tokens() / plan.multicast_size,
+      .consumer_warps = plan.warpgroups() * hopper::kWarpgroupThreads / kWarp,
+      .k_block_bytes = plan.k_block_bytes(),
+      .steps = sizes.steps(),
+      .launch_step = sizes.steps() / plan.splits * in.launch_eighths / 8,
+      .reduction_buffer_offset = plan.reduction_buffer_offset(),
+      .barrier_offset = plan.barrier_offset(),
+      .tokens = tokens,
+      .outputs = in.outputs,
+      .depth = in.depth,
+      .bias = in.bias,
+      .activation_scale = in.activation_scale,
+      .weight_scale = in.weight_scale,
+      .hidden_scale = hidden_scale,
+      .result = result,
+      .handover = in.handover};
   const LaunchShape shape{.grid = grid,
                           .block = dim3((layer.consumer_warps + kProducerWarps) * kWarp),
                           .shared_bytes = static_cast<size_t>(plan.shared_bytes()),
-                          .cluster = static_cast<unsigned>(plan.splits * plan.sharers),
+                          .cluster = static_cast<unsigned>(plan.splits * plan.multicast_size),
                           .dependent_launch = std::is_same_v<Out, bf16>};
   void (*kernel)(Layer) = nullptr;
   with_constant<8, 16, 24, 32, 48, 64, 128>(plan.group_tokens, [&](auto group_tokens) {
@@ -73,7 +74,7 @@ Launch bind_layer(const LayerPlan& plan, int tokens, const LayerOperands& in, co
         kernel = run_layer<kGroupTokens, splits, Out>;
     });
   });
-  allow_shared_bytes(kernel, hopper::kMostSharedBytes);
+  allow_shared_bytes(kernel, hopper::kMaxSharedBytes);
   return [=] { launch_kernel(kernel, shape, stream, layer); };
 }
 

@@ -7,15 +7,20 @@
 namespace kb::gemm {
 
 template <class Kind>
-Launch bind_kind(const Multiplication& product) {
+Launch bind_kind(const Multiplication& multiplication) {
   using Out = typename Kind::Out;
-  Operands<Kind::kPlanes, 1> operands{{product.a.high}, {product.b.high}, {product.out}};
-  if constexpr (Kind::kPlanes == 2) operands.a[1] = product.a.low, operands.b[1] = product.b.low;
+  Operands<Kind::kBf16Parts, 1> operands{
+      {multiplication.a.high}, {multiplication.b.high}, {multiplication.out}};
+  if constexpr (Kind::kBf16Parts == 2)
+    operands.a[1] = multiplication.a.low, operands.b[1] = multiplication.b.low;
   if constexpr (std::is_same_v<Out, int>) {
-    return bind_product<Kind>(operands, product.plan, KeepSums{}, product.follows, product.stream);
+    return bind_gemm<Kind>(operands, multiplication.plan, NoEpilogue{}, multiplication.dependent_launch,
+                           multiplication.stream);
   } else {
-    const AddBias<Out> add_bias{static_cast<const Out*>(product.bias), static_cast<int>(product.out.columns)};
-    return bind_product<Kind>(operands, product.plan, add_bias, product.follows, product.stream);
+    const AddBias<Out> add_bias{static_cast<const Out*>(multiplication.bias),
+                                static_cast<int>(multiplication.out.columns)};
+    return bind_gemm<Kind>(operands, multiplication.plan, add_bias, multiplication.dependent_launch,
+                           multiplication.stream);
   }
 }
 

@@ -1,4 +1,4 @@
-// A consumer warp of the persistent product: for each tile it multiplies, adds up any splits of K, and
+// A consumer warp of the persistent GEMM: for each tile it multiplies, adds up any splits of K, and
 // stores.
 #pragma once
 
@@ -8,10 +8,10 @@
 namespace kb::gemm {
 
 // Whatever a register holds, at no cost.
-template <class Sum>
-__device__ Sum unused() {
-  Sum value;
-  if constexpr (std::is_same_v<Sum, int>) {
+template <class Accumulator>
+__device__ Accumulator unused() {
+  Accumulator value;
+  if constexpr (std::is_same_v<Accumulator, int>) {
     asm volatile("" : "=r"(value));
   } else {
     asm volatile("" : "=f"(value));
@@ -19,34 +19,33 @@ __device__ Sum unused() {
   return value;
 }
 
-template <class Kind, int kRows, bool kPingPong, class Transform>
+template <class Kind, int kRows, bool kPingPong, class Epilogue>
 class Consumer {
-  static constexpr Frame kFrame{kRows, kPingPong};
-  static constexpr int kStrips = kFrame.own_strips();
+  static constexpr CtaTile kCtaTile{kRows, kPingPong};
+  static constexpr int kWgmmaTiles = kCtaTile.own_wgmma_tiles();
   static constexpr bool kAnyWidth = Kind::kOnlyColumns == 0;
-  static constexpr int kLeastColumns =
-      kAnyWidth ? kFrame.least_columns(Kind::kRepertoire) : Kind::kOnlyColumns;
-  static constexpr int kMostColumns = kAnyWidth ? kFrame.most_columns(Kind::kRepertoire) : Kind::kOnlyColumns;
-  static constexpr int kChunks = ceil_div(kMostColumns, kChunkColumns);
-  static constexpr bool kSplits = Kind::kRepertoire.splits && !kPingPong;
-  static constexpr bool kStaggers = kFrame.can_stagger(Kind::kRepertoire);
-  static constexpr bool kSwaps = Kind::kRepertoire.swaps;
+  static constexpr int kMinColumns = kAnyWidth ? kCtaTile.min_columns(Kind::kTraits) : Kind::kOnlyColumns;
+  static constexpr int kMaxColumns = kAnyWidth ? kCtaTile.max_columns(Kind::kTraits) : Kind::kOnlyColumns;
+  static constexpr int kChunks = ceil_div(kMaxColumns, kChunkColumns);
+  static constexpr bool kSplits = Kind::kTraits.splits_k_in_cluster && !kPingPong;
+  static constexpr bool kStaggers = kCtaTile.can_stagger(Kind::kTraits);
+  static constexpr bool kSwaps = Kind::kTraits.swaps;
 
-  using Totals = typename Kind::Sum[kStrips][kMostColumns / 2];
-  using Loaded = typename Transform::Loaded[std::max(kChunks, kStrips)];
+  using Accumulators = typename Kind::Accumulator[kWgmmaTiles][kMaxColumns / 2];
+  using Loaded = typename Epilogue::Loaded[std::max(kChunks, kWgmmaTiles)];
 
  public:
-  __device__ Consumer(const Product<Kind, Transform>& product, const Pipeline& pipeline, const TileWalk& walk,
-                      int warp)
-      : product_(product),
+  __device__ Consumer(const GemmParams<Kind, Epilogue>& params, const Pipeline& pipeline,
+                      const TileWalk& walk, int warp)
+      : params_(params),
         walk_(walk),
         warpgroup_(warp / kConsumerWarps),
-        first_strip_(kPingPong ? 0 : warpgroup_ * kStrips),
-        first_row_(first_strip_ * hopper::kWarpgroupRows + warp % kConsumerWarps * kChunkRows),
-        loop_(product.plan, product.stage_bytes, pipeline, first_strip_,
-              (2 * Kind::kPlanes - 1) * product.own_slices(walk).count),
-        split_sums_(product.plan, product.grid.cluster, pipeline, walk.rank(), warp),
-        writer_(product.out, product.plan, pipeline.stages, warp) {}
+        first_wgmma_tile_(kPingPong ? 0 : warpgroup_ * kWgmmaTiles),
+        first_row_(first_wgmma_tile_ * hopper::kWarpgroupRows + warp % kConsumerWarps * kChunkRows),
+        loop_(params.plan, params.stage_bytes, pipeline, first_wgmma_tile_,
+              (2 * Kind::kBf16Parts - 1) * params.own_k_blocks(walk).count),
+        split_k_(params.plan, params.grid.cluster, pipeline, walk.rank(), warp),
+        writer_(params.out, params.plan, pipeline.stages, warp) {}
 
   __device__ __forceinline__ void run() {
     if (kPingPong && warpgroup_ == 1) leave_tile_to_the_other();
@@ -56,10 +55,10 @@ class Consumer {
       corner.row += first_row_;
       writer_.start_tile(position, corner.row);
       Loaded loaded;
-      load_for_transform(corner, loaded);
-      Totals totals;
-      multiply(totals);
-      finish(totals, corner, loaded);
+      load_for_epilogue(corner, loaded);
+      Accumulators accumulators;
+      multiply(accumulators);
+      finish(accumulators, corner, loaded);
       if (kPingPong) leave_tile_to_the_other();
     }
     writer_.finish();
@@ -71,103 +70,107 @@ class Consumer {
     loop_.skip_tile();
   }
 
-  // For each chunk, or with swapped operands for each strip. The epilogue then waits for no load.
-  __device__ __forceinline__ void load_for_transform(Corner corner, Loaded& loaded) const {
+  // For each chunk, or with swapped operands for each WGMMA tile. The epilogue then waits for no load.
+  __device__ __forceinline__ void load_for_epilogue(Corner corner, Loaded& loaded) const {
 #pragma unroll
     for (int i = 0; i < int{std::extent_v<Loaded>}; ++i) {
       if constexpr (kSwaps) {
-        if (product_.plan.swaps) {
-          loaded[i] = product_.transform.load_for_rows(corner.row + i * hopper::kWarpgroupRows);
+        if (params_.plan.swaps) {
+          loaded[i] = params_.epilogue.load_for_rows(corner.row + i * hopper::kWarpgroupRows);
           continue;
         }
       }
-      loaded[i] = product_.transform.load(corner.column + i * kChunkColumns);
+      loaded[i] = params_.epilogue.load(corner.column + i * kChunkColumns);
     }
   }
 
-  // In turns, a warpgroup waits for the other to start its last slice. That keeps it from reading a stage's
-  // parity a whole lap early. Warpgroups that share a tile take turns only for its staggered slices, so that
-  // one stores while the next multiplies.
-  __device__ __forceinline__ void multiply(Totals& totals) {
+  // In turns, a warpgroup waits for the other to start its last k-block. That keeps it from reading a stage's
+  // parity a whole lap early. Warpgroups that share a tile take turns only for its staggered k-blocks, so
+  // that one stores while the next multiplies.
+  __device__ __forceinline__ void multiply(Accumulators& accumulators) {
     constexpr int kTurnBarrier = 1;  // the first warpgroup's; the others have the next
     constexpr int kBothWarpgroups = 2 * hopper::kWarpgroupThreads;
-    constexpr bool kPromotes = Kind::kRepertoire.promotes;
+    constexpr bool kPromotes = Kind::kTraits.promotes;
     if (kPingPong && !walk_.is_first()) hopper::sync_named(kTurnBarrier + warpgroup_, kBothWarpgroups);
     walk_.advance();
-    const int staggered = product_.plan.staggered_slices;
-    const auto wait_for_turn = [&, turn_at = warpgroup_ == 0 ? 0 : staggered](int slices_left) {
-      if (kStaggers && slices_left == turn_at) hopper::sync_named(kTurnBarrier + warpgroup_, kBothWarpgroups);
+    const int staggered = params_.plan.staggered_k_blocks;
+    const auto wait_for_turn = [&, turn_at = warpgroup_ == 0 ? 0 : staggered](int k_blocks_left) {
+      if (kStaggers && k_blocks_left == turn_at)
+        hopper::sync_named(kTurnBarrier + warpgroup_, kBothWarpgroups);
     };
     const auto pass_turn = [&] {
-      if (kStaggers && staggered > 0 && warpgroup_ + 1 < kFrame.warpgroups())
+      if (kStaggers && staggered > 0 && warpgroup_ + 1 < kCtaTile.warpgroups())
         hopper::arrive_named(kTurnBarrier + warpgroup_ + 1, kBothWarpgroups);
       if (kPingPong && !walk_.done()) hopper::arrive_named(kTurnBarrier + 1 - warpgroup_, kBothWarpgroups);
     };
-    with_width<kLeastColumns, kMostColumns, Kind::kRepertoire.column_step>(
-        product_.plan.columns, [&](auto columns) {
-          constexpr int kCount = decltype(columns)::value / 2;
-          typename Kind::Sum sums[kStrips][kCount];
-          if constexpr (kPromotes) {
-            loop_.multiply_and_promote(sums);
-          } else {
-            loop_.multiply(sums, wait_for_turn, pass_turn);
-          }
+    with_width<kMinColumns, kMaxColumns, Kind::kTraits.column_step>(params_.plan.columns, [&](auto columns) {
+      constexpr int kCount = decltype(columns)::value / 2;
+      typename Kind::Accumulator of_this_width[kWgmmaTiles][kCount];
+      if constexpr (kPromotes) {
+        loop_.multiply_and_promote(of_this_width);
+      } else {
+        loop_.multiply(of_this_width, wait_for_turn, pass_turn);
+      }
 #pragma unroll
-          for (int i = 0; i < kStrips * kMostColumns / 2; ++i)
-            totals[i % kStrips][i / kStrips] =
-                i / kStrips < kCount ? sums[i % kStrips][i / kStrips] : unused<typename Kind::Sum>();
-        });
+      for (int i = 0; i < kWgmmaTiles * kMaxColumns / 2; ++i)
+        accumulators[i % kWgmmaTiles][i / kWgmmaTiles] = i / kWgmmaTiles < kCount
+                                                             ? of_this_width[i % kWgmmaTiles][i / kWgmmaTiles]
+                                                             : unused<typename Kind::Accumulator>();
+    });
   }
 
-  __device__ __forceinline__ void finish(Totals& totals, Corner corner, const Loaded& loaded) {
-    const int rows_left = product_.out.rows - corner.row;
+  __device__ __forceinline__ void finish(Accumulators& accumulators, Corner corner, const Loaded& loaded) {
+    const int rows_left = params_.out.rows - corner.row;
     unsigned own_chunks = ~0U;
     if constexpr (kSplits) {
-      if (product_.plan.splits > 1) own_chunks = split_sums_.exchange(totals, rows_left);
+      if (params_.plan.cluster_splits > 1) own_chunks = split_k_.exchange(accumulators, rows_left);
     }
     if constexpr (kSwaps) {
-      if (product_.plan.swaps) {
-        return for_each_chunk(totals, corner, own_chunks, [&](Chunk& values, int strip, int chunk) {
-          product_.transform.apply_to_rows(values, loaded[strip]);
-          writer_.write_transposed(values, strip * hopper::kWarpgroupRows, chunk * kChunkColumns);
-        });
+      if (params_.plan.swaps) {
+        return for_each_chunk(
+            accumulators, corner, own_chunks, [&](Chunk& values, int wgmma_tile, int chunk) {
+              params_.epilogue.apply_to_rows(values, loaded[wgmma_tile]);
+              writer_.write_transposed(values, wgmma_tile * hopper::kWarpgroupRows, chunk * kChunkColumns);
+            });
       }
     }
-    for_each_chunk(totals, corner, own_chunks, [&](auto& values, int strip, int chunk) {
-      product_.transform(values, corner.column + chunk * kChunkColumns, loaded[chunk]);
-      writer_.write(values, strip * hopper::kWarpgroupRows, chunk * kChunkColumns);
+    for_each_chunk(accumulators, corner, own_chunks, [&](auto& values, int wgmma_tile, int chunk) {
+      params_.epilogue(values, corner.column + chunk * kChunkColumns, loaded[chunk]);
+      writer_.write(values, wgmma_tile * hopper::kWarpgroupRows, chunk * kChunkColumns);
     });
   }
 
   // Those that lie in the result.
   template <class Use>
-  __device__ __forceinline__ void for_each_chunk(Totals& totals, Corner corner, unsigned own_chunks,
-                                                 const Use& use) const {
-    const int columns = min(product_.plan.columns, product_.out.columns - corner.column);
+  __device__ __forceinline__ void for_each_chunk(Accumulators& accumulators, Corner corner,
+                                                 unsigned own_chunks, const Use& use) const {
+    const int columns = min(params_.plan.columns, params_.out.columns - corner.column);
 #pragma unroll
-    for (int strip = 0; strip < kStrips; ++strip) {
-      if (corner.row + strip * hopper::kWarpgroupRows >= product_.out.rows) break;
+    for (int wgmma_tile = 0; wgmma_tile < kWgmmaTiles; ++wgmma_tile) {
+      if (corner.row + wgmma_tile * hopper::kWarpgroupRows >= params_.out.rows) break;
 #pragma unroll
       for (int chunk = 0; chunk < kChunks; ++chunk) {
         if (chunk * kChunkColumns >= columns) break;
-        if ((own_chunks >> (strip * kChunks + chunk) & 1) == 0) continue;
-        typename Kind::Sum values[kChunkSums];
+        if ((own_chunks >> (wgmma_tile * kChunks + chunk) & 1) == 0) continue;
+        typename Kind::Accumulator values[kChunkAccumulators];
 #pragma unroll
-        for (int i = 0; i < kChunkSums; ++i)
-          values[i] = chunk * kChunkSums + i < kMostColumns / 2 ? totals[strip][chunk * kChunkSums + i] : 0;
-        use(values, strip, chunk);
+        for (int i = 0; i < kChunkAccumulators; ++i)
+          values[i] = chunk * kChunkAccumulators + i < kMaxColumns / 2
+                          ? accumulators[wgmma_tile][chunk * kChunkAccumulators + i]
+                          : 0;
+        use(values, wgmma_tile, chunk);
       }
     }
   }
 
-  const Product<Kind, Transform>& product_;
+  const GemmParams<Kind, Epilogue>& params_;
   TileWalk walk_;
   int warpgroup_;
-  int first_strip_;
+  int first_wgmma_tile_;
   int first_row_;  // of this warp, in a tile
   MainLoop<Kind> loop_;
-  SplitSums split_sums_;
-  WarpWriter<typename Kind::Out, Kind::kOutPlanes> writer_;
+  ClusterSplitK split_k_;
+  WarpWriter<typename Kind::Out, Kind::kOutBf16Parts> writer_;
 };
 
 }  // namespace kb::gemm

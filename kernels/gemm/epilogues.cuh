@@ -1,5 +1,5 @@
-// What the persistent product does to its sums before it stores them. A transform has `load`, which is called
-// for each chunk as its tile starts, and a call operator, which gets what that returned.
+// What the persistent GEMM does to its accumulators before it stores them. An epilogue has `load`, which is
+// called for each chunk as its tile starts, and a call operator, which gets what that returned.
 #pragma once
 
 #include "common/pack.cuh"
@@ -7,9 +7,9 @@
 
 namespace kb::gemm {
 
-// A thread's sums of one chunk, laid out as wgmma.cuh describes.
-constexpr int kChunkSums = kChunkColumns / 2;
-using Chunk = float[kChunkSums];
+// A thread's accumulators of one chunk, laid out as wgmma.cuh describes.
+constexpr int kChunkAccumulators = kChunkColumns / 2;
+using Chunk = float[kChunkAccumulators];
 
 // `bias` may be null.
 template <class T>
@@ -30,7 +30,7 @@ struct AddBias {
   __device__ void operator()(Chunk& values, int /*first_column*/, const Loaded& loaded) const {
     if (bias == nullptr) return;
 #pragma unroll
-    for (int i = 0; i < kChunkSums; i += 4) {
+    for (int i = 0; i < kChunkAccumulators; i += 4) {
       const Loaded pair = loaded.from_lane(i + lane() % 4);
       values[i] += pair[0], values[i + 1] += pair[1], values[i + 2] += pair[0], values[i + 3] += pair[1];
     }
@@ -48,18 +48,19 @@ struct AddBias {
     const float own = lane() / 4 % 2 == 0 ? loaded[0] : loaded[1];
     const float halves[2] = {__shfl_sync(~0U, own, 0, 4), __shfl_sync(~0U, own, 1, 4)};
 #pragma unroll
-    for (int i = 0; i < kChunkSums; ++i) values[i] += halves[i / 2 % 2];
+    for (int i = 0; i < kChunkAccumulators; ++i) values[i] += halves[i / 2 % 2];
   }
 
   __device__ static int lane() { return static_cast<int>(threadIdx.x % kWarp); }
 };
 
-// For integer sums.
-struct KeepSums {
+// For integer accumulators.
+struct NoEpilogue {
   struct Loaded {};
 
   __device__ Loaded load(int /*first_column*/) const { return {}; }
-  __device__ void operator()(int (& /*values*/)[kChunkSums], int /*first_column*/, Loaded /*none*/) const {}
+  __device__ void operator()(int (& /*values*/)[kChunkAccumulators], int /*first_column*/,
+                             Loaded /*none*/) const {}
 };
 
 }  // namespace kb::gemm

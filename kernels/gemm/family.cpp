@@ -9,7 +9,7 @@ namespace kb::gemm {
 namespace {
 
 // Any longer, and a sum of i8 products could overflow i32.
-constexpr int kMostIntegerDepth = (1 << 17) - 1;
+constexpr int kMaxIntegerDepth = (1 << 17) - 1;
 
 Limit limit_for(const Sizes& sizes) {
   if (sizes.dtype == DType::i8) return {};
@@ -26,8 +26,8 @@ Problem describe(const Call& call) {
   const Sizes sizes = sizes_of(call.dims());
   const auto [m, n, k, dtype, tf32, batch, layout] = sizes;
   if (dtype == DType::i8 && call.flag("bias")) throw UsageError("dtype=i8 takes no bias");
-  if (dtype == DType::i8 && k > kMostIntegerDepth)
-    throw UsageError("dtype=i8 needs K of at most ", kMostIntegerDepth, ", or its sums could overflow");
+  if (dtype == DType::i8 && k > kMaxIntegerDepth)
+    throw UsageError("dtype=i8 needs K of at most ", kMaxIntegerDepth, ", or its sums could overflow");
   const auto matrices = [&](int64_t rows, int64_t columns, bool transposed) {
     Extents extents = transposed ? Extents{columns, rows} : Extents{rows, columns};
     if (sizes.batch > 1) extents.insert(extents.begin(), sizes.batch);
@@ -102,9 +102,10 @@ Plan plan_persistent(const Sizes& sizes, const Call& row) {
       return bind_tuned(sizes, tensors_of(call), call.workspace(), plan, call.stream());
     };
   };
-  const TilePlan plan = race_tilings(row, sizes, repertoire_of(sizes), bind_for);
+  const TilePlan plan = race_tilings(row, sizes, traits_of(sizes), bind_for);
   Details details{{"tile", plan.text()}};
-  if (sizes.dtype == DType::e4m3) details.set("promotion_interval", int64_t{kPromotedSlices} * kTileRowBytes);
+  if (sizes.dtype == DType::e4m3)
+    details.set("promotion_interval", int64_t{kPromotedKBlocks} * kTileRowBytes);
   if (sizes.is_split_f32()) details.set("products", "split bf16, three for each fp32 one");
   return {bind_for(plan), details};
 }

@@ -1,4 +1,4 @@
-// out (M,N) = a * b + bias, for each matrix of a batch. Sums are fp32, or i32 for i8 operands.
+// out (M,N) = a * b + bias, for each matrix of a batch. Accumulators are fp32, or i32 for i8 operands.
 #pragma once
 
 #include "kbench/dtype.h"

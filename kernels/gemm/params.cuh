@@ -1,4 +1,4 @@
-// What a kernel of the persistent product is compiled for, and what it is launched with.
+// What a kernel of the persistent GEMM is compiled for, and what it is launched with.
 #pragma once
 
 #include "common/l2_prefetch.cuh"
@@ -11,24 +11,24 @@ using hopper::Transposed;
 
 // A plain kind has no fine widths, split K or swapped operands, for a caller whose epilogue is costly to
 // compile.
-enum class Build { full, plain, for_parts };
+enum class Build { full, plain, for_workspace_splits };
 
-constexpr Repertoire repertoire_in(Build build, DType operand, DType result, Transposed transposed) {
+constexpr KernelTraits traits_in(Build build, DType operand, DType result, Transposed transposed) {
   if (build == Build::plain) return {};
-  if (build == Build::for_parts) return repertoire_for_parts(operand);
-  return repertoire_for(operand, result, transposed != Transposed::neither);
+  if (build == Build::for_workspace_splits) return traits_for_workspace_splits(operand);
+  return traits_for(operand, result, transposed != Transposed::neither);
 }
 
-template <class Operand, class Result, int kOperandPlanes = 1, Transposed kOperands = Transposed::neither,
+template <class Operand, class Result, int kOperandBf16Parts = 1, Transposed kOperands = Transposed::neither,
           Build kBuild = Build::full>
 struct Kind {
   using In = Operand;
   using Out = Result;
-  using Sum = std::conditional_t<std::is_same_v<Out, int>, int, float>;
-  static constexpr int kPlanes = kOperandPlanes;
-  static constexpr int kOutPlanes = sizeof(Out) == 2 ? kPlanes : 1;
+  using Accumulator = std::conditional_t<std::is_same_v<Out, int>, int, float>;
+  static constexpr int kBf16Parts = kOperandBf16Parts;
+  static constexpr int kOutBf16Parts = sizeof(Out) == 2 ? kBf16Parts : 1;
   static constexpr Transposed kTransposed = kOperands;
-  static constexpr Repertoire kRepertoire = repertoire_in(kBuild, dtype_of<In>(), dtype_of<Out>(), kOperands);
+  static constexpr KernelTraits kTraits = traits_in(kBuild, dtype_of<In>(), dtype_of<Out>(), kOperands);
   static constexpr int kOnlyColumns = 0;  // for any width
 };
 
@@ -42,35 +42,35 @@ struct OfOneWidth : AnyWidth {
 struct Feed {
   int offset;  // in a stage
   int bytes;
-  int sharing;
+  int multicast_size;
   unsigned ranks;  // a bit for each block that shares with the first
 };
 
-template <class Kind, class Transform>
-struct Product {
-  HeadStart head_start;
+template <class Kind, class Epilogue>
+struct GemmParams {
+  L2Prefetch l2_prefetch;
   TilePlan plan;
   TileGrid grid;
-  int slices;                   // of K, in one plane and one part
+  int k_blocks;                 // of K, in one bf16 part and one workspace split
   unsigned dependent_operands;  // a bit for each whose producer waits for the previous kernel
   int stage_bytes;
   int barrier_offset;
   Feed feeds[kProducerWarps];  // a, then b
-  Transform transform;
-  Destination<Kind::kOutPlanes> out;
-  CUtensorMap maps[kProducerWarps][Kind::kPlanes];
+  Epilogue epilogue;
+  Destination<Kind::kOutBf16Parts> out;
+  CUtensorMap maps[kProducerWarps][Kind::kBf16Parts];
 
-  __device__ Slices own_slices(const TileWalk& walk) const {
-    constexpr int kAtOnce = Kind::kRepertoire.slices_at_once();
-    return walk.own_slices(slices, kAtOnce);
+  __device__ KBlocks own_k_blocks(const TileWalk& walk) const {
+    constexpr int kAtOnce = Kind::kTraits.k_blocks_at_once();
+    return walk.own_k_blocks(k_blocks, kAtOnce);
   }
 };
 
 struct Pipeline {
   uint32_t stages;
-  hopper::Barrier filled;
-  hopper::Barrier drained;
-  hopper::Barrier inbox_filled;  // one for each consumer warp
+  hopper::Barrier full;
+  hopper::Barrier empty;
+  hopper::Barrier reduction_full;  // one for each consumer warp
 };
 
 }  // namespace kb::gemm

@@ -1,4 +1,4 @@
-// Chooses a product's plan by timing, one aspect after another. Every candidate gives the same bits.
+// Chooses a GEMM's plan by timing, one aspect after another. Every candidate gives the same bits.
 #pragma once
 
 #include "gemm/tiles.h"
@@ -7,15 +7,15 @@
 namespace kb::gemm {
 
 template <class BindFor>
-TilePlan race_tilings(const Call& row, const Sizes& sizes, const Repertoire& repertoire,
+TilePlan race_tilings(const Call& row, const Sizes& sizes, const KernelTraits& traits,
                       const BindFor& bind_for) {
   constexpr double kFlopsThatReachThePowerCap = 2e10;
   const int multiprocessors = row.multiprocessors();
   const auto refine = [&](const TilePlan& tiling) {
-    const TilePlan plan = row.fastest(vary_traffic(sizes, repertoire, multiprocessors, tiling), bind_for);
-    return row.fastest(vary_pace(sizes, repertoire, plan), bind_for);
+    const TilePlan plan = row.fastest(vary_traffic(sizes, traits, multiprocessors, tiling), bind_for);
+    return row.fastest(vary_pace(sizes, traits, plan), bind_for);
   };
-  std::vector<TilePlan> tilings = rank_tilings(sizes, repertoire, multiprocessors);
+  std::vector<TilePlan> tilings = rank_tilings(sizes, traits, multiprocessors);
   const TilePlan winner = row.fastest(tilings, bind_for);
   const TilePlan plan = refine(winner);
   if (2.0 * sizes.batch * sizes.m * sizes.n * sizes.k < kFlopsThatReachThePowerCap) return plan;

@@ -13,9 +13,9 @@ constexpr int kThreads = 256;
 
 template <class In, class Out>
 __device__ void repack_square(const Repack job, unsigned index) {
-  const auto& [source, is_transposed, planes] = job;
+  const auto& [source, is_transposed, bf16_parts] = job;
   __shared__ In square[kSide][kSide + 1];  // by row, then by depth
-  const Matrix& packed = planes.high;
+  const Matrix& packed = bf16_parts.high;
   const auto squares_along = static_cast<unsigned>(ceil_div(packed.columns, kSide));
   const auto squares_down = static_cast<unsigned>(ceil_div(packed.rows, kSide));
   const int64_t first_depth = int64_t{index % squares_along} * kSide;
@@ -44,7 +44,8 @@ __device__ void repack_square(const Repack job, unsigned index) {
     const Out high(square[line][along]);
     static_cast<Out*>(const_cast<void*>(packed.data))[offset] = high;
     if constexpr (!std::is_same_v<In, Out>)
-      static_cast<Out*>(const_cast<void*>(planes.low.data))[offset] = Out(square[line][along] - float(high));
+      static_cast<Out*>(const_cast<void*>(bf16_parts.low.data))[offset] =
+          Out(square[line][along] - float(high));
   }
 }
 
@@ -66,10 +67,10 @@ unsigned count_squares(const Repack& job) {
 
 void launch_repack(const Repack& a, const Repack& b, Stream stream) {
   const size_t bytes = size_of(a.source.dtype);
-  const auto kernel = a.planes.low.data != nullptr ? repack<float, bf16>
-                      : bytes == 4                 ? repack<uint32_t, uint32_t>
-                      : bytes == 2                 ? repack<uint16_t, uint16_t>
-                                                   : repack<uint8_t, uint8_t>;
+  const auto kernel = a.bf16_parts.low.data != nullptr ? repack<float, bf16>
+                      : bytes == 4                     ? repack<uint32_t, uint32_t>
+                      : bytes == 2                     ? repack<uint16_t, uint16_t>
+                                                       : repack<uint8_t, uint8_t>;
   launch_kernel(kernel, LaunchShape{count_squares(a) + count_squares(b), kThreads}, stream, std::array{a, b},
                 count_squares(a));
 }

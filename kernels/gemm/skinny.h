@@ -1,4 +1,4 @@
-// The product of few rows of a, or of small operands: its plans and its launcher.
+// The GEMM of few rows of a, or of small operands: its plans and its launcher.
 #pragma once
 
 #include <vector>
@@ -12,13 +12,13 @@ namespace kb::gemm {
 constexpr int kSkinnyColumns = 16;
 constexpr int kFragmentTokens = 8;
 
-constexpr int kMostSkinnyWarps = 16;
+constexpr int kMaxSkinnyWarps = 16;
 constexpr int kLineBytes = 128;
 // Of one warp: its lines at once, times its fragments of tokens. Registers hold no more.
-constexpr int kMostLinesInFlight = 4;
+constexpr int kMaxLinesInFlight = 4;
 
 struct SkinnyPlan {
-  int warps = 4;                 // that take the lines of K in turn. Only this decides the order of the sums
+  int warps = 4;  // that take the lines of K in turn. Only this decides the order of the additions
   int tokens = kFragmentTokens;  // of a block: up to two fragments
   int columns = kSkinnyColumns;  // of a block, at most
   int lines_at_once = 1;         // 1, 2 or 4
@@ -27,7 +27,7 @@ struct SkinnyPlan {
   std::string text() const { return concat("skinny ", tokens, 'x', columns, ", ", warps, " warps"); }
 };
 
-// It adds in another order than the persistent product, so this rule chooses between them, and no clock.
+// It adds in another order than the persistent GEMM, so this rule chooses between them, and no clock.
 bool suits_skinny(const Sizes& sizes);
 // All give the same bits.
 std::vector<SkinnyPlan> list_skinny_plans(const Sizes& sizes, int multiprocessors);

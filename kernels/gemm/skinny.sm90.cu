@@ -1,9 +1,9 @@
-// A product bound by the latency of a launch and a load, and then by memory. The persistent product spends
+// A GEMM bound by the latency of a launch and a load, and then by memory. The persistent GEMM spends
 // about a microsecond on barriers and tensor maps, and cannot spread a narrow b over the SMs.
 //
 // A block takes up to 16 rows of b, and its warps take the lines of K in turn. They load mma's fragments
-// straight from memory, 16 bytes to a lane. That permutes K alike in both operands, which changes no product.
-// The warps' sums meet in shared memory, and are added in a fixed order.
+// straight from memory, 16 bytes to a lane. That permutes K alike in both operands, which changes no dot
+// product. The warps' accumulators meet in shared memory, and are added in a fixed order.
 #include "common/launch.cuh"
 #include "common/warp_matrix.cuh"
 #include "gemm/skinny.h"
@@ -69,14 +69,15 @@ struct Operand {
   }
 
   // `upper` and `lower` are of b's first and second eight rows.
-  template <class Sum>
-  __device__ static void multiply(Sum (&sums)[4], const Word& upper, const Word& lower, const Word& tokens) {
+  template <class Accumulator>
+  __device__ static void multiply(Accumulator (&accumulators)[4], const Word& upper, const Word& lower,
+                                  const Word& tokens) {
 #pragma unroll
     for (int i = 0; i < kRegisters; i += 2) {
       const uint32_t of_b[4] = {register_of(upper, i), register_of(lower, i), register_of(upper, i + 1),
                                 register_of(lower, i + 1)};
       const uint32_t of_a[2] = {register_of(tokens, i), register_of(tokens, i + 1)};
-      multiply_add<Multiplied>(sums, of_b, of_a);
+      multiply_add<Multiplied>(accumulators, of_b, of_a);
     }
   }
 };
@@ -108,9 +109,10 @@ struct Panel {
   }
 };
 
-// This warp's share of K. All of a pass's loads are under way before its first product.
-template <class In, int kLines, class Sum, int kFragments>
-__device__ __forceinline__ void multiply_lines(Sum (&sums)[kFragments][4], const Panel& a, const Panel& b) {
+// This warp's share of K. All of a pass's loads are under way before its first MMA.
+template <class In, int kLines, class Accumulator, int kFragments>
+__device__ __forceinline__ void multiply_lines(Accumulator (&accumulators)[kFragments][4], const Panel& a,
+                                               const Panel& b) {
   const unsigned stride = blockDim.y * kLineBytes;
 #pragma unroll 1
   for (unsigned first = threadIdx.y * kLineBytes; first < b.row_bytes; first += kLines * stride) {
@@ -128,38 +130,38 @@ __device__ __forceinline__ void multiply_lines(Sum (&sums)[kFragments][4], const
       const int i = load % kLoadsOfALine;
 #pragma unroll
       for (int fragment = 0; fragment < kFragments; ++fragment)
-        Operand<In>::multiply(sums[fragment], of_b[line][0][i], of_b[line][1][i], of_a[line][fragment][i]);
+        Operand<In>::multiply(accumulators[fragment], of_b[line][0][i], of_b[line][1][i],
+                              of_a[line][fragment][i]);
     }
   }
 }
 
-// One warp's sums in shared memory, padded so that its stores miss each other's banks.
-template <class Sum, int kFragments>
-using WarpSums = Sum[kFragments * kFragmentTokens][kSkinnyColumns + 4];
+// One warp's accumulators in shared memory, padded so that its stores miss each other's banks.
+template <class Accumulator, int kFragments>
+using WarpAccumulators = Accumulator[kFragments * kFragmentTokens][kSkinnyColumns + 4];
 
 template <class In, class Out, int kFragments, int kLines>
-__global__ void __launch_bounds__(kMostSkinnyWarps* kWarp, 1) multiply_skinny(const Skinny product) {
-  using Sum = std::conditional_t<std::is_same_v<Out, int>, int, float>;
+__global__ void __launch_bounds__(kMaxSkinnyWarps* kWarp, 1) multiply_skinny(const Skinny params) {
+  using Accumulator = std::conditional_t<std::is_same_v<Out, int>, int, float>;
   extern __shared__ uint32_t shared[];
-  const int first_column = static_cast<int>(blockIdx.x) * product.columns;
-  const int first_token = static_cast<int>(blockIdx.y) * product.tokens;
-  const int columns = min(product.columns, product.n - first_column);
-  const int tokens = min(product.tokens, product.m - first_token);
-  const int first_row = static_cast<int>(blockIdx.z) * product.m + first_token;
-  const Panel a(product.a, first_row, tokens, product.row_bytes);
-  const Panel b(product.b, static_cast<int>(blockIdx.z) * product.n + first_column, columns,
-                product.row_bytes);
+  const int first_column = static_cast<int>(blockIdx.x) * params.columns;
+  const int first_token = static_cast<int>(blockIdx.y) * params.tokens;
+  const int columns = min(params.columns, params.n - first_column);
+  const int tokens = min(params.tokens, params.m - first_token);
+  const int first_row = static_cast<int>(blockIdx.z) * params.m + first_token;
+  const Panel a(params.a, first_row, tokens, params.row_bytes);
+  const Panel b(params.b, static_cast<int>(blockIdx.z) * params.n + first_column, columns, params.row_bytes);
 
   // A thread finishes one column, of every few tokens.
   const auto thread = static_cast<int>(threadIdx.y * kWarp + threadIdx.x);
   const int column = thread % kSkinnyColumns;
-  const bool has_bias = product.bias != nullptr && column < columns;
-  const Out bias = has_bias ? __ldg(static_cast<const Out*>(product.bias) + first_column + column) : Out{};
+  const bool has_bias = params.bias != nullptr && column < columns;
+  const Out bias = has_bias ? __ldg(static_cast<const Out*>(params.bias) + first_column + column) : Out{};
 
-  Sum sums[kFragments][4] = {};
-  multiply_lines<In, kLines>(sums, a, b);
+  Accumulator accumulators[kFragments][4] = {};
+  multiply_lines<In, kLines>(accumulators, a, b);
 
-  auto* of_warps = reinterpret_cast<WarpSums<Sum, kFragments>*>(shared);
+  auto* of_warps = reinterpret_cast<WarpAccumulators<Accumulator, kFragments>*>(shared);
   const unsigned own_column = threadIdx.x / kLanesOfARow;
   const unsigned own_token = threadIdx.x % kLanesOfARow * 2;
 #pragma unroll
@@ -167,7 +169,7 @@ __global__ void __launch_bounds__(kMostSkinnyWarps* kWarp, 1) multiply_skinny(co
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       const unsigned token = fragment * kFragmentTokens + own_token + i % 2;
-      of_warps[threadIdx.y][token][own_column + i / 2 * kRowsOfALoad] = sums[fragment][i];
+      of_warps[threadIdx.y][token][own_column + i / 2 * kRowsOfALoad] = accumulators[fragment][i];
     }
   }
   __syncthreads();
@@ -176,12 +178,12 @@ __global__ void __launch_bounds__(kMostSkinnyWarps* kWarp, 1) multiply_skinny(co
   const auto warps = static_cast<int>(blockDim.y);
 #pragma unroll 1
   for (int token = thread / kSkinnyColumns; token < tokens; token += warps * (kWarp / kSkinnyColumns)) {
-    Sum total = 0;
+    Accumulator total = 0;
 #pragma unroll
-    for (int warp = 0; warp < kMostSkinnyWarps; ++warp)
+    for (int warp = 0; warp < kMaxSkinnyWarps; ++warp)
       total += warp < warps ? of_warps[warp][token][column] : 0;
-    static_cast<Out*>(product.out)[int64_t{first_row + token} * product.n + first_column + column] =
-        Out(total + Sum(bias));
+    static_cast<Out*>(params.out)[int64_t{first_row + token} * params.n + first_column + column] =
+        Out(total + Accumulator(bias));
   }
 }
 
@@ -203,7 +205,7 @@ void launch_skinny(const Sizes& sizes, const Tensors& tensors, const SkinnyPlan&
                                                    : kernel_for<float, float>(plan);
   const LaunchShape shape{dim3(ceil_div(sizes.n, plan.columns), ceil_div(sizes.m, plan.tokens), sizes.batch),
                           dim3(kWarp, plan.warps),
-                          sizeof(WarpSums<float, 1>) * plan.fragments() * plan.warps};
+                          sizeof(WarpAccumulators<float, 1>) * plan.fragments() * plan.warps};
   launch_kernel(kernel, shape, stream,
                 Skinny{static_cast<const char*>(tensors.a), static_cast<const char*>(tensors.b), sizes.m,
                        sizes.n, static_cast<unsigned>(bytes_of(sizes.dtype, sizes.k)), plan.tokens,

@@ -1,4 +1,4 @@
-// A product on the CUDA cores, bound by the latency of a launch and a load. It reads operands of any layout
+// A GEMM on the CUDA cores, bound by the latency of a launch and a load. It reads operands of any layout
 // and alignment where they lie, so it ends before the tensor cores' copy of them would.
 #include <cmath>
 
@@ -14,9 +14,9 @@ constexpr int kDepth = 128;  // of K in one pass
 constexpr int kThreads = kSide * kSide;
 constexpr int kLoads = kSide * kDepth / kThreads;
 
-template <class Sum>
+template <class Accumulator>
 struct alignas(16) Four {
-  Sum values[4];
+  Accumulator values[4];
 };
 
 // kSide rows of one operand. Neighbouring threads load neighbouring elements.
@@ -39,10 +39,10 @@ struct Panel {
   }
 };
 
-template <class In, class Sum, class Out>
+template <class In, class Accumulator, class Out>
 __global__ void __launch_bounds__(kThreads) multiply_small(Sizes sizes, Tensors tensors) {
-  __shared__ Four<Sum> staged[2][kSide]
-                             [kDepth / 4 + 1];  // padded, so that eight rows miss each other's banks
+  __shared__ Four<Accumulator> staged[2][kSide]
+                                     [kDepth / 4 + 1];  // padded, so that eight rows miss each other's banks
   const int64_t matrix = blockIdx.z;
   const Panel<In> panels[2] = {{static_cast<const In*>(tensors.a) + matrix * sizes.m * sizes.k, sizes.m,
                                 sizes.k, sizes.a_is_k_by_m(), static_cast<int>(blockIdx.y) * kSide},
@@ -55,7 +55,7 @@ __global__ void __launch_bounds__(kThreads) multiply_small(Sizes sizes, Tensors 
   const bool has_bias = tensors.bias != nullptr && column < sizes.n;
   const Out bias = has_bias ? static_cast<const Out*>(tensors.bias)[column] : Out{};
 
-  Sum sums[4] = {};
+  Accumulator accumulators[4] = {};
   for (int first_depth = 0; first_depth < sizes.k; first_depth += kDepth) {
     In loaded[2 * kLoads];
 #pragma unroll
@@ -65,21 +65,22 @@ __global__ void __launch_bounds__(kThreads) multiply_small(Sizes sizes, Tensors 
     for (int i = 0; i < 2 * kLoads; ++i) {
       const int depth = panels[i / kLoads].depth_of(i % kLoads);
       // NOLINTNEXTLINE(bugprone-signed-char-misuse): i8 operands are signed numbers
-      staged[i / kLoads][panels[i / kLoads].row_of(i % kLoads)][depth / 4].values[depth % 4] = Sum(loaded[i]);
+      staged[i / kLoads][panels[i / kLoads].row_of(i % kLoads)][depth / 4].values[depth % 4] =
+          Accumulator(loaded[i]);
     }
     __syncthreads();
     const int fours = ceil_div(min(kDepth, sizes.k - first_depth), 4);
 #pragma unroll 4
     for (int four = 0; four < fours; ++four) {
-      const Four<Sum> a = staged[0][own_row][four];
-      const Four<Sum> b = staged[1][own_column][four];
+      const Four<Accumulator> a = staged[0][own_row][four];
+      const Four<Accumulator> b = staged[1][own_column][four];
 #pragma unroll
-      for (int i = 0; i < 4; ++i) sums[i] += a.values[i] * b.values[i];
+      for (int i = 0; i < 4; ++i) accumulators[i] += a.values[i] * b.values[i];
     }
   }
   if (row < sizes.m && column < sizes.n) {
     static_cast<Out*>(tensors.out)[(matrix * sizes.m + row) * sizes.n + column] =
-        Out((sums[0] + sums[1]) + (sums[2] + sums[3]) + Sum(bias));
+        Out((accumulators[0] + accumulators[1]) + (accumulators[2] + accumulators[3]) + Accumulator(bias));
   }
 }
 
@@ -87,11 +88,11 @@ __global__ void __launch_bounds__(kThreads) multiply_small(Sizes sizes, Tensors 
 
 bool suits_cuda_cores(const Sizes& sizes, int multiprocessors) {
   // On an H100, a third pass ends later than a copy and the tensor cores.
-  constexpr int kMostPassesOfAnSm = 2;
+  constexpr int kMaxPassesOfAnSm = 2;
   const double blocks =
       1.0 * sizes.batch * ceil_div(int64_t{sizes.m}, kSide) * ceil_div(int64_t{sizes.n}, kSide);
   const double passes = std::ceil(blocks / multiprocessors) * ceil_div(int64_t{sizes.k}, kDepth);
-  return repacked_bytes(sizes) > 0 && passes <= kMostPassesOfAnSm;
+  return repacked_bytes(sizes) > 0 && passes <= kMaxPassesOfAnSm;
 }
 
 void launch_small(const Sizes& sizes, const Tensors& tensors, Stream stream) {

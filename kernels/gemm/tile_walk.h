@@ -1,4 +1,4 @@
-// Which tiles a block of the persistent product takes, and in what order.
+// Which tiles a block of the persistent GEMM takes, and in what order.
 #pragma once
 
 #include <algorithm>
@@ -8,25 +8,25 @@
 
 namespace kb::gemm {
 
-struct Slices {
+struct KBlocks {
   int first;
   int count;
 };
 
-// A product's tiles, counted on the host. The tiles of a cluster that multicasts are one cell. Cells that
-// run together form a compact patch, so they find their operands in L2.
+// A GEMM's tiles, counted on the host. The tiles of a cluster that multicasts are one cell. Cells that
+// run together form a compact raster group, so they find their operands in L2.
 struct TileGrid {
   TileGrid(int m, int n, int batch, const TilePlan& plan)
-      : rows(ceil_div(m, plan.frame.rows * plan.sharing_b)),
-        columns(ceil_div(n, plan.columns * plan.sharing_a)),
+      : rows(ceil_div(m, plan.cta_tile.rows * plan.multicast_b)),
+        columns(ceil_div(n, plan.columns * plan.multicast_a)),
         cells(rows * columns * batch),
         clusters(plan.blocks / plan.cluster()),
         cluster(plan.cluster()),
         matrix(rows * columns),
-        patch_rows(std::min<unsigned>(plan.patch_tiles / plan.sharing_b, rows)),
-        last_patch_rows(patch_rows.remainder(rows - 1) + 1),
-        patch(patch_rows.value() * columns),
-        cluster_row(plan.splits > 1 ? plan.splits : plan.sharing_a) {}
+        raster_group_rows(std::min<unsigned>(plan.raster_group_tiles / plan.multicast_b, rows)),
+        last_raster_group_rows(raster_group_rows.remainder(rows - 1) + 1),
+        raster_group(raster_group_rows.value() * columns),
+        cluster_row(plan.cluster_splits > 1 ? plan.cluster_splits : plan.multicast_a) {}
 
   unsigned rows;
   unsigned columns;
@@ -34,9 +34,9 @@ struct TileGrid {
   unsigned clusters;
   Divisor cluster;
   Divisor matrix;
-  Divisor patch_rows;
-  Divisor last_patch_rows;
-  Divisor patch;
+  Divisor raster_group_rows;
+  Divisor last_raster_group_rows;
+  Divisor raster_group;
   Divisor cluster_row;  // blocks in one row of a cell
 };
 
@@ -56,35 +56,36 @@ class TileWalk {
 
   // A cluster's blocks lie row by row in its cell.
   constexpr int row_in_cell() const { return static_cast<int>(grid_->cluster_row.quotient(rank_)); }
-  constexpr int column_in_cell() const { return rank_ & (plan_->sharing_a - 1); }
+  constexpr int column_in_cell() const { return rank_ & (plan_->multicast_a - 1); }
 
   constexpr Corner corner(Corner position) const {
-    return {position.row * plan_->frame.rows, position.column * plan_->columns, position.matrix};
+    return {position.row * plan_->cta_tile.rows, position.column * plan_->columns, position.matrix};
   }
 
   // In tiles.
   constexpr Corner position() const {
     const TileGrid& grid = *grid_;
     const unsigned in_matrix = grid.matrix.remainder(cell_);
-    const unsigned in_patch = grid.patch.remainder(in_matrix);
-    const unsigned first_row = grid.patch.quotient(in_matrix) * grid.patch_rows.value();
-    const Divisor rows =
-        first_row + grid.patch_rows.value() < grid.rows ? grid.patch_rows : grid.last_patch_rows;
-    const unsigned along = rows.quotient(in_patch);
+    const unsigned in_raster_group = grid.raster_group.remainder(in_matrix);
+    const unsigned first_row = grid.raster_group.quotient(in_matrix) * grid.raster_group_rows.value();
+    const Divisor rows = first_row + grid.raster_group_rows.value() < grid.rows ? grid.raster_group_rows
+                                                                                : grid.last_raster_group_rows;
+    const unsigned along = rows.quotient(in_raster_group);
     const unsigned column = plan_->last_columns_first ? grid.columns - 1 - along : along;
-    const unsigned row = first_row + rows.remainder(in_patch);
-    return {static_cast<int>(row) * plan_->sharing_b + row_in_cell(),
-            static_cast<int>(column) * plan_->sharing_a + column_in_cell(),
+    const unsigned row = first_row + rows.remainder(in_raster_group);
+    return {static_cast<int>(row) * plan_->multicast_b + row_in_cell(),
+            static_cast<int>(column) * plan_->multicast_a + column_in_cell(),
             static_cast<int>(grid.matrix.quotient(cell_))};
   }
 
-  // This block's part of a tile's K, which is `all` slices in runs of `at_once`.
-  constexpr Slices own_slices(int all, int at_once) const {
+  // This block's part of a tile's K, which is `all` k-blocks in runs of `at_once`.
+  constexpr KBlocks own_k_blocks(int all, int at_once) const {
     const auto start = [&](int rank) {
       return std::min(static_cast<int>(grid_->cluster.quotient(rank * ceil_div(all, at_once))) * at_once,
                       all);
     };
-    return plan_->splits == 1 ? Slices{0, all} : Slices{start(rank_), start(rank_ + 1) - start(rank_)};
+    return plan_->cluster_splits == 1 ? KBlocks{0, all}
+                                      : KBlocks{start(rank_), start(rank_ + 1) - start(rank_)};
   }
 
  private:

@@ -2,12 +2,12 @@
 
 namespace kb::gemm {
 
-Launch bind_transposed(const Multiplication& product, Layout layout) {
+Launch bind_transposed(const Multiplication& multiplication, Layout layout) {
   const auto bind = [&]<class T>(T /*element*/) {
-    return layout == Layout::nn ? bind_kind<Kind<T, T, 1, Transposed::b>>(product)
-                                : bind_kind<Kind<T, T, 1, Transposed::both>>(product);
+    return layout == Layout::nn ? bind_kind<Kind<T, T, 1, Transposed::b>>(multiplication)
+                                : bind_kind<Kind<T, T, 1, Transposed::both>>(multiplication);
   };
-  return product.out.dtype == DType::f16 ? bind(f16{}) : bind(bf16{});
+  return multiplication.out.dtype == DType::f16 ? bind(f16{}) : bind(bf16{});
 }
 
 }  // namespace kb::gemm

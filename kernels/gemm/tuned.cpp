@@ -1,4 +1,4 @@
-// gemm on the persistent product. An operand that TMA and the tensor cores cannot read where it lies is first
+// Binds the persistent GEMM. An operand that TMA and the tensor cores cannot read where it lies is first
 // copied to the workspace, as part of the timed call.
 #include "gemm/tuned.h"
 
@@ -18,31 +18,31 @@ class Operand {
                 sizes.batch},
         is_transposed_(is_transposed) {
     if (sizes.is_split_f32()) {
-      packed_planes_ = 2;
+      packed_bf16_parts_ = 2;
     } else if (!sizes.reads_transposed() && (is_transposed || packed_.pitch != sizes.k)) {
-      packed_planes_ = 1;
+      packed_bf16_parts_ = 1;
     }
   }
 
-  size_t workspace_bytes() const { return packed_planes_ * plane_bytes(); }
+  size_t workspace_bytes() const { return packed_bf16_parts_ * bf16_part_bytes(); }
 
   Repack repack_to(std::byte* workspace) const {
-    if (packed_planes_ == 0) return {source_, is_transposed_, {source_, {}}};
-    Planes planes{packed_, packed_};
-    planes.high.data = workspace;
-    planes.low.data = packed_planes_ == 2 ? workspace + plane_bytes() : nullptr;
-    return {source_, is_transposed_, planes};
+    if (packed_bf16_parts_ == 0) return {source_, is_transposed_, {source_, {}}};
+    Bf16Parts bf16_parts{packed_, packed_};
+    bf16_parts.high.data = workspace;
+    bf16_parts.low.data = packed_bf16_parts_ == 2 ? workspace + bf16_part_bytes() : nullptr;
+    return {source_, is_transposed_, bf16_parts};
   }
 
  private:
-  size_t plane_bytes() const {
+  size_t bf16_part_bytes() const {
     return round_up(bytes_of(packed_.dtype, packed_.count * packed_.rows * packed_.pitch), 256);
   }
 
   Matrix source_;
   Matrix packed_;
   bool is_transposed_;
-  int packed_planes_ = 0;
+  int packed_bf16_parts_ = 0;
 };
 
 std::array<Operand, 2> operands_of(const Sizes& sizes, const Tensors& tensors) {
@@ -50,11 +50,12 @@ std::array<Operand, 2> operands_of(const Sizes& sizes, const Tensors& tensors) {
           Operand(sizes, tensors.b, sizes.n, sizes.b_is_k_by_n())};
 }
 
-Launch bind_multiplication(const Sizes& sizes, const Multiplication& product) {
-  if (size_of(sizes.out_dtype()) == 4) return bind_wide(product);
-  if (product.plan.parts > 1)
-    return bind_parts(product, sizes.reads_transposed() ? sizes.layout : Layout::tn);
-  return sizes.reads_transposed() ? bind_transposed(product, sizes.layout) : bind_narrow(product);
+Launch bind_multiplication(const Sizes& sizes, const Multiplication& multiplication) {
+  if (size_of(sizes.out_dtype()) == 4) return bind_wide(multiplication);
+  if (multiplication.plan.workspace_splits > 1)
+    return bind_workspace_splits(multiplication, sizes.reads_transposed() ? sizes.layout : Layout::tn);
+  return sizes.reads_transposed() ? bind_transposed(multiplication, sizes.layout)
+                                  : bind_narrow(multiplication);
 }
 
 }  // namespace
@@ -65,7 +66,7 @@ size_t repacked_bytes(const Sizes& sizes) {
 }
 
 size_t tuned_workspace_bytes(const Sizes& sizes, int multiprocessors) {
-  return repacked_bytes(sizes) + most_sums_of_parts(sizes, multiprocessors) * sizeof(float);
+  return repacked_bytes(sizes) + max_partial_sums(sizes, multiprocessors) * sizeof(float);
 }
 
 Launch bind_tuned(const Sizes& sizes, const Tensors& tensors, void* workspace, const TilePlan& plan,
@@ -76,20 +77,21 @@ Launch bind_tuned(const Sizes& sizes, const Tensors& tensors, void* workspace, c
   const Repack b = operands[1].repack_to(free_bytes + operands[0].workspace_bytes());
   const bool repacks = a.is_needed() || b.is_needed();
   const Matrix out{tensors.out, sizes.out_dtype(), sizes.m, sizes.n, 0, sizes.batch};
-  const Matrix parts{free_bytes + repacked_bytes(sizes),
-                     sizes.dtype == DType::i8 ? DType::i32 : DType::f32,
-                     sizes.m,
-                     round_up(int64_t{sizes.n}, kSumsOfAWord),
-                     0,
-                     plan.parts};
-  const bool has_parts = plan.parts > 1;
+  const Matrix partials{free_bytes + repacked_bytes(sizes),
+                        sizes.dtype == DType::i8 ? DType::i32 : DType::f32,
+                        sizes.m,
+                        round_up(int64_t{sizes.n}, kSumsOfAWord),
+                        0,
+                        plan.workspace_splits};
+  const bool has_partials = plan.workspace_splits > 1;
   const Launch multiply = bind_multiplication(
-      sizes, {a.planes, b.planes, has_parts ? parts : out, has_parts ? nullptr : tensors.bias, plan,
-              repacks ? Follows::writer_of_both : Follows::anything, stream});
+      sizes,
+      {a.bf16_parts, b.bf16_parts, has_partials ? partials : out, has_partials ? nullptr : tensors.bias, plan,
+       repacks ? DependentLaunch::after_writer_of_both : DependentLaunch::none, stream});
   return [=] {
     if (repacks) launch_repack(a, b, stream);
     multiply();
-    if (has_parts) launch_add_parts(parts, tensors.bias, out, stream);
+    if (has_partials) launch_add_partials(partials, tensors.bias, out, stream);
   };
 }
 

@@ -1,4 +1,4 @@
-// The persistent product's way out. Each warp rounds a chunk at a time into shared memory and hands it to
+// The persistent GEMM's way out. Each warp rounds a chunk at a time into shared memory and hands it to
 // TMA, so it waits for no other warp and for no write to memory.
 #pragma once
 
@@ -14,14 +14,14 @@ namespace kb::gemm {
 //
 // A tile's last chunk may be narrower than TMA's box. So a map has an axis along the tiles as well as one
 // within each, where the store is cut off. A tile that the result's edge cuts has a map of its own.
-template <int kPlanes>
+template <int kBf16Parts>
 struct Destination {
-  void* data;  // of the first plane
+  void* data;  // of the first bf16 part
   int rows;
   int columns;
-  int whole_tiles;               // in a row of them
-  bool has_maps;                 // only where rows are whole 16-byte words
-  CUtensorMap maps[2][kPlanes];  // of whole tiles, and of the cut one
+  int whole_tiles;                  // in a row of them
+  bool has_maps;                    // only where rows are whole 16-byte words
+  CUtensorMap maps[2][kBf16Parts];  // of whole tiles, and of the cut one
 };
 
 // Of `count` tiles, each `width` wide, from the column `first` on.
@@ -44,31 +44,34 @@ inline CUtensorMap make_store_map(const Matrix& out, bool swaps, int64_t first, 
   return make_tensor_map(spec);
 }
 
-template <int kPlanes>
-Destination<kPlanes> make_destination(const std::array<Matrix, kPlanes>& planes, const TilePlan& plan) {
-  const Matrix& first = planes[0];
+template <int kBf16Parts>
+Destination<kBf16Parts> make_destination(const std::array<Matrix, kBf16Parts>& bf16_parts,
+                                         const TilePlan& plan) {
+  const Matrix& first = bf16_parts[0];
   const auto columns = static_cast<int>(plan.swaps ? first.rows : first.columns);
   const int whole_tiles = columns / plan.columns;
   const int rest = columns % plan.columns;
-  Destination<kPlanes> destination{const_cast<void*>(first.data),
-                                   static_cast<int>(plan.swaps ? first.columns : first.rows),
-                                   columns,
-                                   whole_tiles,
-                                   bytes_of(first.dtype, first.columns) % 16 == 0,
-                                   {}};
-  for (int plane = 0; destination.has_maps && plane < kPlanes; ++plane) {
+  Destination<kBf16Parts> destination{const_cast<void*>(first.data),
+                                      static_cast<int>(plan.swaps ? first.columns : first.rows),
+                                      columns,
+                                      whole_tiles,
+                                      bytes_of(first.dtype, first.columns) % 16 == 0,
+                                      {}};
+  for (int bf16_part = 0; destination.has_maps && bf16_part < kBf16Parts; ++bf16_part) {
     if (whole_tiles > 0)
-      destination.maps[0][plane] = make_store_map(planes[plane], plan.swaps, 0, plan.columns, whole_tiles);
+      destination.maps[0][bf16_part] =
+          make_store_map(bf16_parts[bf16_part], plan.swaps, 0, plan.columns, whole_tiles);
     if (rest > 0)
-      destination.maps[1][plane] = make_store_map(planes[plane], plan.swaps, columns - rest, rest, 1);
+      destination.maps[1][bf16_part] =
+          make_store_map(bf16_parts[bf16_part], plan.swaps, columns - rest, rest, 1);
   }
   return destination;
 }
 
-template <class Out, int kPlanes>
+template <class Out, int kBf16Parts>
 class WarpWriter {
  public:
-  __device__ WarpWriter(const Destination<kPlanes>& destination, const TilePlan& plan, uint32_t shared,
+  __device__ WarpWriter(const Destination<kBf16Parts>& destination, const TilePlan& plan, uint32_t shared,
                         int warp)
       : destination_(destination),
         plan_(plan),
@@ -84,12 +87,12 @@ class WarpWriter {
   }
 
   // The chunk at `row` and `column` from there.
-  template <class Sum>
-  __device__ __forceinline__ void write(Sum (&values)[kChunkSums], int row, int column) {
+  template <class Accumulator>
+  __device__ __forceinline__ void write(Accumulator (&values)[kChunkAccumulators], int row, int column) {
 #pragma unroll
     for (int part = 0; part < kChunkColumns; part += kBufferColumns) {
 #pragma unroll
-      for (int plane = 0; plane < kPlanes; ++plane) {
+      for (int bf16_part = 0; bf16_part < kBf16Parts; ++bf16_part) {
         const uint32_t buffer = take_buffer();
         if constexpr (sizeof(Out) == 2) {
           fill_by_matrices<false>(
@@ -98,10 +101,10 @@ class WarpWriter {
           fill_by_pairs(buffer, values + part / 2);
         }
         publish();
-        if (kPlanes == 1 && !destination_.has_maps) {
+        if (kBf16Parts == 1 && !destination_.has_maps) {
           copy_by_hand(buffer, row, column + part);
         } else if (hopper::elect_one()) {
-          hopper::store_tile(maps_[plane], {column + part, tile_.row + row, tile_.column, tile_.matrix},
+          hopper::store_tile(maps_[bf16_part], {column + part, tile_.row + row, tile_.column, tile_.matrix},
                              buffer);
         }
       }
@@ -112,7 +115,7 @@ class WarpWriter {
     const uint32_t buffer = take_buffer();
     if constexpr (sizeof(Out) == 1) {
 #pragma unroll
-      for (int i = 0; i < kChunkSums; i += 4) {
+      for (int i = 0; i < kChunkAccumulators; i += 4) {
         const uint32_t address = buffer + (2 * i + lane() / 4) * kChunkRows + transposed_row();
         *reinterpret_cast<uint32_t*>(element_at(address)) = transpose_to_e4m3(values + i);
       }
@@ -162,7 +165,7 @@ class WarpWriter {
   template <bool kTransposed, class RowAddress>
   __device__ __forceinline__ static void fill_by_matrices(Chunk& values, const RowAddress& row_address) {
 #pragma unroll
-    for (int i = 0; i < kChunkSums; i += 8) {
+    for (int i = 0; i < kChunkAccumulators; i += 8) {
       uint32_t pairs[4];
 #pragma unroll
       for (int p = 0; p < 4; ++p) pairs[p] = take_pair<Out>(values[i + 2 * p], values[i + 2 * p + 1]);
@@ -170,8 +173,8 @@ class WarpWriter {
     }
   }
 
-  template <class Sum>
-  __device__ __forceinline__ static void fill_by_pairs(uint32_t buffer, const Sum* values) {
+  template <class Accumulator>
+  __device__ __forceinline__ static void fill_by_pairs(uint32_t buffer, const Accumulator* values) {
 #pragma unroll
     for (int i = 0; i < kBufferColumns / 2; i += 2) {
       const unsigned row = lane() / 4 + i / 2 % 2 * 8;
@@ -199,7 +202,7 @@ class WarpWriter {
     }
   }
 
-  const Destination<kPlanes>& destination_;
+  const Destination<kBf16Parts>& destination_;
   const TilePlan& plan_;
   uint32_t buffers_;
   uint32_t stores_ = 0;

@@ -86,7 +86,7 @@ Sizes sizes_of(const Dims& dims) {
 Family family() {
   return {.name = "norm",
           .summary = "RMS or layer norm of each row, with an optional residual in place",
-          .dims = concat("kind=rms|layer rows width(1..", rowwise::kMostWidth,
+          .dims = concat("kind=rms|layer rows width(1..", rowwise::kMaxWidth,
                          ") dtype=bf16|f16|f32 residual=false eps=1e-6 mean=0.0"),
           .describe = describe,
           .oracle = evaluate<double>,

@@ -8,7 +8,7 @@ namespace kb::norm {
 
 // A residual's kernel loads two rows at once, and needs twice the registers.
 constexpr rowwise::Budget budget(bool has_residual) {
-  return has_residual ? rowwise::Budget{.most_lanes = 512, .pass_words = 2, .wanted_passes = 2}
+  return has_residual ? rowwise::Budget{.max_lanes = 512, .pass_words = 2, .wanted_passes = 2}
                       : rowwise::Budget{};
 }
 

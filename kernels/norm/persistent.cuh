@@ -15,7 +15,7 @@ namespace kb::norm {
 // Tells a cluster's blocks the row after their next. Some SMs get more of the memory's bandwidth than
 // others, so with equal shares of the rows, clusters would finish far apart.
 struct RowMailbox {
-  uint64_t filled;
+  uint64_t full;
   int row;
 
   // From one warp of the cluster, once the turn's summaries are in: every warp has then read the mailbox.
@@ -32,7 +32,7 @@ struct RowMailbox {
     return __shfl_sync(~0U, row, 0);  // so that what follows from it stays in uniform registers
   }
 
-  __device__ hopper::Barrier barrier() { return {hopper::shared_address(&filled)}; }
+  __device__ hopper::Barrier barrier() { return {hopper::shared_address(&full)}; }
 };
 
 // The gain and bias of a block's columns, in shared memory. Each place in a word has a plane of its own, so
@@ -88,7 +88,7 @@ struct Turns {
   int rows;
   int width;
   int words;
-  rowwise::Inbox<Summary>* inboxes;
+  rowwise::ReductionBuffer<Summary>* reduction_buffers;
   RowMailbox& mailbox;
 
   __device__ int head_of(unsigned row) const { return rowwise::head_of<kCount, false>(row, width); }
@@ -97,7 +97,7 @@ struct Turns {
   __device__ int skew_of(unsigned row) const { return rowwise::skew_of<kCount>(row, width, head_of(row)); }
 
   __device__ __forceinline__ auto finish(const Summary& own, unsigned turn) const {
-    auto& of_warps = inboxes[turn % rowwise::kInboxesInTurn];
+    auto& of_warps = reduction_buffers[turn % rowwise::kReductionBuffersInTurn];
     const unsigned warps = blockDim.x / kWarp;
     rowwise::exchange_in_cluster(own.over_lanes(kWarp), of_warps, gridDim.x,
                                  blockIdx.x * warps + threadIdx.x / kWarp, turn);
@@ -176,16 +176,17 @@ struct Turns {
 };
 
 template <class T, class Operation>
-__global__ void __launch_bounds__(kMostPersistentLanes + kWarp, 1)
+__global__ void __launch_bounds__(kMaxPersistentLanes + kWarp, 1)
     normalise_in_turns([[maybe_unused]] int rows, [[maybe_unused]] int width, [[maybe_unused]] int words,
                        [[maybe_unused]] unsigned* claimed_rows, [[maybe_unused]] Operation operation) {
 #if __CUDA_ARCH__ >= 900
   using Block = Turns<T, Operation>;
   extern __shared__ uint4 stash[];
-  __shared__ rowwise::Inbox<typename Operation::Summary> inboxes[rowwise::kInboxesInTurn];
+  __shared__ rowwise::ReductionBuffer<typename Operation::Summary>
+      reduction_buffers[rowwise::kReductionBuffersInTurn];
   __shared__ RowMailbox mailbox;
-  rowwise::open_to_cluster(inboxes[0], inboxes[1], mailbox);
-  const Block block{operation, rows, width, words, inboxes, mailbox};
+  rowwise::open_to_cluster(reduction_buffers[0], reduction_buffers[1], mailbox);
+  const Block block{operation, rows, width, words, reduction_buffers, mailbox};
 
   const auto lanes = static_cast<int>(blockDim.x) - kWarp;
   const auto thread = static_cast<int>(threadIdx.x);
@@ -214,7 +215,7 @@ template <class T, class Operation>
 void launch_persistent(const rowwise::Rows& rows, const Operation& operation, const rowwise::Plan& plan,
                        Stream stream) {
   const auto kernel = normalise_in_turns<T, Operation>;
-  raise_shared_limit(kernel, persistent_shared_bytes(kMostPersistentLanes));
+  raise_shared_limit(kernel, persistent_shared_bytes(kMaxPersistentLanes));
   LaunchShape shape{.grid = dim3(plan.cluster),
                     .block = dim3(plan.lanes + kWarp),
                     .shared_bytes = persistent_shared_bytes(plan.lanes),

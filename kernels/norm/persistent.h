@@ -7,8 +7,8 @@
 
 namespace kb::norm {
 
-constexpr int kPersistentWords = 5;        // of a thread
-constexpr int kMostPersistentLanes = 928;  // whose words fill a Hopper SM's shared memory
+constexpr int kPersistentWords = 5;       // of a thread
+constexpr int kMaxPersistentLanes = 928;  // whose words fill a Hopper SM's shared memory
 
 // The next row, and the gain and the bias with a line to spare, since rows start anywhere in one.
 constexpr size_t persistent_shared_bytes(size_t lanes) {

@@ -9,7 +9,7 @@
 
 namespace kb::relax {
 
-template <int kPlanes>
+template <int kBf16Parts>
 struct Advance {
   static constexpr int kWidth = 4;
   static constexpr int kHeld = 4;
@@ -22,8 +22,8 @@ struct Advance {
   const float* x_in;
   const float* previous;  // z, or x_in before the first step has ended
   float* z;               // null before the first step, when there is nothing to update
-  Planes<kPlanes> branches;
-  Planes<kPlanes> normalised;
+  Bf16Parts<kBf16Parts> branches;
+  Bf16Parts<kBf16Parts> normalised;
 
   __device__ static int channel(int pass, int held) {
     return pass + (held * kWarp + static_cast<int>(threadIdx.x % kWarp)) * kWidth;
@@ -46,19 +46,20 @@ struct Advance {
     hopper::wait_for_previous_kernel();
     hopper::let_next_kernel_start();
     if (z == nullptr) return;
-    Pack<bf16, kWidth> parts[kHeld][kPlanes] = {};
+    Pack<bf16, kWidth> parts[kHeld][kBf16Parts] = {};
 #pragma unroll
-    for (int i = 0; i < kHeld * kPlanes; ++i) {
-      const int c = channel(pass, i / kPlanes);
+    for (int i = 0; i < kHeld * kBf16Parts; ++i) {
+      const int c = channel(pass, i / kBf16Parts);
       if (c < width)
-        parts[i / kPlanes][i % kPlanes] = Pack<bf16, kWidth>::load(branches.at(i % kPlanes, token, c));
+        parts[i / kBf16Parts][i % kBf16Parts] =
+            Pack<bf16, kWidth>::load(branches.at(i % kBf16Parts, token, c));
     }
 #pragma unroll
     for (int h = 0; h < kHeld; ++h) {
       float next[kWidth];
 #pragma unroll
       for (int i = 0; i < kWidth; ++i) {
-        const float branch = kPlanes == 1 ? parts[h][0][i] : parts[h][0][i] + parts[h][kPlanes - 1][i];
+        const float branch = kBf16Parts == 1 ? parts[h][0][i] : parts[h][0][i] + parts[h][kBf16Parts - 1][i];
         next[i] = state[h][i] + eps * (inputs[h][i] + branch - decay * state[h][i]);
       }
       state[h] = Values::from(next);
@@ -79,9 +80,9 @@ struct Advance {
   }
 };
 
-template <int kPlanes>
-__global__ void __launch_bounds__(256) advance(Advance<kPlanes> job) {
-  using Job = Advance<kPlanes>;
+template <int kBf16Parts>
+__global__ void __launch_bounds__(256) advance(Advance<kBf16Parts> job) {
+  using Job = Advance<kBf16Parts>;
   using Values = typename Job::Values;
   const int64_t token = flat_index() / kWarp;
   if (token >= job.normalised.rows) return;

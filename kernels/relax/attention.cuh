@@ -17,55 +17,55 @@ constexpr int kTile = 16;
 constexpr int kSpan = 256;  // queries in a block, and keys in shared memory at once
 constexpr int kThreads = kSpan / kTile / 2 * kWarp;
 
-template <int kHead, int kPlanes>
+template <int kHead, int kBf16Parts>
 struct Layout {
   static constexpr int kRowBytes = 2 * kHead + 16;  // padded, so that eight rows miss each other's banks
-  static constexpr int kPlaneBytes = kSpan * kRowBytes;
-  static constexpr int kValuesOffset = kPlanes * kPlaneBytes;
-  static constexpr int kQueryWords = kHead / kRunChannels * 2 * kPlanes;  // of a thread, for one tile
+  static constexpr int kBf16PartBytes = kSpan * kRowBytes;
+  static constexpr int kValuesOffset = kBf16Parts * kBf16PartBytes;
+  static constexpr int kQueryWords = kHead / kRunChannels * 2 * kBf16Parts;  // of a thread, for one tile
   static constexpr int kLateQueriesOffset = 2 * kValuesOffset;
   static constexpr int kBytes = kLateQueriesOffset + kQueryWords * kThreads * 16;
 };
 
-// sums (16,16) += a * b, leaving out the product of two low planes.
-template <int kPlanes>
-__device__ void multiply_planes(float* sums, const uint32_t (&a)[kPlanes][4],
-                                const uint32_t (&b)[kPlanes][4]) {
+// accumulators (16,16) += a * b, leaving out the MMA of two low bf16 parts.
+template <int kBf16Parts>
+__device__ void multiply_bf16_parts(float* accumulators, const uint32_t (&a)[kBf16Parts][4],
+                                    const uint32_t (&b)[kBf16Parts][4]) {
 #pragma unroll
   for (int half = 0; half < 2; ++half) {
-    if constexpr (kPlanes > 1) {
-      multiply_add(sums + 4 * half, a[1], b[0] + 2 * half);
-      multiply_add(sums + 4 * half, a[0], b[1] + 2 * half);
+    if constexpr (kBf16Parts > 1) {
+      multiply_add(accumulators + 4 * half, a[1], b[0] + 2 * half);
+      multiply_add(accumulators + 4 * half, a[0], b[1] + 2 * half);
     }
-    multiply_add(sums + 4 * half, a[0], b[0] + 2 * half);
+    multiply_add(accumulators + 4 * half, a[0], b[0] + 2 * half);
   }
 }
 
-template <int kHead, int kPlanes>
+template <int kHead, int kBf16Parts>
 struct QueryTile {
-  using Shared = Layout<kHead, kPlanes>;
+  using Shared = Layout<kHead, kBf16Parts>;
 
   int first;  // position in the sequence
-  uint32_t query[kHead / kTile][kPlanes][4];
+  uint32_t query[kHead / kTile][kBf16Parts][4];
   float mixed[kHead / 2] = {};
-  float totals[2] = {};
+  float row_sums[2] = {};
 
   __device__ static int lane() { return static_cast<int>(threadIdx.x % kWarp); }
   __device__ int position(int half) const { return first + lane() / 4 + 8 * half; }
 
   // Rows past the sequence repeat its last.
-  __device__ const bf16* query_word(int word, const Planes<kPlanes>& wide, int64_t first_token, int column,
-                                    int length) const {
-    return wide.at(word % kPlanes, first_token + min(position(word / kPlanes % 2), length - 1),
-                   column + word / kPlanes / 2 * kRunChannels + lane() % 4 * kChannelsOfLane);
+  __device__ const bf16* query_word(int word, const Bf16Parts<kBf16Parts>& wide, int64_t first_token,
+                                    int column, int length) const {
+    return wide.at(word % kBf16Parts, first_token + min(position(word / kBf16Parts % 2), length - 1),
+                   column + word / kBf16Parts / 2 * kRunChannels + lane() % 4 * kChannelsOfLane);
   }
 
   __device__ void take_query_word(int word, uint4 pairs) {
-    const int plane = word % kPlanes;
-    const int half = word / kPlanes % 2;
-    auto* parts = query + word / kPlanes / 2 * 2;
-    parts[0][plane][half] = pairs.x, parts[0][plane][half + 2] = pairs.y;
-    parts[1][plane][half] = pairs.z, parts[1][plane][half + 2] = pairs.w;
+    const int bf16_part = word % kBf16Parts;
+    const int half = word / kBf16Parts % 2;
+    auto* parts = query + word / kBf16Parts / 2 * 2;
+    parts[0][bf16_part][half] = pairs.x, parts[0][bf16_part][half + 2] = pairs.y;
+    parts[1][bf16_part][half] = pairs.z, parts[1][bf16_part][half + 2] = pairs.w;
   }
 
   // Takes in the 16 keys and values whose rows start at `rows`.
@@ -73,31 +73,33 @@ struct QueryTile {
   __device__ void attend(uint32_t rows) {
     const uint32_t keys = rows + (lane() % 8 + lane() / 16 * 8) * Shared::kRowBytes + lane() / 8 % 2 * 16;
     const uint32_t values = rows + Shared::kValuesOffset + lane() % 16 * Shared::kRowBytes + lane() / 16 * 16;
-    uint32_t operand[kPlanes][4];
+    uint32_t operand[kBf16Parts][4];
     float scores[8] = {};
 #pragma unroll
     for (int part = 0; part < kHead / kTile; ++part) {
 #pragma unroll
-      for (int plane = 0; plane < kPlanes; ++plane)
-        load_matrices<false>(operand[plane], keys + plane * Shared::kPlaneBytes + part * 2 * kTile);
-      multiply_planes(scores, query[part], operand);
+      for (int bf16_part = 0; bf16_part < kBf16Parts; ++bf16_part)
+        load_matrices<false>(operand[bf16_part],
+                             keys + bf16_part * Shared::kBf16PartBytes + part * 2 * kTile);
+      multiply_bf16_parts(scores, query[part], operand);
     }
 #pragma unroll
     for (int i = 0; i < 8; ++i) {
       const bool is_future = kOnDiagonal && i / 4 * 8 + lane() % 4 * 2 + i % 2 > lane() / 4 + i % 4 / 2 * 8;
       scores[i] = is_future ? 0 : fast_exp2(scores[i]);
-      totals[i % 4 / 2] += scores[i];
+      row_sums[i % 4 / 2] += scores[i];
     }
-    uint32_t shares[kPlanes][4];
+    uint32_t shares[kBf16Parts][4];
 #pragma unroll
-    for (int i = 0; i < 4 * kPlanes; ++i)
+    for (int i = 0; i < 4 * kBf16Parts; ++i)
       shares[i / 4][i % 4] = take_pair<bf16>(scores[i % 4 * 2], scores[i % 4 * 2 + 1]);
 #pragma unroll
     for (int part = 0; part < kHead / kTile; ++part) {
 #pragma unroll
-      for (int plane = 0; plane < kPlanes; ++plane)
-        load_matrices<true>(operand[plane], values + plane * Shared::kPlaneBytes + part * 2 * kTile);
-      multiply_planes(mixed + 8 * part, shares, operand);
+      for (int bf16_part = 0; bf16_part < kBf16Parts; ++bf16_part)
+        load_matrices<true>(operand[bf16_part],
+                            values + bf16_part * Shared::kBf16PartBytes + part * 2 * kTile);
+      multiply_bf16_parts(mixed + 8 * part, shares, operand);
     }
   }
 
@@ -108,10 +110,11 @@ struct QueryTile {
     if (earlier_keys < kSpan) attend<true>(shared + earlier_keys * Shared::kRowBytes);
   }
 
-  __device__ void store(const Planes<kPlanes>& wide, int64_t first_token, int column, int length) const {
+  __device__ void store(const Bf16Parts<kBf16Parts>& wide, int64_t first_token, int column,
+                        int length) const {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      const float factor = fast_reciprocal(sum_lanes<4>(totals[half]));
+      const float factor = fast_reciprocal(sum_lanes<4>(row_sums[half]));
 #pragma unroll
       for (int run = 0; run < kHead / kRunChannels; ++run) {
         float values[kChannelsOfLane];
@@ -125,12 +128,12 @@ struct QueryTile {
   }
 };
 
-template <int kHead, int kPlanes>
-__global__ void __launch_bounds__(kThreads, kHead* kPlanes == 32    ? 3
-                                            : kHead * kPlanes == 64 ? 2
-                                                                    : 1)
-    attend_in_place(Sizes sizes, Planes<kPlanes> wide) {
-  using Shared = Layout<kHead, kPlanes>;
+template <int kHead, int kBf16Parts>
+__global__ void __launch_bounds__(kThreads, kHead* kBf16Parts == 32    ? 3
+                                            : kHead * kBf16Parts == 64 ? 2
+                                                                       : 1)
+    attend_in_place(Sizes sizes, Bf16Parts<kBf16Parts> wide) {
+  using Shared = Layout<kHead, kBf16Parts>;
   constexpr int kWordsPerRow = kHead / 8;
   extern __shared__ __align__(16) char attention_memory[];
   const uint32_t shared = hopper::shared_address(attention_memory);
@@ -146,10 +149,10 @@ __global__ void __launch_bounds__(kThreads, kHead* kPlanes == 32    ? 3
       const int key = (word + static_cast<int>(threadIdx.x)) / kWordsPerRow;
       const int offset = static_cast<int>(threadIdx.x) % kWordsPerRow * 8;
 #pragma unroll
-      for (int i = 0; i < 2 * kPlanes; ++i) {
-        const bf16* source = wide.at(i % kPlanes, first_token + min(first_key + key, sizes.length - 1),
-                                     (i < kPlanes ? kKeysAt : kValuesAt) * sizes.width + column + offset);
-        copy_async(shared + i * Shared::kPlaneBytes + key * Shared::kRowBytes + 2 * offset, source,
+      for (int i = 0; i < 2 * kBf16Parts; ++i) {
+        const bf16* source = wide.at(i % kBf16Parts, first_token + min(first_key + key, sizes.length - 1),
+                                     (i < kBf16Parts ? kKeysAt : kValuesAt) * sizes.width + column + offset);
+        copy_async(shared + i * Shared::kBf16PartBytes + key * Shared::kRowBytes + 2 * offset, source,
                    first_key + key < sizes.length);
       }
     }
@@ -158,7 +161,7 @@ __global__ void __launch_bounds__(kThreads, kHead* kPlanes == 32    ? 3
   hopper::let_next_kernel_start();
 
   // The late tile's queries wait in shared memory.
-  using Tile = QueryTile<kHead, kPlanes>;
+  using Tile = QueryTile<kHead, kBf16Parts>;
   const int query_column = kQueriesAt * sizes.width + column;
   const int late_first = first_query + kSpan - (warp + 1) * kTile;
   uint4* late_queries = reinterpret_cast<uint4*>(attention_memory + Shared::kLateQueriesOffset) + threadIdx.x;

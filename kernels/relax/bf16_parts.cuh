@@ -5,24 +5,24 @@
 
 namespace kb::relax {
 
-// A matrix as one bf16 plane, or as the sum of two: the rounded value, and what the rounding lost.
+// A matrix as one bf16 part, or as the sum of two: the rounded value, and what the rounding lost.
 template <int kCount>
-struct Planes {
+struct Bf16Parts {
   bf16* data;
   int64_t rows;
   int64_t pitch;
 
-  KB_HD bf16* at(int plane, int64_t row, int64_t column) const {
-    return data + (plane * rows + row) * pitch + column;
+  KB_HD bf16* at(int bf16_part, int64_t row, int64_t column) const {
+    return data + (bf16_part * rows + row) * pitch + column;
   }
 
   // `column` must be a multiple of kWidth, which must be even.
   template <int kWidth>
   __device__ void store(int64_t row, int64_t column, float (&values)[kWidth]) const {
 #pragma unroll
-    for (int plane = 0; plane < kCount; ++plane) {
+    for (int bf16_part = 0; bf16_part < kCount; ++bf16_part) {
       const auto rounded = Pack<bf16, kWidth>::from(values);
-      rounded.store(at(plane, row, column));
+      rounded.store(at(bf16_part, row, column));
 #pragma unroll
       for (int i = 0; i < kWidth; ++i) values[i] -= rounded[i];
     }
@@ -30,10 +30,10 @@ struct Planes {
 
   // The columns from `first` on.
   std::array<Matrix, kCount> matrices(int64_t first = 0) const {
-    std::array<Matrix, kCount> planes;
-    for (int plane = 0; plane < kCount; ++plane)
-      planes[plane] = {at(plane, 0, first), DType::bf16, rows, pitch - first, pitch};
-    return planes;
+    std::array<Matrix, kCount> bf16_parts;
+    for (int bf16_part = 0; bf16_part < kCount; ++bf16_part)
+      bf16_parts[bf16_part] = {at(bf16_part, 0, first), DType::bf16, rows, pitch - first, pitch};
+    return bf16_parts;
   }
 };
 
@@ -48,11 +48,11 @@ KB_HD inline int64_t by_lanes(int64_t column) {
   return column - in_run + in_run % 8 / 2 * kChannelsOfLane + in_run / 8 * 2 + in_run % 2;
 }
 
-// Where a lane's sums hold element `i` of that word, for the upper or the lower of its two rows.
+// Where a lane's accumulators hold element `i` of that word, for the upper or the lower of its two rows.
 constexpr int sum_index(int run, int half, int i) { return run * 16 + i / 2 * 4 + half * 2 + i % 2; }
 
 // The columns of the wide activations, in widths. Attention writes over q, so that its result and the
-// hidden layer lie side by side as the operand of one product.
+// hidden layer lie side by side as the operand of one GEMM.
 constexpr int kKeysAt = 0;
 constexpr int kValuesAt = 1;
 constexpr int kQueriesAt = 2;

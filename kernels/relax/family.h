@@ -11,7 +11,7 @@ Tensors tensors_of(const Call& call);
 // All that choosing among candidates needs to time. The first step alone finds L2 unlike the rest do.
 Sizes with_few_steps(Sizes sizes);
 
-// `dtype` is that of the products' operands: f32 or bf16.
+// `dtype` is that of the GEMMs' operands: f32 or bf16.
 Implementation reference_implementation(DType dtype);
 Implementation tuned_implementation(DType dtype);
 

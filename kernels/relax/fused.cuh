@@ -1,12 +1,13 @@
-// The relax block in four kernels a step, each starting while the one before it ends. Its two products are
+// The relax block in four kernels a step, each starting while the one before it ends. Its two GEMMs are
 // bound by the tensor cores.
 //
 //   1. advance: update z and normalise it once. The two norms' gains and biases are folded into the weights.
-//   2. One product for k, v, q and the MLP's hidden layer, with the head norms and GELU in its epilogue.
+//   2. One GEMM for k, v, q and the MLP's hidden layer, with the head norms and GELU in its epilogue.
 //   3. Attention, in place of q.
-//   4. One product for both branches' way out, over the attention's result and the hidden layer together.
+//   4. One GEMM for both branches' way out, over the attention's result and the hidden layer together.
 //
-// With one plane the operands are bf16. With two they are pairs of bf16, which is as accurate as fp32 needs.
+// With one bf16 part the operands are bf16. With two they are pairs of bf16, which is as accurate as fp32
+// needs.
 #pragma once
 
 #include "common/arena.h"
@@ -16,28 +17,28 @@
 
 namespace kb::relax {
 
-template <int kPlanes>
+template <int kBf16Parts>
 struct FusedBuffers {
   Sizes sizes;
   Arena workspace;
   Arena prepared;
   int64_t c = sizes.width;
-  Planes<kPlanes> normalised = take(workspace, sizes.tokens(), c);
-  Planes<kPlanes> wide = take(workspace, sizes.tokens(), kWideWidths* c);
+  Bf16Parts<kBf16Parts> normalised = take(workspace, sizes.tokens(), c);
+  Bf16Parts<kBf16Parts> wide = take(workspace, sizes.tokens(), kWideWidths* c);
   // `advance` has read a token's branches by the time it writes its normalised values.
-  Planes<kPlanes> branches = normalised;
-  Planes<kPlanes> w_in = take(prepared, kWideWidths* c, c);
-  Planes<kPlanes> w_out = take(prepared, c, (kWideWidths - kQueriesAt) * c);
+  Bf16Parts<kBf16Parts> branches = normalised;
+  Bf16Parts<kBf16Parts> w_in = take(prepared, kWideWidths* c, c);
+  Bf16Parts<kBf16Parts> w_out = take(prepared, c, (kWideWidths - kQueriesAt) * c);
   float* b_in = prepared.take<float>(kWideWidths * c);
 
-  static Planes<kPlanes> take(Arena& arena, int64_t rows, int64_t columns) {
-    return {arena.take<bf16>(kPlanes * rows * columns), rows, columns};
+  static Bf16Parts<kBf16Parts> take(Arena& arena, int64_t rows, int64_t columns) {
+    return {arena.take<bf16>(kBf16Parts * rows * columns), rows, columns};
   }
 };
 
-// A warp for each row of the first product: W (g * n + b) = (W g) n + W b.
-template <int kPlanes>
-__global__ void fold_norms(Tensors tensors, int width, Planes<kPlanes> w_in, float* b_in) {
+// A warp for each row of the first GEMM: W (g * n + b) = (W g) n + W b.
+template <int kBf16Parts>
+__global__ void fold_norms(Tensors tensors, int width, Bf16Parts<kBf16Parts> w_in, float* b_in) {
   const int64_t row = flat_index() / kWarp;
   const int64_t section = row / width;
   const bool is_mlp = section >= kHiddenAt;
@@ -57,8 +58,8 @@ __global__ void fold_norms(Tensors tensors, int width, Planes<kPlanes> w_in, flo
   if (threadIdx.x % kWarp == 0) b_in[row] = bias + (is_mlp ? tensors.b_up[source_row] : 0);
 }
 
-template <int kPlanes>
-__global__ void join_outputs(Tensors tensors, int width, Planes<kPlanes> w_out) {
+template <int kBf16Parts>
+__global__ void join_outputs(Tensors tensors, int width, Bf16Parts<kBf16Parts> w_out) {
   const int64_t row = flat_index() * 2 / w_out.pitch;
   const int64_t column = flat_index() * 2 % w_out.pitch;
   if (row >= width) return;
@@ -68,8 +69,8 @@ __global__ void join_outputs(Tensors tensors, int width, Planes<kPlanes> w_out) 
   w_out.store(row, column, pair);
 }
 
-// The first product's epilogue. It works in runs of 32 columns, since every section is a multiple of that.
-template <int kPlanes>
+// The first GEMM's epilogue. It works in runs of 32 columns, since every section is a multiple of that.
+template <int kBf16Parts>
 struct FinishWide {
   using Loaded = gemm::AddBias<float>::Loaded;
   static constexpr int kRun = 16;  // a thread's share of 32 columns
@@ -89,7 +90,7 @@ struct FinishWide {
       if (first + 2 * kRun * run < kHiddenAt * width) continue;
 #pragma unroll
       for (int i = run * kRun; i < (run + 1) * kRun; ++i) {
-        values[i] = kPlanes == 1 ? coarse_gelu_tanh(values[i]) : fast_gelu_tanh(values[i]);
+        values[i] = kBf16Parts == 1 ? coarse_gelu_tanh(values[i]) : fast_gelu_tanh(values[i]);
       }
     }
   }
@@ -119,15 +120,15 @@ struct FusedPlan {
   gemm::TilePlan out;
 };
 
-template <int kPlanes>
-Launch bind_attention(const Sizes& sizes, const Planes<kPlanes>& wide, Stream stream) {
+template <int kBf16Parts>
+Launch bind_attention(const Sizes& sizes, const Bf16Parts<kBf16Parts>& wide, Stream stream) {
   Launch launch;
   with_constant<32, 64>(sizes.head_size(), [&](auto head) {
-    const auto kernel = attention::attend_in_place<head, kPlanes>;
+    const auto kernel = attention::attend_in_place<head, kBf16Parts>;
     const LaunchShape shape{
         .grid = static_cast<unsigned>(ceil_div(sizes.length, attention::kSpan) * sizes.batch * sizes.heads),
         .block = attention::kThreads,
-        .shared_bytes = attention::Layout<head, kPlanes>::kBytes,
+        .shared_bytes = attention::Layout<head, kBf16Parts>::kBytes,
         .dependent_launch = true};
     allow_shared_bytes(kernel, shape.shared_bytes);
     launch = [=] { launch_kernel(kernel, shape, stream, sizes, wide); };
@@ -135,46 +136,46 @@ Launch bind_attention(const Sizes& sizes, const Planes<kPlanes>& wide, Stream st
   return launch;
 }
 
-template <int kPlanes>
-Launch bind_fused(const FusedBuffers<kPlanes>& b, const Tensors& tensors, const FusedPlan& plan,
+template <int kBf16Parts>
+Launch bind_fused(const FusedBuffers<kBf16Parts>& b, const Tensors& tensors, const FusedPlan& plan,
                   Stream stream) {
-  using Kind = gemm::Kind<bf16, bf16, kPlanes, hopper::Transposed::neither, gemm::Build::plain>;
+  using Kind = gemm::Kind<bf16, bf16, kBf16Parts, hopper::Transposed::neither, gemm::Build::plain>;
   const Sizes sizes = b.sizes;
-  launch_kernel(fold_norms<kPlanes>, flat_launch(b.w_in.rows * kWarp), stream, tensors, sizes.width, b.w_in,
-                b.b_in);
-  launch_kernel(join_outputs<kPlanes>, flat_launch(b.c * b.w_out.pitch / 2), stream, tensors, sizes.width,
+  launch_kernel(fold_norms<kBf16Parts>, flat_launch(b.w_in.rows * kWarp), stream, tensors, sizes.width,
+                b.w_in, b.b_in);
+  launch_kernel(join_outputs<kBf16Parts>, flat_launch(b.c * b.w_out.pitch / 2), stream, tensors, sizes.width,
                 b.w_out);
 
-  const FinishWide<kPlanes> finish_wide{{b.b_in, kWideWidths * sizes.width},
-                                        sizes.width,
-                                        sizes.head_size(),
-                                        kLog2E / std::sqrt(static_cast<float>(sizes.head_size()))};
+  const FinishWide<kBf16Parts> finish_wide{{b.b_in, kWideWidths * sizes.width},
+                                           sizes.width,
+                                           sizes.head_size(),
+                                           kLog2E / std::sqrt(static_cast<float>(sizes.head_size()))};
   const Launch project_in =
-      gemm::bind_product<Kind>({b.normalised.matrices(), b.w_in.matrices(), b.wide.matrices()}, plan.in,
-                               finish_wide, gemm::Follows::writer_of_a, stream);
+      gemm::bind_gemm<Kind>({b.normalised.matrices(), b.w_in.matrices(), b.wide.matrices()}, plan.in,
+                            finish_wide, gemm::DependentLaunch::after_writer_of_a, stream);
   const Launch attend = bind_attention(sizes, b.wide, stream);
-  const Launch project_out = gemm::bind_product<Kind>(
+  const Launch project_out = gemm::bind_gemm<Kind>(
       {b.wide.matrices(kQueriesAt * b.c), b.w_out.matrices(), b.branches.matrices()}, plan.out,
-      gemm::AddBias<float>{tensors.b_down, sizes.width}, gemm::Follows::writer_of_a, stream);
-  allow_shared_bytes(advance<kPlanes>, 0);
+      gemm::AddBias<float>{tensors.b_down, sizes.width}, gemm::DependentLaunch::after_writer_of_a, stream);
+  allow_shared_bytes(advance<kBf16Parts>, 0);
   return [=] {
     LaunchShape warp_per_token = flat_launch(sizes.tokens() * kWarp);
-    Advance<kPlanes> job{sizes.width,
-                         static_cast<float>(sizes.eps),
-                         static_cast<float>(1 + sizes.c),
-                         tensors.x_in,
-                         tensors.x_in,
-                         nullptr,
-                         b.branches,
-                         b.normalised};
-    launch_kernel(advance<kPlanes>, warp_per_token, stream, job);
+    Advance<kBf16Parts> job{sizes.width,
+                            static_cast<float>(sizes.eps),
+                            static_cast<float>(1 + sizes.c),
+                            tensors.x_in,
+                            tensors.x_in,
+                            nullptr,
+                            b.branches,
+                            b.normalised};
+    launch_kernel(advance<kBf16Parts>, warp_per_token, stream, job);
     warp_per_token.dependent_launch = true;
     job.z = tensors.z;
     for (int step = 0; step < sizes.steps; ++step) {
       project_in();
       attend();
       project_out();
-      launch_kernel(advance<kPlanes>, warp_per_token, stream, job);
+      launch_kernel(advance<kBf16Parts>, warp_per_token, stream, job);
       job.previous = tensors.z;
     }
   };

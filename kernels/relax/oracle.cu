@@ -62,8 +62,8 @@ struct Block {
       const int size = s.head_size();
       const int64_t token = index % s.tokens();
       const int64_t column = index / s.tokens() * size;
-      Real query[kMostHeadSize];
-      Real sums[kMostHeadSize] = {};
+      Real query[kMaxHeadSize];
+      Real sums[kMaxHeadSize] = {};
       for (int i = 0; i < size; ++i) query[i] = qkv[token * 3 * s.width + column + i] / std::sqrt(Real(size));
       Real total = 0;
       for (int64_t earlier = token - token % s.length; earlier <= token; ++earlier) {

@@ -1,4 +1,4 @@
-// The relax block as a framework runs it: cuBLASLt for the four products, and a kernel for each other
+// The relax block as a framework runs it: cuBLASLt for the four GEMMs, and a kernel for each other
 // operation.
 #include "common/arena.h"
 #include "common/cublaslt.h"

@@ -1,4 +1,4 @@
-// The relax block's operations other than its products: one plain kernel each, on activations of type T.
+// The relax block's operations other than its GEMMs: one plain kernel each, on activations of type T.
 #pragma once
 
 #include "common/activations.cuh"

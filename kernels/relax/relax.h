@@ -9,7 +9,7 @@ namespace kb::relax {
 constexpr float kLayerNormEps = 1e-5F;
 constexpr float kHeadNormEps = 1e-6F;
 constexpr int kMlpRatio = 4;
-constexpr int kMostHeadSize = 64;
+constexpr int kMaxHeadSize = 64;
 
 struct Sizes {
   int batch = 1;

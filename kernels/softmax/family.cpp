@@ -56,7 +56,7 @@ Sizes sizes_of(const Dims& dims) {
 Family family() {
   return {.name = "softmax",
           .summary = "softmax or log-softmax of each row",
-          .dims = concat("kind=softmax|log rows width(1..", rowwise::kMostWidth,
+          .dims = concat("kind=softmax|log rows width(1..", rowwise::kMaxWidth,
                          ") dtype=bf16|f16|f32 causal=false std=1.0 masked=false"),
           .describe = describe,
           .oracle = evaluate<double>,

@@ -83,7 +83,7 @@ class TemporaryFolder {
   Path path_;
 };
 
-constexpr size_t kMostArtifactBytes = size_t{1} << 31;
+constexpr size_t kMaxArtifactBytes = size_t{1} << 31;
 
 // A path at which this process and its children find these bytes for as long as it lives, and which leaves
 // nothing behind.

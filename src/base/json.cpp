@@ -62,8 +62,8 @@ class Builder : public Json::json_sax_t {
   }
 
   bool open() {
-    if (open_.size() > kMostJsonDepth)
-      throw UsageError("nested deeper than the limit of ", kMostJsonDepth, " levels");
+    if (open_.size() > kMaxJsonDepth)
+      throw UsageError("nested deeper than the limit of ", kMaxJsonDepth, " levels");
     open_.emplace_back();
     return true;
   }

@@ -154,13 +154,13 @@ std::optional<size_t> find_name(const Names& names, std::string_view name) {
 }
 
 std::string unknown_name(std::string_view what, std::string_view name, const Names& known) {
-  constexpr size_t kMostListed = 16;
+  constexpr size_t kMaxListed = 16;
   std::string message = concat("unknown ", what, " '", printable(name), "'");
   if (known.empty()) return message;
   const std::string typed = lower(printable(name));
   const auto distance = [&](const std::string& candidate) { return edit_distance(typed, lower(candidate)); };
   message += concat("; did you mean '", printable(std::ranges::min(known, {}, distance), 200), "'?");
-  if (known.size() > 1 && known.size() <= kMostListed)
+  if (known.size() > 1 && known.size() <= kMaxListed)
     message += concat(" (known: ", printable(join(known, ", "), 2000), ")");
   return message;
 }

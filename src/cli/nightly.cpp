@@ -78,7 +78,7 @@ class Nightly {
     };
     run_on_slurm({run, wanted_.shards, wanted_.sbatch_flags, step("shard"), step("merge")});
     if (const auto verdict = read_verdict(run)) {
-      std::cout << read_file(run / "merge.log", kMostArtifactBytes);
+      std::cout << read_file(run / "merge.log", kMaxArtifactBytes);
       return *verdict;
     }
     if (const int status = unfinished_status(run, wanted_.shards); status != kExitOk) return status;

@@ -155,7 +155,7 @@ void add_nightly(CLI::App& app, Options& options) {
   command.add_flag("--accept", nightly.accepts, "Make this night the reference even where it regressed");
   const auto take_shards = [&nightly](const std::string& text) {
     nightly.shards = static_cast<int>(
-        std::get<int64_t>(size_dim("--slurm", {}, 1, Shard::kMostCount).parse(text.empty() ? "4" : text)));
+        std::get<int64_t>(size_dim("--slurm", {}, 1, Shard::kMaxCount).parse(text.empty() ? "4" : text)));
   };
   command
       .add_option_function<std::string>(
@@ -202,7 +202,7 @@ Shard parse_shard(const std::string& text) {
     return static_cast<int>(std::get<int64_t>(size_dim("--shard", {}, 0).parse(parts[i])));
   };
   if (parts.size() == 2 && Shard{number(0), number(1)}.is_valid()) return {number(0), number(1)};
-  throw UsageError("--shard must be I/N, with I from 1 to N and N at most ", Shard::kMostCount, ", not '",
+  throw UsageError("--shard must be I/N, with I from 1 to N and N at most ", Shard::kMaxCount, ", not '",
                    printable(text), "'");
 }
 

@@ -21,7 +21,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr unsigned kMostReaders = 8;  // each holds a whole file
+constexpr unsigned kMaxReaders = 8;  // each holds a whole file
 
 // A stray or damaged file must not cost a year's history its page, so it is only reported.
 void add_folder(const Path& folder, Dashboard& dashboard) {
@@ -32,7 +32,7 @@ void add_folder(const Path& folder, Dashboard& dashboard) {
   }
   std::ranges::sort(paths);
   // Files are read several at a time, and added in order.
-  const size_t most_readers = std::clamp(std::thread::hardware_concurrency(), 1U, kMostReaders);
+  const size_t most_readers = std::clamp(std::thread::hardware_concurrency(), 1U, kMaxReaders);
   std::deque<std::future<std::optional<Result>>> readers;
   for (auto unread = paths.begin(); unread != paths.end() || !readers.empty(); readers.pop_front()) {
     while (unread != paths.end() && readers.size() < most_readers)

@@ -36,7 +36,7 @@ MemoryNeeds Bench::needs_of(const Implementation& implementation, const Problem&
 
 Bench::Length Bench::choose_length(const Problem& problem, const std::vector<Entrant>& entrants) const {
   // Copying and checking more than this takes longer than the timing.
-  constexpr size_t kMostRotatedBytes = size_t{16} << 30;
+  constexpr size_t kMaxRotatedBytes = size_t{16} << 30;
   const Settings& settings = spec_.settings;
   std::vector<MemoryNeeds> needs;
   for (const Entrant& entrant : entrants) needs.push_back(needs_of(*entrant.implementation, problem));
@@ -57,9 +57,9 @@ Bench::Length Bench::choose_length(const Problem& problem, const std::vector<Ent
   for (const TensorSpec& tensor : problem.tensors) touched += touched_bytes(tensor);
   const bool one_copy = settings.check_only || spec_.timer == Timer::event;
   const int64_t wanted = rotation_length(device_->info(), spec_.cache, touched,
-                                         one_copy ? 1 : settings.iters.value_or(kMostAdaptiveIters));
+                                         one_copy ? 1 : settings.iters.value_or(kMaxAdaptiveIters));
   // Half of what is left stays for the oracle and the libraries.
-  const size_t spare = std::min((free - needed) / 2, kMostRotatedBytes);
+  const size_t spare = std::min((free - needed) / 2, kMaxRotatedBytes);
   const auto fitting = static_cast<int64_t>(1 + spare / (bytes_for(2) - bytes_for(1)));
   return {std::min(wanted, fitting), fitting < wanted};
 }

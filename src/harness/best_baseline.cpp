@@ -21,7 +21,7 @@ Runner enter(Bench& bench, const Implementation& implementation) {
   if (!capturable && timer != Timer::wall) throw Unsupported("the ", name_of(timer), " timer cannot see it");
   const int64_t calls =
       calls_to_fill(kRegionUs, estimate_call_us(bench.device(), side.launches().front()),
-                    timer == Timer::event ? 1 : std::min(kMostAdaptiveIters, bench.most_calls_per_region()));
+                    timer == Timer::event ? 1 : std::min(kMaxAdaptiveIters, bench.most_calls_per_region()));
   Runner runner{&side, side.record({timer, calls, capturable})};
   runner.recording.region->run();
   return runner;

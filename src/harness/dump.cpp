@@ -19,9 +19,9 @@ double allowed_rel_l2(const TensorSpec& tensor) {
 }  // namespace
 
 std::string dump_name(const Case& spec) {
-  constexpr size_t kMostStemBytes = 220;
+  constexpr size_t kMaxStemBytes = 220;
   const std::string stem = join({spec.kernel, spec.shape, spec.impl}, ".");
-  const std::string safe = replace_all(stem, "/", "_").substr(0, kMostStemBytes);
+  const std::string safe = replace_all(stem, "/", "_").substr(0, kMaxStemBytes);
   // Where the stem alone could be another row's too.
   const bool needs_digest = safe != stem || (spec.kernel + spec.impl).find('.') != std::string::npos;
   return concat(safe, needs_digest ? '-' + digest(join({spec.kernel, spec.shape, spec.impl}, "\n")) : "",

@@ -34,10 +34,10 @@ double streaming_us(Device& device, size_t read_bytes, size_t written_bytes, con
 
 std::optional<PeakRate> PeakRate::for_problem(Device& device, const Problem& problem) {
   // With fewer FLOPs a byte than this, memory is the bound on every card.
-  constexpr double kLeastIntensity = 8;
+  constexpr double kMinIntensity = 8;
   if (problem.flops <= 0) return std::nullopt;
   if (problem.unit.kind != Unit::Kind::unknown) return of(device, problem.unit);
-  if (problem.flops < kLeastIntensity * static_cast<double>(bytes_read(problem) + bytes_written(problem)))
+  if (problem.flops < kMinIntensity * static_cast<double>(bytes_read(problem) + bytes_written(problem)))
     return std::nullopt;
   // Wider products can be built from bf16 ones, so only the narrowest unit that could serve is a true bound.
   int fewest_bits = 16;
@@ -63,13 +63,13 @@ std::optional<PeakRate> PeakRate::of(Device& device, Unit unit) {
 
 double PeakRate::under(const std::function<void()>& load) const {
   constexpr size_t kSamples = 7;
-  constexpr double kMostSeconds = 0.1;
+  constexpr double kMaxSeconds = 0.1;
   const Stopwatch clock;
   Samples times_us;
   do {
     load();
     times_us.push_back(region_->run());
-  } while (times_us.size() < kSamples && clock.seconds() < kMostSeconds);
+  } while (times_us.size() < kSamples && clock.seconds() < kMaxSeconds);
   return peak_.flops / std::ranges::min(times_us);
 }
 

@@ -10,11 +10,11 @@
 namespace kbench {
 namespace {
 
-constexpr size_t kMostFinalists = 8;
+constexpr size_t kMaxFinalists = 8;
 // A card that warms into its power cap can slow by 15% during the first pass.
 constexpr double kFinalistRatio = 1.2;
-constexpr size_t kMostPasses = 48;
-constexpr double kMostSeconds = 0.4;
+constexpr size_t kMaxPasses = 48;
+constexpr double kMaxSeconds = 0.4;
 constexpr double kStandardErrors = 3;
 constexpr double kTie = 0.005;
 
@@ -40,7 +40,7 @@ size_t race(size_t count, const std::function<double(size_t)>& time) {
   for (const size_t index : field) first[index] = time(index);
   std::ranges::stable_sort(field, {}, [&](size_t index) { return first[index]; });
   if (first[field.front()] <= 0) return field.front();
-  field.resize(std::min(count, kMostFinalists));
+  field.resize(std::min(count, kMaxFinalists));
   while (first[field.back()] > kFinalistRatio * first[field.front()]) field.pop_back();
 
   // The first pass favours whoever met a cool card, so it does not count. The rest go back and forth.
@@ -54,7 +54,7 @@ size_t race(size_t count, const std::function<double(size_t)>& time) {
     }
     std::ranges::stable_sort(field, {}, score);
     const double margin = margin_after(passes, log_times);
-    if (margin < kTie || passes == kMostPasses || clock.seconds() > kMostSeconds) break;
+    if (margin < kTie || passes == kMaxPasses || clock.seconds() > kMaxSeconds) break;
     while (score(field.back()) > score(field.front()) + margin) field.pop_back();
   }
   return field.front();

@@ -107,13 +107,13 @@ void add_work(const Problem& problem, const Floor& floor, Row& row) {
 }
 
 void add_breakdown(const std::vector<KernelSpan>& spans, SideReport& report) {
-  constexpr size_t kMostSpans = 16;
+  constexpr size_t kMaxSpans = 16;
   for (const auto& [name, start_us, end_us] : spans) {
     auto total = std::ranges::find(report.breakdown, name, &KernelTime::name);
     if (total == report.breakdown.end()) total = report.breakdown.insert(total, {name});
     ++total->count;
     total->total_us += end_us - start_us;
-    if (report.timeline.size() < kMostSpans) report.timeline.push_back({name, start_us, end_us});
+    if (report.timeline.size() < kMaxSpans) report.timeline.push_back({name, start_us, end_us});
   }
   std::ranges::sort(report.breakdown, std::greater(), &KernelTime::total_us);
 }

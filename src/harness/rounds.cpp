@@ -9,14 +9,14 @@ namespace {
 
 constexpr size_t kRoundsWhenOutOfTime = 4;
 constexpr size_t kRoundsBeforeTrusting = 10;
-constexpr size_t kMostAdaptiveRounds = 200;
+constexpr size_t kMaxAdaptiveRounds = 200;
 constexpr double kWantedPrecision = 0.01;
 
 bool has_enough(const PairedSamples& samples, const Settings& settings, double seconds) {
   const size_t rounds = samples.kernel.size();
   if (settings.rounds) return rounds >= static_cast<size_t>(*settings.rounds);
   if (rounds < kRoundsWhenOutOfTime || rounds % 2 != 0) return false;  // whole A-B-B-A groups only
-  if (seconds >= settings.max_time_s || rounds >= kMostAdaptiveRounds) return true;
+  if (seconds >= settings.max_time_s || rounds >= kMaxAdaptiveRounds) return true;
   const auto interval = speedup_interval(samples.kernel, samples.baseline);
   return rounds >= kRoundsBeforeTrusting && interval &&
          std::sqrt(interval->high / interval->low) <= 1 + kWantedPrecision;

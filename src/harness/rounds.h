@@ -6,7 +6,7 @@
 
 namespace kbench {
 
-constexpr int64_t kMostAdaptiveIters = 200;
+constexpr int64_t kMaxAdaptiveIters = 200;
 
 // A rough time of one call that has run before, to size regions with.
 double estimate_call_us(Device& device, const Launch& launch);

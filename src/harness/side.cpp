@@ -150,16 +150,16 @@ void Side::zero_outputs_in_every_call() {
 
 // A candidate is recorded once, but bound before every timing, since binding prepares its memory.
 double Side::time_candidate(const Bind& candidate, Trial& trial) const {
-  constexpr int64_t kMostCalls = 32;
+  constexpr int64_t kMaxCalls = 32;
   constexpr double kRegionUs = 1000;
   Device& device = stage_.device;
-  std::vector<Launch> launches = bind_copies(candidate, std::min(stage_.rotation.length(), kMostCalls));
+  std::vector<Launch> launches = bind_copies(candidate, std::min(stage_.rotation.length(), kMaxCalls));
   if (trial.region != nullptr) {
     if (stage_.cache == Cache::cold) device.empty_cache();
     return trial.region->run();
   }
   launches.front()();
-  const int64_t calls = calls_to_fill(kRegionUs, estimate_call_us(device, launches.front()), kMostCalls);
+  const int64_t calls = calls_to_fill(kRegionUs, estimate_call_us(device, launches.front()), kMaxCalls);
   const bool capturable = !stage_.avoids_capture && device.try_capture(launches.front()) == Capture::recorded;
   trial.region = device.record({capturable ? Timer::graph : Timer::wall, calls, capturable}, launches);
   trial.launches = std::move(launches);

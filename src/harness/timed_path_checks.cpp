@@ -145,10 +145,10 @@ void check_old_results(Bench& bench, const TimedPath& path, Row& row) {
 }
 
 void check_every_call_counts(Bench& bench, const TimedPath& path, Row& /*row*/) {
-  constexpr int64_t kMostLaps = 10'000;
+  constexpr int64_t kMaxLaps = 10'000;
   const Side::Recording& timed = path.regions.front();
   const int64_t laps = ceil_div(timed.shape.calls, timed.copies);
-  if (!bench.has_state() || laps == 1 || laps > kMostLaps) return;
+  if (!bench.has_state() || laps == 1 || laps > kMaxLaps) return;
   bench.originals().draw(kNewValues);
   Side& side = bench.kernel();
   side.doing("checking the timed path of", [&] {
@@ -174,7 +174,7 @@ void check_every_call_counts(Bench& bench, const TimedPath& path, Row& /*row*/) 
 
 void check_repeats_take_as_long(Bench& bench, const TimedPath& path, Row& /*row*/) {
   constexpr int kTrials = 15;
-  constexpr int kMostEqualTrials = 1;
+  constexpr int kMaxEqualTrials = 1;
   constexpr double kLongCallUs = 1000;
   if (bench.spec().settings.check_only) return;
   bench.kernel().doing("timing repeated calls of", [&] {
@@ -183,7 +183,7 @@ void check_repeats_take_as_long(Bench& bench, const TimedPath& path, Row& /*row*
     Samples repeated;
     for (int equal_trials = 0; std::ssize(on_new) < kTrials;) {
       const RepeatProbe::Times times = probe.measure();
-      if (!probe.is_gain(times) && (++equal_trials > kMostEqualTrials || times.repeated_us > kLongCallUs))
+      if (!probe.is_gain(times) && (++equal_trials > kMaxEqualTrials || times.repeated_us > kLongCallUs))
         return;
       on_new.push_back(times.on_new_us);
       repeated.push_back(times.repeated_us);

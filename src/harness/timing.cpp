@@ -52,7 +52,7 @@ void choose_counts(Bench& bench, TimedPath& path) {
       });
     }
   }
-  const int64_t fitting = calls_to_fill(kAdaptiveRegionUs, slower_us, kMostAdaptiveIters);
+  const int64_t fitting = calls_to_fill(kAdaptiveRegionUs, slower_us, kMaxAdaptiveIters);
   path.iters = settings.check_only ? kCheckOnlyIters : settings.iters.value_or(fitting);
   path.warmup = settings.check_only ? 0 : settings.warmup.value_or(fitting / 4);
 }

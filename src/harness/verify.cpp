@@ -61,9 +61,9 @@ void verify_unchanged(Device& device, const TensorSpec& spec, std::byte* held, c
 
 // The rest of a failure's message: where the wrong elements lie, and what they hold.
 std::string diagnose(const Verifier& verifier, const TensorSpec& spec, Comparison comparison) {
-  constexpr int64_t kMostElements = int64_t{1} << 26;
+  constexpr int64_t kMaxElements = int64_t{1} << 26;
   if (verifier.wrong_elements == nullptr) return {};
-  if (spec.count() > kMostElements) return "; --shrink finds a shape small enough to map";
+  if (spec.count() > kMaxElements) return "; --shrink finds a shape small enough to map";
   std::list<std::vector<double>> memory;
   const auto on_host = [&](const void* data, size_t bytes) {
     void* copy = memory.emplace_back(ceil_div(bytes, sizeof(double))).data();
@@ -88,15 +88,15 @@ std::string diagnose(const Verifier& verifier, const TensorSpec& spec, Compariso
 
 // For an fp32 GEMM whose error has the size of rounding its operands to 11 bits.
 std::string tf32_remark(const Verifier& verifier, const TensorSpec& spec, const ErrorTally& tally) {
-  constexpr double kLeastError = 3e-5;
-  constexpr double kMostError = 1.5e-3;
+  constexpr double kMinError = 3e-5;
+  constexpr double kMaxError = 1.5e-3;
   const Problem& problem = verifier.limits;
   const bool is_problem = static_cast<bool>(verifier.family.draw_inputs);
   const bool has_gemm = is_problem ? problem.flops > 0 : problem.unit.kind != Unit::Kind::unknown;
   const ErrorSummary error = summarise(tally, spec.count());
   const bool is_spread = error.max_abs < 50 * error.mean_abs;
   if (spec.dtype != DType::f32 || !has_gemm || !is_spread ||
-      !(error.rel_l2 > kLeastError && error.rel_l2 < kMostError))
+      !(error.rel_l2 > kMinError && error.rel_l2 < kMaxError))
     return {};
   return concat("; its relative L2 error of ", significant(error.rel_l2, 2),
                 " is the size that TF32 gives, which is ",

@@ -23,13 +23,13 @@ Names runs_of(const Marks& marks) {
 
 // "31 modulo 32". A wrong element can pass by chance, so a few of the period's places may be right.
 std::string find_period(const Marks& marks) {
-  constexpr size_t kMostPeriod = 1024;
-  constexpr size_t kMostRuns = 2;
+  constexpr size_t kMaxPeriod = 1024;
+  constexpr size_t kMaxRuns = 2;
   std::vector<size_t> marked;
   for (size_t i = 0; i < marks.size(); ++i) {
     if (marks[i]) marked.push_back(i);
   }
-  for (size_t period = 2; period <= std::min(kMostPeriod, marks.size() / 2); ++period) {
+  for (size_t period = 2; period <= std::min(kMaxPeriod, marks.size() / 2); ++period) {
     Marks residues(period);
     size_t covered = 0;
     for (const size_t index : marked) {
@@ -39,7 +39,7 @@ std::string find_period(const Marks& marks) {
       if (10 * marked.size() < 9 * covered || covered == marks.size()) break;
     }
     if (10 * marked.size() < 9 * covered || covered == marks.size()) continue;
-    if (const Names runs = runs_of(residues); runs.size() <= kMostRuns)
+    if (const Names runs = runs_of(residues); runs.size() <= kMaxRuns)
       return concat(join(runs, " or "), " modulo ", period);
   }
   return {};
@@ -47,11 +47,11 @@ std::string find_period(const Marks& marks) {
 
 // Empty when every index has a wrong element.
 std::string describe_axis(const Marks& marks, const std::string& noun) {
-  constexpr size_t kMostRuns = 3;
+  constexpr size_t kMaxRuns = 3;
   const auto count = std::ranges::count(marks, true);
   if (count == std::ssize(marks)) return {};
   const Names runs = runs_of(marks);
-  if (runs.size() <= kMostRuns) return concat(noun, count > 1 ? "s " : " ", join(runs, " and "));
+  if (runs.size() <= kMaxRuns) return concat(noun, count > 1 ? "s " : " ", join(runs, " and "));
   if (const std::string period = find_period(marks); !period.empty())
     return concat("every ", noun, " that is ", period);
   return concat(count, " of the ", marks.size(), " ", noun, "s");
@@ -64,10 +64,10 @@ std::string noun_for(size_t axis, size_t axes) {
 
 // Leading axes lie on top of each other.
 void draw_map(int64_t rows, int64_t columns, const Marks& is_wrong, WrongElements& wrong) {
-  constexpr int64_t kMostRows = 12;
-  constexpr int64_t kMostColumns = 48;
-  const int64_t cell_rows = ceil_div(rows, kMostRows);
-  const int64_t cell_columns = ceil_div(columns, kMostColumns);
+  constexpr int64_t kMaxRows = 12;
+  constexpr int64_t kMaxColumns = 48;
+  const int64_t cell_rows = ceil_div(rows, kMaxRows);
+  const int64_t cell_columns = ceil_div(columns, kMaxColumns);
   struct Cell {
     int64_t all = 0;
     int64_t wrong = 0;

@@ -22,8 +22,8 @@ class Guesses {
 
   std::string first_that_holds() const {
     // Any guess may fit a few elements by chance.
-    constexpr size_t kLeastSample = 6;
-    if (sample_.size() < kLeastSample) return {};
+    constexpr size_t kMinSample = 6;
+    if (sample_.size() < kMinSample) return {};
     for (const auto guess : {&Guesses::scaled, &Guesses::transposed, &Guesses::shifted}) {
       if (std::string relation = (this->*guess)(); !relation.empty()) return relation;
     }
@@ -61,12 +61,12 @@ class Guesses {
   }
 
   std::string transposed() const {
-    constexpr int64_t kMostTile = 256;
+    constexpr int64_t kMaxTile = 256;
     if (rows_ == 1 || columns_ == 1) return {};
     const int64_t matrix = rows_ * columns_;
     if (holds([&](int64_t i) { return i / matrix * matrix + i % rows_ * columns_ + i % matrix / rows_; }))
       return "are the expected ones transposed";
-    for (int64_t tile = 2; tile <= kMostTile; tile *= 2) {
+    for (int64_t tile = 2; tile <= kMaxTile; tile *= 2) {
       const auto mirror = [&](int64_t i) {
         const int64_t row = i % matrix / columns_;
         const int64_t column = i % columns_;
@@ -80,8 +80,8 @@ class Guesses {
   }
 
   std::string shifted() const {
-    constexpr int64_t kMostShift = 64;
-    for (int64_t distance = 1; distance <= kMostShift; ++distance) {
+    constexpr int64_t kMaxShift = 64;
+    for (int64_t distance = 1; distance <= kMaxShift; ++distance) {
       for (const auto& [stride, noun] : {std::pair{int64_t{1}, " element"}, {columns_, " row"}}) {
         for (const int64_t shift : {distance, -distance}) {
           if (!holds([offset = shift * stride](int64_t i) { return i + offset; })) continue;

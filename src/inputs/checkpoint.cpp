@@ -8,8 +8,8 @@ namespace {
 
 // Each tensor's shard.
 std::map<std::string, std::string> read_index(const Path& path) {
-  constexpr size_t kMostIndexBytes = size_t{256} << 20;
-  const Json index = parse_json(read_file(path, kMostIndexBytes), SIZE_MAX);
+  constexpr size_t kMaxIndexBytes = size_t{256} << 20;
+  const Json index = parse_json(read_file(path, kMaxIndexBytes), SIZE_MAX);
   if (!index.contains("weight_map") || !index["weight_map"].is_object())
     throw UsageError("it has no weight_map, so it is not a checkpoint's index");
   std::map<std::string, std::string> shards;

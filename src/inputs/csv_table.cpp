@@ -6,7 +6,7 @@ namespace kbench {
 namespace {
 
 constexpr std::string_view kDelimiters = ",;\t|";
-constexpr size_t kMostLinesAboveHeader = 100;
+constexpr size_t kMaxLinesAboveHeader = 100;
 
 // What a spreadsheet shows where a formula failed.
 bool is_error_value(const std::string& cell) {
@@ -53,7 +53,7 @@ class RecordReader {
     }
     Record cells;
     do {
-      if (cells.size() == kMostColumns) throw UsageError("over the limit of ", kMostColumns, " columns");
+      if (cells.size() == kMaxColumns) throw UsageError("over the limit of ", kMaxColumns, " columns");
       cells.push_back(next_cell());
     } while (take() == delimiter_);
     while (!cells.empty() && cells.back().text.empty()) cells.pop_back();
@@ -136,7 +136,7 @@ Header find_header(std::string_view text, const ColumnNames& known) {
   size_t first_plain_line = SIZE_MAX;
   for (const char delimiter : kDelimiters) {
     RecordReader start(text, delimiter);
-    for (; !start.at_end() && start.line() <= kMostLinesAboveHeader; start.skip_line()) {
+    for (; !start.at_end() && start.line() <= kMaxLinesAboveHeader; start.skip_line()) {
       Header candidate{{}, start.line(), start};
       try {
         candidate.columns = texts_of(candidate.rest.next(true));
@@ -153,7 +153,7 @@ Header find_header(std::string_view text, const ColumnNames& known) {
     }
   }
   if (!best)
-    throw UsageError("no header in the first ", kMostLinesAboveHeader,
+    throw UsageError("no header in the first ", kMaxLinesAboveHeader,
                      " lines: one line must name the columns, as in name,R,D");
   if (first_plain_line < best->line - 1)
     with_context(concat("line ", best->line), [&] { refuse_second_header(first_plain_line); });

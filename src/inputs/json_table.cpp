@@ -7,7 +7,7 @@ namespace {
 
 void take_members(TableEntry& entry, const Json& object) {
   if (!object.is_object()) throw UsageError("expected an object, found ", object.type_name());
-  if (object.size() > kMostColumns) throw UsageError("over the limit of ", kMostColumns, " keys");
+  if (object.size() > kMaxColumns) throw UsageError("over the limit of ", kMaxColumns, " keys");
   for (const auto& [key, value] : object.items()) {
     if (lower(key) == "dims") {
       take_members(entry, value);

@@ -12,7 +12,7 @@
 namespace kbench {
 namespace {
 
-constexpr uint64_t kMostHeaderBytes = 100'000'000;  // the format's own limit
+constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // the format's own limit
 constexpr size_t kLengthBytes = sizeof(uint64_t);
 
 // Zero for a dtype that is not known here. Such a tensor cannot be used, but need not spoil its file.
@@ -92,8 +92,8 @@ StoredTensors parse_safetensors(std::string_view file) {
   uint64_t length = 0;
   memcpy(&length, file.data(), kLengthBytes);
   file.remove_prefix(kLengthBytes);
-  if (length > kMostHeaderBytes)
-    throw UsageError("its header is over the limit of ", kMostHeaderBytes, " bytes");
+  if (length > kMaxHeaderBytes)
+    throw UsageError("its header is over the limit of ", kMaxHeaderBytes, " bytes");
   if (length > file.size()) throw UsageError("it is truncated within its header of ", length, " bytes");
   const Json header =
       with_context("its header", [&] { return parse_json(file.substr(0, length), SIZE_MAX); });

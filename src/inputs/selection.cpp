@@ -14,7 +14,7 @@ using Shapes = std::vector<Shape>;
 using Selected = std::vector<const Family*>;
 
 Shapes read_user_table(const std::string& path, const Families& families, const Selected& selected) {
-  const std::string bytes = read_file(path, kMostTableBytes);
+  const std::string bytes = read_file(path, kMaxTableBytes);
   Shapes shapes = with_context(path, [&] { return parse_table(bytes, families, selected); });
   std::erase_if(shapes, [&](const Shape& shape) {
     return std::ranges::find(selected, shape.kernel, &Family::name) == selected.end();
@@ -85,7 +85,7 @@ Shape vary(const Family& family, Shape base, const Fields& point) {
 }
 
 Shapes from_grid(const Families& families, const Selected& selected, Shapes bases, const Names& dims) {
-  const std::vector<Fields> grid = expand_grid(dims, kMostShapes / std::max<size_t>(bases.size(), 1));
+  const std::vector<Fields> grid = expand_grid(dims, kMaxShapes / std::max<size_t>(bases.size(), 1));
   if (bases.empty()) bases.push_back({infer_family(selected, grid.front()).name, {}, {}, {}});
   Shapes shapes;
   for (const Shape& base : bases) {

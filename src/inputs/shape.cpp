@@ -49,7 +49,7 @@ void TableEntry::take(const std::string& key, const Value& value) {
       return set_once(kernel);
     case Key::modes:
       for (const std::string& mode : split(lower(text), " ,;|")) {
-        if (modes.size() == kMostColumns) throw UsageError("over the limit of ", kMostColumns, " modes");
+        if (modes.size() == kMaxColumns) throw UsageError("over the limit of ", kMaxColumns, " modes");
         add_unique(modes, mode);
       }
       return;
@@ -78,8 +78,7 @@ void refuse_thousands(std::string_view list) {
 }
 
 void require_room_for_entry(const std::vector<TableEntry>& entries) {
-  if (entries.size() == kMostShapes)
-    throw UsageError("over the limit of ", kMostShapes, " shapes in a table");
+  if (entries.size() == kMaxShapes) throw UsageError("over the limit of ", kMaxShapes, " shapes in a table");
 }
 
 std::string name_from_dims(const Family& family, const Fields& given, const Dims& dims) {

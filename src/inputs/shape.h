@@ -4,10 +4,10 @@
 
 namespace kbench {
 
-constexpr size_t kMostTableBytes = size_t{8} << 20;
-constexpr size_t kMostShapes = 10'000;  // in one table, or one --dims grid
-constexpr size_t kMostColumns = 256;
-constexpr size_t kMostNameBytes = 200;
+constexpr size_t kMaxTableBytes = size_t{8} << 20;
+constexpr size_t kMaxShapes = 10'000;  // in one table, or one --dims grid
+constexpr size_t kMaxColumns = 256;
+constexpr size_t kMaxNameBytes = 200;
 
 struct Shape {
   std::string kernel;

@@ -51,8 +51,8 @@ Shape resolve_entry(TableEntry entry, const Family& family) {
   }
   shape.dims = family.resolve(entry.dims);
   if (shape.name.empty()) shape.name = name_from_dims(family, entry.dims, shape.dims);
-  if (printable(shape.name, kMostNameBytes) != shape.name) {
-    throw UsageError("a name must be one line of at most ", kMostNameBytes, " bytes");
+  if (printable(shape.name, kMaxNameBytes) != shape.name) {
+    throw UsageError("a name must be one line of at most ", kMaxNameBytes, " bytes");
   }
   shape.selector = {"--shape", shape.name};
   return shape;

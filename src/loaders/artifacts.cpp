@@ -35,7 +35,7 @@ bool has_identifier(std::string_view text, std::string_view name) {
 Names macros_used_in(const Names& files, Names macros) {
   std::erase_if(macros, [&](const std::string& macro) {
     return std::ranges::none_of(
-        files, [&](const Path& file) { return has_identifier(read_file(file, kMostArtifactBytes), macro); });
+        files, [&](const Path& file) { return has_identifier(read_file(file, kMaxArtifactBytes), macro); });
   });
   return macros;
 }
@@ -134,7 +134,7 @@ std::vector<Job> compile_sources(const ArtifactOptions& options, const std::vect
 }
 
 Artifact with_library(Artifact artifact, const Path& library) {
-  const std::string bytes = read_file(library, kMostArtifactBytes);
+  const std::string bytes = read_file(library, kMaxArtifactBytes);
   artifact.original = std::filesystem::absolute(library);
   artifact.copy = keep_private_copy(bytes);
   artifact.digest = digest(bytes);

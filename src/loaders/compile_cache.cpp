@@ -46,9 +46,9 @@ Compilation from_manifest(const Path& entry, const Json& manifest) {
 
 std::optional<Compilation> look_up(const Path& entry) {
   try {
-    const Json manifest = Json::parse(read_file(entry / "manifest.json", kMostArtifactBytes));
+    const Json manifest = Json::parse(read_file(entry / "manifest.json", kMaxArtifactBytes));
     for (const auto& [path, hash] : manifest.at("files").items()) {
-      if (digest(read_file(path, kMostArtifactBytes)) != hash.get<std::string>()) return std::nullopt;
+      if (digest(read_file(path, kMaxArtifactBytes)) != hash.get<std::string>()) return std::nullopt;
     }
     std::error_code ignored;
     for (const Json& path : manifest.at("absent")) {
@@ -80,7 +80,7 @@ Compilation compile(const Names& command, const Path& source, const Names& flags
   if (built.library.empty()) return {{}, built.messages, {}, built.own_files};
 
   Json files = Json::object();
-  for (const std::string& path : built.files_read) files[path] = digest(read_file(path, kMostArtifactBytes));
+  for (const std::string& path : built.files_read) files[path] = digest(read_file(path, kMaxArtifactBytes));
   const auto ended = now();
   // A file that changed while nvcc ran is recorded as unknown, so that the next run compiles again.
   for (const std::string& path : built.own_files) {

@@ -41,7 +41,7 @@ Implementation from_artifact(Implementation implementation, const std::string& b
 std::string family_named_in(const Path& file, const Families& families) {
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(file, ignored)) return {};
-  std::string text = lower(read_file(file, kMostArtifactBytes));
+  std::string text = lower(read_file(file, kMaxArtifactBytes));
   std::erase_if(text, [](char c) { return c == ' ' || c == '\t'; });
   std::ranges::replace(text, '\'', '"');
   for (const Family& family : families) {

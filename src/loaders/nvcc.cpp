@@ -117,7 +117,7 @@ Names optional_includes(const Names& files) {
   constexpr std::string_view kTest = "__has_include";
   Names names;
   for (const std::string& file : files) {
-    const std::string text = read_file(file, kMostArtifactBytes);
+    const std::string text = read_file(file, kMaxArtifactBytes);
     for (size_t at = text.find(kTest); at != std::string::npos; at = text.find(kTest, at + 1)) {
       const Names pieces = split(text.substr(at + kTest.size(), 300), "()<>\"");
       if (!pieces.empty()) add_unique(names, pieces.front());
@@ -215,12 +215,12 @@ NvccResult run_nvcc(const NvccJob& job) {
   const CommandResult run = run_command(compile);
   NvccResult result;
   split_output(plain.restored(run.output), result);
-  if (run.succeeded) result.library = read_file(built, kMostArtifactBytes);
+  if (run.succeeded) result.library = read_file(built, kMaxArtifactBytes);
 
   // A compile that failed has read files too, and an edit to one of them may mend it.
   std::string rules;
   for (const Path& file : {header_rules, library_rules}) {
-    if (fs::exists(file)) rules += read_file(file, kMostArtifactBytes);
+    if (fs::exists(file)) rules += read_file(file, kMaxArtifactBytes);
   }
   Names named = parse_dependencies(rules);
   named.insert(named.begin(), job.source);

@@ -21,7 +21,7 @@ constexpr std::array kSpellings{KB_DTYPES(KB_DTYPE_SPELLINGS)};
 const Spellings& spellings_of(DType dtype) { return kSpellings.at(static_cast<size_t>(dtype)); }
 
 void check_extents(const TensorSpec& spec) {
-  if (spec.extents.size() > kMostAxes) throw UsageError("has more than ", kMostAxes, " axes");
+  if (spec.extents.size() > kMaxAxes) throw UsageError("has more than ", kMaxAxes, " axes");
   int64_t total = 1;
   for (const int64_t extent : spec.extents) {
     if (extent < 1) throw UsageError("has no elements");

@@ -8,7 +8,7 @@
 
 namespace kbench {
 
-constexpr size_t kMostAxes = 8;
+constexpr size_t kMaxAxes = 8;
 
 // A dtype by its own name or any of its usual others: "fp16", "float32", "torch.bfloat16".
 std::optional<DType> find_dtype(std::string_view name);
@@ -62,8 +62,8 @@ struct StridedLayout {
   int axes = 0;
   int64_t element_bytes = 0;
   int64_t count = 0;
-  int64_t extents[kMostAxes] = {};
-  int64_t strides[kMostAxes] = {};
+  int64_t extents[kMaxAxes] = {};
+  int64_t strides[kMaxAxes] = {};
 };
 
 }  // namespace kbench

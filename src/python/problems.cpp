@@ -7,11 +7,11 @@ namespace kbench {
 namespace {
 
 std::vector<DimSpec> dims_of(const Json& problem) {
-  constexpr int64_t kMostExact = int64_t{1} << 53;
+  constexpr int64_t kMaxExact = int64_t{1} << 53;
   std::vector<DimSpec> dims;
   for (const auto& [name, value] : fields_from_json(problem.at("dims"))) {
     if (const auto* size = std::get_if<int64_t>(&value))
-      dims.push_back(size_dim(name, *size, *size < 0 ? -kMostExact : 0, kMostExact));
+      dims.push_back(size_dim(name, *size, *size < 0 ? -kMaxExact : 0, kMaxExact));
     if (const auto* real = std::get_if<double>(&value)) dims.push_back(real_dim(name, *real));
     if (const auto* flag = std::get_if<bool>(&value)) dims.push_back(flag_dim(name, *flag));
   }

@@ -27,7 +27,7 @@ Json ask_python(const std::string& python, const std::string& question, Json arg
   }
   if (!run.succeeded || !std::filesystem::exists(answer))
     throw UsageError(command.front(), " does not work as Python: ", trim(run.output));
-  Json reply = Json::parse(read_file(answer, kMostArtifactBytes));
+  Json reply = Json::parse(read_file(answer, kMaxArtifactBytes));
   if (reply.contains("failure")) throw UsageError(reply["failure"].at("message").get<std::string>());
   return std::move(reply.at("answer"));
 }

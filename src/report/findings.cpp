@@ -8,7 +8,7 @@ namespace kbench {
 namespace {
 
 constexpr double kSectorBytes = 32;
-constexpr double kLeastShare = 0.15;
+constexpr double kMinShare = 0.15;
 
 struct Finding {
   double share = 0;
@@ -105,7 +105,7 @@ Finding dram_rereads(const Evidence& seen) {
 
 Finding cache_rereads(const Evidence& seen) {
   const double times = seen.times_compulsory("load_bytes");
-  if (times < 8 || dram_rereads(seen).share > kLeastShare) return {};
+  if (times < 8 || dram_rereads(seen).share > kMinShare) return {};
   return {
       seen.waiting_for_memory() * (seen["load_sectors"] - seen.wasted_sectors("load")) / seen.all_sectors(),
       concat("Little reuse: threads load ", fixed(times, 0),
@@ -123,11 +123,11 @@ Finding shared_memory_bound(const Evidence& seen) {
 
 // Tensor cores gain only the time that no fault takes.
 Finding no_tensor_cores(const Evidence& seen) {
-  constexpr double kLeastIntensity = 16;  // FLOPs a byte, under which the CUDA cores keep up with memory
+  constexpr double kMinIntensity = 16;  // FLOPs a byte, under which the CUDA cores keep up with memory
   const Timing& timing = *seen.row.timing;
   const Value* unit = seen.row.details.find("unit");
   const bool could_use_them =
-      unit != nullptr && to_text(*unit) == "tensor cores" && timing.flops > kLeastIntensity * timing.bytes;
+      unit != nullptr && to_text(*unit) == "tensor cores" && timing.flops > kMinIntensity * timing.bytes;
   // The counter reads up to 1% with no matrix instruction at all.
   const bool are_idle = seen.counters != nullptr && seen.counters->find("tensor_utilisation") != nullptr &&
                         seen["tensor_utilisation"] < 0.015;
@@ -162,7 +162,7 @@ std::vector<Evidence> gather(const Row& row, const DeviceInfo& device) {
 }  // namespace
 
 Names find_causes(const Row& row, const DeviceInfo& device) {
-  constexpr size_t kMostFindings = 3;
+  constexpr size_t kMaxFindings = 3;
   constexpr double kAtTheFloor = 0.9;
   const double reached = row.timing->floor_us / row.timing->kernel_us();
   const std::string standing = !row.timing->has_floor() ? "it has no floor to be held against"
@@ -181,7 +181,7 @@ Names find_causes(const Row& row, const DeviceInfo& device) {
                             low_occupancy, dram_rereads, cache_rereads, shared_memory_bound}) {
       const auto [share, text] = rule(seen);
       const double of_call = share * time_of(seen) / all_time;
-      if (of_call >= kLeastShare)
+      if (of_call >= kMinShare)
         findings.push_back(
             {of_call, kernels.size() > 1 ? concat(text, " (", printable(seen.launch.name), ")") : text});
     }
@@ -191,7 +191,7 @@ Names find_causes(const Row& row, const DeviceInfo& device) {
   std::ranges::stable_sort(findings, std::greater(), &Finding::share);
   Names sentences;
   for (const Finding& finding : findings) {
-    if (sentences.size() < kMostFindings) add_unique(sentences, finding.text);
+    if (sentences.size() < kMaxFindings) add_unique(sentences, finding.text);
   }
   return sentences;
 }

@@ -9,7 +9,7 @@ namespace {
 
 using Align = TextTable::Align;
 
-constexpr size_t kMostNameBytes = 100;
+constexpr size_t kMaxNameBytes = 100;
 
 std::string totals_table(const Row& row, Terminal terminal) {
   TextTable table;
@@ -22,7 +22,7 @@ std::string totals_table(const Row& row, Terminal terminal) {
                      {concat(count)},
                      {time_text(total_us)},
                      {time_text(total_us / static_cast<double>(count))}},
-                    {printable(name, kMostNameBytes)});
+                    {printable(name, kMaxNameBytes)});
     }
   }
   return table.render(terminal.colour, terminal.width);
@@ -44,7 +44,7 @@ std::string timeline(const std::string& impl, const std::vector<KernelSpan>& spa
     std::string bar(place(start_us), ' ');
     bar.resize(place(alone_from_us), '-');
     bar.resize(std::max(place(end_us), place(start_us) + 1), '#');
-    table.add_row({{bar}, {time_text(end_us - alone_from_us)}}, {printable(name, kMostNameBytes)});
+    table.add_row({{bar}, {time_text(end_us - alone_from_us)}}, {printable(name, kMaxNameBytes)});
     earlier_end_us = std::max(earlier_end_us, end_us);
   }
   return table.render(terminal.colour, terminal.width);
@@ -58,7 +58,7 @@ std::string dim3_text(Extents extents) {
 }
 
 std::string launch_text(const KernelLaunch& launch) {
-  return concat(printable(launch.name, kMostNameBytes), ": grid ", dim3_text(launch.grid), ", block ",
+  return concat(printable(launch.name, kMaxNameBytes), ": grid ", dim3_text(launch.grid), ", block ",
                 dim3_text(launch.block), ", ", launch.registers, " registers, ", launch.shared_bytes,
                 " shared and ", launch.local_bytes, " local bytes, occupancy ", percent(launch.occupancy),
                 " (", launch.occupancy_limit, "), ", fixed(launch.waves, 2), " waves");

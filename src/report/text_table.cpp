@@ -12,7 +12,7 @@
 namespace kbench {
 namespace {
 
-constexpr size_t kMostCellBytes = 2000;
+constexpr size_t kMaxCellBytes = 2000;
 constexpr std::string_view kGap = "  ";
 
 size_t width_of(std::string_view utf8) {
@@ -71,8 +71,8 @@ void TextTable::add_column(const std::string& heading, Align align, int dispensa
 }
 
 void TextTable::add_row(std::vector<Cell> cells, Cell remark) {
-  for (Cell& cell : cells) cell.text = printable(cell.text, kMostCellBytes);
-  remark.text = printable(remark.text, kMostCellBytes);
+  for (Cell& cell : cells) cell.text = printable(cell.text, kMaxCellBytes);
+  remark.text = printable(remark.text, kMaxCellBytes);
   lines_.push_back({std::move(cells), std::move(remark)});
 }
 

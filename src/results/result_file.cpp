@@ -8,7 +8,7 @@
 namespace kbench {
 namespace {
 
-constexpr size_t kMostResultBytes = size_t{1} << 30;
+constexpr size_t kMaxResultBytes = size_t{1} << 30;
 
 std::optional<Result> parse_result(const std::string& text) {
   if (text.starts_with(kJournalOpening)) return parse_journal(text).result;
@@ -34,7 +34,7 @@ std::optional<Result> parse_result(const std::string& text) {
 }  // namespace
 
 std::optional<Result> read_if_result(const Path& path) {
-  const std::string text = read_file(path, kMostResultBytes);
+  const std::string text = read_file(path, kMaxResultBytes);
   return with_context(path.string(), [&] { return parse_result(text); });
 }
 

@@ -165,13 +165,13 @@ struct Environment {
 
 // Every `count`-th row of a sweep, from row number `index`.
 struct Shard {
-  static constexpr int kMostCount = 100'000;
+  static constexpr int kMaxCount = 100'000;
 
   int index = 1;
   int count = 1;
   std::string sweep{};  // a digest of the whole sweep's rows and settings
 
-  bool is_valid() const { return index >= 1 && index <= count && count <= kMostCount; }
+  bool is_valid() const { return index >= 1 && index <= count && count <= kMaxCount; }
   std::string text() const { return concat(index, '/', count); }
 };
 

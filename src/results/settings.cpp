@@ -7,7 +7,7 @@
 namespace kbench {
 namespace {
 
-constexpr int64_t kMostCalls = 10'000'000;
+constexpr int64_t kMaxCalls = 10'000'000;
 constexpr auto kMeasure = "How to measure";
 constexpr auto kCheck = "How to check";
 constexpr auto kTensors = "Your own tensors";
@@ -17,8 +17,8 @@ constexpr bool kAlways = true;
 
 // clang-format off
 const std::vector<Setting> kTable{
-    {"--warmup", "warmup", &Settings::warmup, kMeasure, "N", "Untimed calls (adapts when left out)", false, 0, kMostCalls},
-    {"--iters,--iterations", "iters", &Settings::iters, kMeasure, "N", "Timed calls a round (adapts when left out)", false, 1, kMostCalls},
+    {"--warmup", "warmup", &Settings::warmup, kMeasure, "N", "Untimed calls (adapts when left out)", false, 0, kMaxCalls},
+    {"--iters,--iterations", "iters", &Settings::iters, kMeasure, "N", "Timed calls a round (adapts when left out)", false, 1, kMaxCalls},
     {"--rounds", "rounds", &Settings::rounds, kMeasure, "N", "Paired rounds (left out: until the speedup is known to 1%)", false, 1, 10'000},
     {"--max-time", "max_time", &Settings::max_time_s, kMeasure, "S", "The most that a row's adaptive rounds may take (default 2)", kAlways},
     {.flags = "--distribution", .key = "distribution", .member = &Settings::distribution, .group = kMeasure, .value_name = "NAME",

@@ -192,7 +192,7 @@ std::vector<Case> plan_cases(const Catalogue& catalogue, const RunOptions& optio
           add_passes(spec, shape, catalogue, options, cases);
         }
       }
-      if (cases.size() > kMostCases) throw UsageError("the run is over the limit of ", kMostCases, " rows");
+      if (cases.size() > kMaxCases) throw UsageError("the run is over the limit of ", kMaxCases, " rows");
     }
   }
   if (cases.empty()) throw UsageError("no selected kernel has both that --impl and that --baseline");

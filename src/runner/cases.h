@@ -4,7 +4,7 @@
 
 namespace kbench {
 
-constexpr size_t kMostCases = 100'000;
+constexpr size_t kMaxCases = 100'000;
 
 // Those asked for, or the default. They throw UsageError.
 std::vector<Timer> timers_of(const RunOptions& options);

@@ -68,7 +68,7 @@ RunRecord::RunRecord(const RunOptions& options, const Names& command, const Devi
   if (header_.shard) header_.shard->sweep = digest(dump_json(identity));
   if (path.empty()) return;
   identity.update({{"rows", digest_of(cases_)},
-                   {"code (another build of kbench)", digest(read_file(own_code_file(), kMostArtifactBytes))},
+                   {"code (another build of kbench)", digest(read_file(own_code_file(), kMaxArtifactBytes))},
                    {"hardware", header_.device.name}});
   journal_.emplace(path, identity, header_, options.resume);
   header_.environment.started = journal_->started();

@@ -13,7 +13,7 @@ namespace kbench {
 namespace {
 
 // Each launch is replayed about ten times, so a long call is sampled by its start.
-constexpr int kMostLaunches = 32;
+constexpr int kMaxLaunches = 32;
 constexpr auto kDuration = "gpu__time_duration.sum";
 constexpr auto kWarpLatency = "smsp__average_warp_latency_per_inst_issued.ratio";
 
@@ -99,7 +99,7 @@ Names CounterReader::command() const {
           concat("--cache-control=", cache_ == Cache::cold ? "all" : "none"),
           "--profile-from-start=off",
           "--target-processes=application-only",
-          concat("--launch-count=", kMostLaunches),
+          concat("--launch-count=", kMaxLaunches),
           "--csv",
           "--page=raw",
           "--print-units=base",

@@ -10,13 +10,13 @@
 namespace kbench {
 namespace {
 
-constexpr size_t kMostJournalBytes = size_t{1} << 30;
+constexpr size_t kMaxJournalBytes = size_t{1} << 30;
 constexpr auto kStartAgain =
     "; leave out --resume to start again, or save its rows with kbench merge --allow-incomplete";
 
 std::string digest_of_file(const Path& file) {
   std::error_code ignored;
-  return std::filesystem::is_regular_file(file, ignored) ? digest(read_file(file, kMostArtifactBytes))
+  return std::filesystem::is_regular_file(file, ignored) ? digest(read_file(file, kMaxArtifactBytes))
                                                          : "absent";
 }
 
@@ -26,7 +26,7 @@ Journal::Journal(Path path, const Json& identity, const Result& run, bool resume
     : path_(std::move(path)), started_(run.environment.started) {
   require_writable(path_);
   open_and_lock();
-  std::string text = read_file(path_, kMostJournalBytes);
+  std::string text = read_file(path_, kMaxJournalBytes);
   if (!text.starts_with(kJournalOpening) && !kJournalOpening.starts_with(text))
     throw UsageError(path_.string(), " is there already, and is not a journal");
   if (!resume && !text.empty()) {

@@ -47,13 +47,13 @@ Names Sanitizer::command() const {
 }
 
 std::string first_finding(const std::string& log) {
-  constexpr size_t kMostLines = 16;  // the kernel is the last frame, after all that was inlined into it
+  constexpr size_t kMaxLines = 16;  // the kernel is the last frame, after all that was inlined into it
   Names finding;
   std::istringstream lines(log);
   for (std::string line; std::getline(lines, line);) {
     if (!line.starts_with(kPrefix)) continue;
     line = trim(line.substr(kPrefix.size()));
-    if (line.empty() || is_frame(line) || finding.size() == kMostLines ||
+    if (line.empty() || is_frame(line) || finding.size() == kMaxLines ||
         line.find(" SUMMARY: ") != std::string::npos) {
       if (!finding.empty()) break;
     } else if (line != "COMPUTE-SANITIZER" && !line.starts_with("Target application returned") &&

@@ -72,11 +72,11 @@ TEST_F(MatrixFamilies, RandomPlansOfGemmAreRightWithSeveralTilesABlock) {
   EXPECT_GT(ping_pong, 0);
 }
 
-TEST_F(MatrixFamilies, RandomPlansThatPromoteAgreeOnEvenAndOddCountsOfSlices) {
+TEST_F(MatrixFamilies, RandomPlansThatPromoteAgreeOnEvenAndOddCountsOfKBlocks) {
   const Family family = on_few_multiprocessors(with_random_tuning(built_in("gemm")));
-  for (int slices = 1; slices <= 7; ++slices) {
+  for (int k_blocks = 1; k_blocks <= 7; ++k_blocks) {
     const std::string dims =
-        concat("dtype=e4m3 M=", between(130, 400), " N=", 16 * between(10, 30), " K=", 128 * slices - 16);
+        concat("dtype=e4m3 M=", between(130, 400), " N=", 16 * between(10, 30), " K=", 128 * k_blocks - 16);
     const Row row = check_unguarded(family, dims);
     ASSERT_TRUE(is_ok(row));
     EXPECT_EQ(row.details.real("distance_max_abs"), 0) << dims;

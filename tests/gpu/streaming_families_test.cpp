@@ -98,7 +98,7 @@ TEST_F(StreamingFamilies, PersistentLayerNormIsRightOnRandomDimensions) {
   }
 }
 
-TEST_F(StreamingFamilies, LayerNormInTurnsReusesItsInboxes) {
+TEST_F(StreamingFamilies, LayerNormInTurnsReusesItsReductionBuffers) {
   const Row row = check_unguarded(on_few_multiprocessors(built_in("norm")), "kind=layer rows=43 width=12305",
                                   {.check = "basic"});
   ASSERT_TRUE(is_ok(row));

@@ -81,12 +81,12 @@ TEST(Fp8Mlp, SaysWhyASizeOrCardIsUnsupported) {
 
 void expect_runnable(const fp8_mlp::LayerPlan& plan, const fp8_mlp::LayerSizes& sizes) {
   const int steps_at_once = std::min(fp8_mlp::steps_per_block(sizes, plan), plan.overlaps_steps ? 2 : 1);
-  EXPECT_LE(plan.shared_bytes(), hopper::kMostSharedBytes);
+  EXPECT_LE(plan.shared_bytes(), hopper::kMaxSharedBytes);
   EXPECT_GE(plan.stages * plan.depth, 2 * steps_at_once);
-  EXPECT_LE(plan.stages, fp8_mlp::kMostStages);
+  EXPECT_LE(plan.stages, fp8_mlp::kMaxStages);
   EXPECT_LE(plan.splits, sizes.steps());
-  EXPECT_LE(plan.splits * plan.sharers, 8);
-  EXPECT_EQ(plan.tokens() % (8 * plan.sharers), 0);
+  EXPECT_LE(plan.splits * plan.multicast_size, 8);
+  EXPECT_EQ(plan.tokens() % (8 * plan.multicast_size), 0);
   EXPECT_EQ(plan.rows % 16, 0);
 }
 
@@ -107,7 +107,7 @@ void expect_runnable_with_the_same_sums(const fp8_mlp::Sizes& sizes, int multipr
 }
 
 TEST(Fp8MlpPlan, IsRunnableForEveryTokenCount) {
-  for (int m = 1; m <= fp8_mlp::kMostTokens; ++m) {
+  for (int m = 1; m <= fp8_mlp::kMaxTokens; ++m) {
     for (const int narrow : {16, 1040, 8192}) {
       for (const int h : {16, 4096, 28672})
         expect_runnable_with_the_same_sums({m, narrow, h, narrow}, m % 2 == 0 ? 132 : 114);

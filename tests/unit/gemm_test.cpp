@@ -71,19 +71,19 @@ TEST(Gemm, EachNewDtypeFailsTheNextLowerPrecision) {
 }
 
 std::vector<gemm::TilePlan> ranked(const gemm::Sizes& sizes) {
-  return gemm::rank_tilings(sizes, gemm::repertoire_of(sizes), 132);
+  return gemm::rank_tilings(sizes, gemm::traits_of(sizes), 132);
 }
 
 TEST(GemmTiles, EveryTilingFitsTheCard) {
   for (const DType dtype : {DType::bf16, DType::e4m3, DType::f32, DType::i8}) {
     for (const int m : {1, 64, 65, 129, 100'000}) {
       const gemm::Sizes sizes{m, 1000, 4096, dtype};
-      const auto plans = gemm::list_tilings(sizes, gemm::repertoire_of(sizes), 131);
+      const auto plans = gemm::list_tilings(sizes, gemm::traits_of(sizes), 131);
       ASSERT_FALSE(plans.empty());
       for (const gemm::TilePlan& plan : plans) {
-        EXPECT_LE(plan.shared_bytes(), hopper::kMostSharedBytes);
+        EXPECT_LE(plan.shared_bytes(), hopper::kMaxSharedBytes);
         EXPECT_GE(plan.stages, 4) << plan.text();
-        EXPECT_LE(plan.stages, gemm::kMostStages);
+        EXPECT_LE(plan.stages, gemm::kMaxStages);
         EXPECT_LE(plan.blocks, 131);
         EXPECT_EQ(plan.blocks % plan.cluster(), 0);
       }
@@ -93,7 +93,7 @@ TEST(GemmTiles, EveryTilingFitsTheCard) {
 
 TEST(GemmTiles, OffersAShortProductTilingsWithAndWithoutMulticast) {
   const auto plans = ranked({1024, 1024, 1024});
-  const auto alone = std::ranges::count(plans, 1, &gemm::TilePlan::sharing);
+  const auto alone = std::ranges::count(plans, 1, &gemm::TilePlan::multicast_size);
   EXPECT_GE(alone, 6);
   EXPECT_LT(alone, std::ssize(plans));
 }
@@ -107,51 +107,51 @@ TEST(GemmTiles, FindsTheWidthThatFillsOneWave) {
 
 TEST(GemmTiles, SplitsADeepProductAlikeInEveryCandidateAndCoversItsDepth) {
   const auto plans = ranked({128, 256, 7168});
-  EXPECT_GT(plans.front().splits, 1);
+  EXPECT_GT(plans.front().cluster_splits, 1);
   for (const gemm::TilePlan& plan : plans) {
-    EXPECT_EQ(plan.splits, plans.front().splits);
+    EXPECT_EQ(plan.cluster_splits, plans.front().cluster_splits);
     const gemm::TileGrid grid(128, 256, 1, plan);
-    for (const int slices : {109, 110}) {
+    for (const int k_blocks : {109, 110}) {
       int covered = 0;
-      for (int rank = 0; rank < plan.splits; ++rank) {
-        const gemm::Slices own = gemm::TileWalk(grid, plan, rank).own_slices(slices, 2);
+      for (int rank = 0; rank < plan.cluster_splits; ++rank) {
+        const gemm::KBlocks own = gemm::TileWalk(grid, plan, rank).own_k_blocks(k_blocks, 2);
         EXPECT_EQ(own.first, covered);
         EXPECT_EQ(own.first % 2, 0);
         covered += own.count;
       }
-      EXPECT_EQ(covered, slices);
+      EXPECT_EQ(covered, k_blocks);
     }
   }
 }
 
 TEST(GemmTiles, GivesAnE4m3ResultWidthsOfHalfAWordOnlyWhenSwapped) {
-  const auto repertoire = gemm::repertoire_for(DType::e4m3, DType::e4m3, false);
+  const auto traits = gemm::traits_for(DType::e4m3, DType::e4m3, false);
   std::set<bool> swaps_of_half_words;
-  for (const gemm::TilePlan& plan : gemm::list_tilings({450, 4096, 1024, DType::e4m3}, repertoire, 132)) {
+  for (const gemm::TilePlan& plan : gemm::list_tilings({450, 4096, 1024, DType::e4m3}, traits, 132)) {
     if (plan.columns % 16 != 0) swaps_of_half_words.insert(plan.swaps);
   }
   EXPECT_EQ(swaps_of_half_words, std::set{true});
 }
 
 TEST(GemmTiles, CutsADeepProductInPartsThatFitOneWaveAndTheWorkspace) {
-  EXPECT_GT(ranked({512, 512, 16384}).front().parts, 1);
+  EXPECT_GT(ranked({512, 512, 16384}).front().workspace_splits, 1);
   for (const DType dtype : {DType::bf16, DType::e4m3, DType::f32, DType::i8}) {
     const gemm::Sizes sizes{300, 333, 20'000, dtype};
-    for (const gemm::TilePlan& plan : gemm::list_tilings(sizes, gemm::repertoire_of(sizes), 132)) {
-      if (plan.parts == 1) continue;
+    for (const gemm::TilePlan& plan : gemm::list_tilings(sizes, gemm::traits_of(sizes), 132)) {
+      if (plan.workspace_splits == 1) continue;
       EXPECT_EQ((gemm::Tiled{sizes, plan}.waves()), 1) << plan.text();
-      EXPECT_LE(plan.parts * 300 * 336, gemm::most_sums_of_parts(sizes, 132)) << plan.text();
+      EXPECT_LE(plan.workspace_splits * 300 * 336, gemm::max_partial_sums(sizes, 132)) << plan.text();
     }
   }
-  EXPECT_EQ(ranked({.m = 256, .n = 256, .k = 16384, .batch = 2}).front().parts, 1);
+  EXPECT_EQ(ranked({.m = 256, .n = 256, .k = 16384, .batch = 2}).front().workspace_splits, 1);
 }
 
 // A longer stagger would hang.
 void expect_a_safe_stagger(const gemm::Tiled& tiled) {
   const gemm::TilePlan& plan = tiled.plan;
-  if (plan.staggered_slices == 0) return;
-  EXPECT_LT(plan.staggered_slices, std::min<int64_t>(plan.stages, tiled.slices())) << plan.text();
-  EXPECT_TRUE(tiled.waves() == 1 || tiled.slices() >= plan.stages) << plan.text();
+  if (plan.staggered_k_blocks == 0) return;
+  EXPECT_LT(plan.staggered_k_blocks, std::min<int64_t>(plan.stages, tiled.k_blocks())) << plan.text();
+  EXPECT_TRUE(tiled.waves() == 1 || tiled.k_blocks() >= plan.stages) << plan.text();
 }
 
 TEST(GemmTiles, VariationsDivideKAlikeAndCannotHang) {
@@ -160,13 +160,13 @@ TEST(GemmTiles, VariationsDivideKAlikeAndCannotHang) {
                                    {4096, 4096, 128},
                                    {577, 3072, 1024},
                                    {900, 900, 64}}) {
-    const gemm::Repertoire repertoire = gemm::repertoire_of(sizes);
+    const gemm::KernelTraits traits = gemm::traits_of(sizes);
     const auto tilings = ranked(sizes);
     for (const gemm::TilePlan& tiling : tilings) {
-      for (const gemm::TilePlan& varied : gemm::vary_traffic(sizes, repertoire, 132, tiling)) {
+      for (const gemm::TilePlan& varied : gemm::vary_traffic(sizes, traits, 132, tiling)) {
         EXPECT_TRUE(varied.divides_k_like(tilings.front())) << varied.text();
-        EXPECT_GE(varied.patch_tiles, varied.sharing_b) << varied.text();
-        for (const gemm::TilePlan& plan : gemm::vary_pace(sizes, repertoire, varied))
+        EXPECT_GE(varied.raster_group_tiles, varied.multicast_b) << varied.text();
+        for (const gemm::TilePlan& plan : gemm::vary_pace(sizes, traits, varied))
           expect_a_safe_stagger({sizes, plan});
       }
     }
@@ -175,25 +175,25 @@ TEST(GemmTiles, VariationsDivideKAlikeAndCannotHang) {
 
 TEST(GemmTiles, NeighboursWithoutAClusterShareTheLargerOperand) {
   const gemm::Sizes sizes{256, 4096, 4096};
-  const auto plans = gemm::list_tilings(sizes, gemm::repertoire_of(sizes), 132);
-  const auto patch_of = [&](int rows, int columns, bool swaps) {
+  const auto plans = gemm::list_tilings(sizes, gemm::traits_of(sizes), 132);
+  const auto raster_group_of = [&](int rows, int columns, bool swaps) {
     return std::ranges::find_if(plans,
                                 [&](const gemm::TilePlan& plan) {
-                                  return plan.frame == gemm::Frame{rows} && plan.columns == columns &&
-                                         plan.swaps == swaps && plan.cluster() * plan.parts == 1;
+                                  return plan.cta_tile == gemm::CtaTile{rows} && plan.columns == columns &&
+                                         plan.swaps == swaps && plan.cluster() * plan.workspace_splits == 1;
                                 })
-        ->patch_tiles;
+        ->raster_group_tiles;
   };
-  EXPECT_EQ(patch_of(64, 128, false), 4);
-  EXPECT_LE(patch_of(128, 64, true), 2);
+  EXPECT_EQ(raster_group_of(64, 128, false), 4);
+  EXPECT_LE(raster_group_of(128, 64, true), 2);
 }
 
 TEST(GemmTiles, TakesTurnsWhereStoresWouldHoldUpShortProducts) {
-  EXPECT_TRUE(ranked({6144, 1536, 512}).front().frame.ping_pong);
+  EXPECT_TRUE(ranked({6144, 1536, 512}).front().cta_tile.ping_pong);
 }
 
-TEST(GemmTiles, PrefetchesOnlyWholeSlicesOfRowsThatLieAlongK) {
-  const auto prefetched = [](const gemm::Sizes& sizes) { return ranked(sizes).front().prefetched_slices; };
+TEST(GemmTiles, PrefetchesOnlyWholeKBlocksOfRowsThatLieAlongK) {
+  const auto prefetched = [](const gemm::Sizes& sizes) { return ranked(sizes).front().prefetched_k_blocks; };
   EXPECT_EQ(prefetched({1024, 1024, 1024}), 8);
   EXPECT_EQ(prefetched({1024, 1024, 200}), 2);
   EXPECT_EQ(prefetched({1024, 1024, 56}), 0);
@@ -227,9 +227,9 @@ TEST(SkinnyGemm, EveryPlanFitsTheKernelAndAddsAlike) {
     const auto plans = gemm::list_skinny_plans(sizes, 132);
     ASSERT_FALSE(plans.empty());
     EXPECT_TRUE(std::ranges::all_of(plans, [&](const gemm::SkinnyPlan& plan) {
-      return plan.warps == plans.front().warps && plan.warps <= gemm::kMostSkinnyWarps &&
+      return plan.warps == plans.front().warps && plan.warps <= gemm::kMaxSkinnyWarps &&
              plan.fragments() <= 2 && plan.columns <= gemm::kSkinnyColumns &&
-             plan.lines_at_once * plan.fragments() <= gemm::kMostLinesInFlight;
+             plan.lines_at_once * plan.fragments() <= gemm::kMaxLinesInFlight;
     })) << sizes.m;
   }
 }
@@ -260,14 +260,14 @@ std::multiset<std::pair<int, int>> walk_all_blocks(int m, int n, const gemm::Til
 TEST(GemmTiles, TheBlocksTakeEveryTileOnce) {
   for (const auto& [m, n] : {std::pair(1, 1), {65, 704}, {129, 257}, {3000, 1104}}) {
     const gemm::Sizes sizes{m, n, 64};
-    for (gemm::TilePlan plan : gemm::list_tilings(sizes, gemm::repertoire_of(sizes), 131)) {
+    for (gemm::TilePlan plan : gemm::list_tilings(sizes, gemm::traits_of(sizes), 131)) {
       const gemm::Tiled tiled{sizes, plan};
       std::multiset<std::pair<int, int>> all;
-      for (int row = 0; row < tiled.m(); row += plan.frame.rows) {
+      for (int row = 0; row < tiled.m(); row += plan.cta_tile.rows) {
         for (int column = 0; column < tiled.n(); column += plan.columns) all.emplace(row, column);
       }
       EXPECT_EQ(walk_all_blocks(tiled.m(), tiled.n(), plan), all) << plan.text();
-      plan.patch_tiles = 21;
+      plan.raster_group_tiles = 21;
       plan.last_columns_first = true;
       EXPECT_EQ(walk_all_blocks(tiled.m(), tiled.n(), plan), all) << plan.text();
     }

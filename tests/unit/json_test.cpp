@@ -16,12 +16,12 @@ TEST(ParseJson, BuildsWhatTheLibraryBuilds) {
 
 TEST(ParseJson, TakesDocumentsUpToItsLimitsAndNoFurther) {
   const auto nested = [](size_t depth) { return std::string(depth, '[') + std::string(depth, ']'); };
-  EXPECT_EQ(parse_json(nested(kMostJsonDepth)).dump(), nested(kMostJsonDepth));
-  EXPECT_THROW(parse_json(nested(kMostJsonDepth + 1)), UsageError);
+  EXPECT_EQ(parse_json(nested(kMaxJsonDepth)).dump(), nested(kMaxJsonDepth));
+  EXPECT_THROW(parse_json(nested(kMaxJsonDepth + 1)), UsageError);
 
   std::string keys = "{";
-  for (size_t key = 1; key < kMostJsonKeys; ++key) keys += concat('"', key, "\":0,");
-  EXPECT_EQ(parse_json(keys + R"("a":0})").size(), kMostJsonKeys);
+  for (size_t key = 1; key < kMaxJsonKeys; ++key) keys += concat('"', key, "\":0,");
+  EXPECT_EQ(parse_json(keys + R"("a":0})").size(), kMaxJsonKeys);
   EXPECT_THROW(parse_json(keys + R"("a":0,"b":0})"), UsageError);
 }
 

@@ -98,25 +98,24 @@ TEST(Softmax, LimitWantsEveryElementTheMaximumAndTheMask) {
   EXPECT_TRUE(is_wrong(check_softmax("causal=1", Flaw::mask_off_by_one), "out[0,"));
 }
 
-void expect_a_kernel_for(const rowwise::Rows& rows, const rowwise::Card& card,
-                         const rowwise::Budget& budget) {
+void expect_a_kernel_for(const rowwise::Rows& rows, const rowwise::Gpu& card, const rowwise::Budget& budget) {
   const rowwise::Plan plan = rowwise::choose_plan(rows, card, budget);
   SCOPED_TRACE(concat(rows.count, " rows of ", rows.width, ": ", plan.text()));
   EXPECT_GE(int64_t{plan.words} * plan.lanes * plan.cluster * plan.passes,
-            rows.words() + (plan.uses_pass_kernel() ? rows.most_skew() : 0));
+            rows.words() + (plan.uses_pass_kernel() ? rows.max_skew() : 0));
   EXPECT_EQ(plan.lanes * plan.rows_per_block % 32, 0);
-  EXPECT_LE(plan.lanes * plan.rows_per_block, budget.most_lanes);
+  EXPECT_LE(plan.lanes * plan.rows_per_block, budget.max_lanes);
   EXPECT_TRUE(plan.cluster == 1 || card.has_clusters);
   EXPECT_TRUE((plan.passes == 1 && plan.words < 8) || plan.words == budget.pass_words);
-  EXPECT_LE(plan.stash_bytes(), rowwise::kMostStashBytes);
+  EXPECT_LE(plan.stash_bytes(), rowwise::kMaxStashBytes);
   if (rows.are_aligned()) return;
   EXPECT_TRUE(plan.words >= 4 || plan.passes > 1 || (plan.words == 2 && plan.block_is_row()));
-  EXPECT_GE(plan.lanes, rowwise::kLeastUnalignedLanes);
-  EXPECT_LE(rows.width - rows.words() * rows.per_word(), rowwise::kLeastUnalignedLanes);
+  EXPECT_GE(plan.lanes, rowwise::kMinUnalignedLanes);
+  EXPECT_LE(rows.width - rows.words() * rows.per_word(), rowwise::kMinUnalignedLanes);
 }
 
 TEST(RowPlans, CoverEveryRowWithAKernelThatIsBuilt) {
-  for (int width = 1; width <= rowwise::kMostWidth; width += 1 + width / 50) {
+  for (int width = 1; width <= rowwise::kMaxWidth; width += 1 + width / 50) {
     for (const int count : {1, 16, 8192, INT32_MAX}) {
       for (const rowwise::Budget& budget : {norm::budget(false), norm::budget(true), softmax::kBudget}) {
         expect_a_kernel_for({count, width, DType::bf16}, {132, true}, budget);
@@ -133,9 +132,9 @@ TEST(RowPlans, PersistentOnesHoldTheRowAndNeedManyRows) {
     const auto plan = norm::persistent_plan(rows, 132);
     if (!plan) continue;
     ++persistent;
-    EXPECT_GE(plan->cluster * plan->lanes * plan->words, rows.words() + rows.most_skew());
+    EXPECT_GE(plan->cluster * plan->lanes * plan->words, rows.words() + rows.max_skew());
     EXPECT_GE(plan->cluster, 2);
-    EXPECT_LE(plan->lanes, norm::kMostPersistentLanes);
+    EXPECT_LE(plan->lanes, norm::kMaxPersistentLanes);
     EXPECT_GE(plan->persistent_clusters * plan->cluster, 132);
     EXPECT_FALSE(norm::persistent_plan({(1 << 24) / width, width, DType::bf16}, 132));
     EXPECT_TRUE(norm::persistent_plan({18'000'000 / width, width, DType::bf16}, 132));

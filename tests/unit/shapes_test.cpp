@@ -77,9 +77,9 @@ TEST(ShapeTable, RefusesQuicklyPastItsLimits) {
   EXPECT_TRUE(
       mentions(refusal_of([] { parse("R,D\n" + repeated("1,", 1'000'000)); }), "limit of 256 columns"));
   EXPECT_TRUE(
-      mentions(refusal_of([] { expand_grid({"R=1:2000000000"}, kMostShapes); }), "limit of 10000 points"));
+      mentions(refusal_of([] { expand_grid({"R=1:2000000000"}, kMaxShapes); }), "limit of 10000 points"));
   EXPECT_TRUE(
-      mentions(refusal_of([] { expand_grid({"R=1:999 D=1:999"}, kMostShapes); }), "limit of 10000 points"));
+      mentions(refusal_of([] { expand_grid({"R=1:999 D=1:999"}, kMaxShapes); }), "limit of 10000 points"));
   EXPECT_TRUE(mentions(refusal_of([] { select_shapes(families(), {.table_path = "/dev/zero"}); }),
                        "limit of 8.0 MiB"));
   EXPECT_LT(clock.seconds(), 5);

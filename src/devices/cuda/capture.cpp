@@ -83,8 +83,8 @@ Capture try_capturing(Stream stream, const Launch& launch) {
   } catch (const Unsupported&) {
     // Each CUDA runtime that the call uses may still hold the capture's error, and reports it on its next
     // launch.
-    constexpr int kMostRuntimes = 3;
-    for (int tries = 0; tries < kMostRuntimes; ++tries) {
+    constexpr int kMaxRuntimes = 3;
+    for (int tries = 0; tries < kMaxRuntimes; ++tries) {
       try {
         launch();
         break;

@@ -144,7 +144,7 @@ void fill_shared_memory(uint8_t byte, int multiprocessors, Stream stream) {
 }
 
 int compare(const Comparison& comparison, CompareScratch* scratch, Stream stream) {
-  const unsigned blocks = blocks_for(comparison.count, CompareScratch::kMostBlocks);
+  const unsigned blocks = blocks_for(comparison.count, CompareScratch::kMaxBlocks);
   compare_kernel<<<blocks, kThreads, 0, stream>>>(comparison, scratch);
   check(cudaGetLastError(), "comparing tensors");
   return static_cast<int>(blocks);

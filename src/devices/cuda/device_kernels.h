@@ -17,10 +17,10 @@ void apply(const Operation& operation, int64_t count, int together, Stream strea
 void fill_shared_memory(uint8_t byte, int multiprocessors, Stream stream);
 
 struct CompareScratch {
-  static constexpr int kMostBlocks = 512;
+  static constexpr int kMaxBlocks = 512;
   unsigned long long absolute_bins[kErrorBins];
   unsigned long long relative_bins[kErrorBins];
-  ErrorSums block_sums[kMostBlocks];
+  ErrorSums block_sums[kMaxBlocks];
 };
 
 // Adds to the bins, and returns how many of the block sums it writes.

@@ -64,10 +64,10 @@ MultiprocessorLimits multiprocessor_limits() {
 }
 
 Names take_driver_log() {
-  constexpr size_t kMostLogBytes = 25'600;  // the driver's own limit
+  constexpr size_t kMaxLogBytes = 25'600;  // the driver's own limit
   constexpr std::string_view kErrorMark = "[E] ";
   static unsigned position = 0;
-  std::string log(kMostLogBytes, '\0');
+  std::string log(kMaxLogBytes, '\0');
   size_t size = log.size();
   if (!call_driver("cuLogsDumpToMemory", kLogVersion, &position, log.data(), &size, 0U)) return {};
   Names errors;

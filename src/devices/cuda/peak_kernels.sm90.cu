@@ -23,10 +23,10 @@ __global__ void __launch_bounds__(kWarpgroups* hopper::kWarpgroupThreads, 1)
   float accumulators[kColumns / 2] = {};
 #pragma unroll 1
   for (int step = 0; step < kSteps; ++step) {
-    hopper::start_product<Operand, kColumns>(accumulators, tile, tile, true);
-    hopper::wait_for_products<1>();
+    hopper::start_wgmma<Operand, kColumns>(accumulators, tile, tile, true);
+    hopper::wait_for_wgmma<1>();
   }
-  hopper::wait_for_products<0>();
+  hopper::wait_for_wgmma<0>();
   hopper::pin<kColumns / 2>(accumulators);
   if (accumulators[0] != 0) *never_written = accumulators[0];
 }
