@@ -1,4 +1,4 @@
-// An SGEMM in four steps, chosen by --define STEP=1,2,3,4. why.md walks through them.
+// An SGEMM in four steps, chosen by --define STEP=1,2,3,4. tutorial.md walks through them.
 #include <kbench/kbench.h>
 
 #ifndef STEP
@@ -6,7 +6,7 @@
 #endif
 
 // out (m,n) = a (m,k) * b (k,n)
-struct Product {
+struct Gemm {
   const float* a;
   const float* b;
   float* out;
@@ -14,7 +14,7 @@ struct Product {
 };
 
 // Steps 1 and 2: a thread for each result. They differ only in which way a warp lies.
-__global__ void one_by_one(Product p) {
+__global__ void one_by_one(Gemm p) {
   const unsigned row = blockIdx.y * 32 + (STEP == 1 ? threadIdx.x : threadIdx.y);
   const unsigned column = blockIdx.x * 32 + (STEP == 1 ? threadIdx.y : threadIdx.x);
   float sum = 0;
@@ -23,7 +23,7 @@ __global__ void one_by_one(Product p) {
 }
 
 // Step 3: a block shares tiles of both operands.
-__global__ void shared_tiles(Product p) {
+__global__ void shared_tiles(Gemm p) {
   __shared__ float a[32][32];
   __shared__ float b[32][32];
   const unsigned row = blockIdx.y * 32 + threadIdx.y;
@@ -43,7 +43,7 @@ __device__ float4& four(float* first) { return *reinterpret_cast<float4*>(first)
 __device__ float4 four(const float* first) { return *reinterpret_cast<const float4*>(first); }
 
 // Step 4: of a 128x128 tile, each thread keeps 8x8 results in registers, as four squares 64 apart.
-__global__ void __launch_bounds__(256, 2) register_tiles(Product p) {
+__global__ void __launch_bounds__(256, 2) register_tiles(Gemm p) {
   __shared__ __align__(16) float a[8][128 + 4];  // transposed, and padded against bank conflicts
   __shared__ __align__(16) float b[8][128];
   const unsigned t = threadIdx.x;
@@ -88,8 +88,8 @@ kb::Reason supports(const kb::Call& call) {
 
 void launch(const kb::Call& call) {
   const kb::Dims& dims = call.dims();
-  const Product p{call.tensor<float>("a"), call.tensor<float>("b"), call.tensor<float>("out"),
-                  dims.as_int("M"),        dims.as_int("N"),        dims.as_int("K")};
+  const Gemm p{call.tensor<float>("a"), call.tensor<float>("b"), call.tensor<float>("out"),
+               dims.as_int("M"),        dims.as_int("N"),        dims.as_int("K")};
   if (STEP == 4) return register_tiles<<<dim3(p.n / 128, p.m / 128), 256, 0, call.stream()>>>(p);
   (STEP == 3 ? shared_tiles : one_by_one)<<<dim3(p.n / 32, p.m / 32), dim3(32, 32), 0, call.stream()>>>(p);
 }
