@@ -68,7 +68,7 @@ TEST_F(Timers, AnImplementationTiesWithItselfOnEveryHeadlineShape) {
     const Family& family = find_family(families, shape.kernel);
     const std::string& impl = family.default_impls.back();
     const Row row = run_case(gpu(), family, {shape.kernel, shape.name, shape.dims, impl, impl}, {});
-    if (row.status == Status::unsupported) continue;
+    if (gpu().info().major != 9 && mentions(row.message, "Hopper")) continue;
     ASSERT_TRUE(is_ok(row));
     std::cout << shape.name << " against itself: " << row.timing->speedup() << '\n';
     EXPECT_NEAR(row.timing->speedup(), 1, 0.02) << shape.name;

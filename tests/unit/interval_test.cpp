@@ -1,9 +1,10 @@
-// The speedup's interval, in seeded simulations of the noise that cards have.
+// The speedup's interval, in seeded simulations of the noise that GPUs have, and on recorded samples.
 #include <gtest/gtest.h>
 
 #include <cmath>
 #include <random>
 
+#include "results/result_file.h"
 #include "results/statistics.h"
 
 namespace kbench::testing {
@@ -61,6 +62,34 @@ TEST(Interval, CoversTheTrueSpeedupUnderEveryKindOfNoise) {
       EXPECT_GE(held, 0.93 * kTrials) << noise.name << ", " << rounds << " rounds";
     }
   }
+}
+
+// GEMMs at an H100's power cap, which are the noisiest rows. Any ten rounds must predict the other rounds.
+// It fails, with 39 of 49: one row's speedup drifts while the clock falls, and rounds do not yet wait for
+// that.
+TEST(Interval, DISABLED_CoversWhatTheOtherRoundsOfARecordedRowShow) {
+  constexpr int kWindow = 10;
+  int windows = 0;
+  int held = 0;
+  for (const Row& row : read_result(KBENCH_FIXTURES "/result_v1.json").rows) {
+    const Timing& timing = row.timing.value();
+    const auto rounds = std::ssize(timing.kernel);
+    for (int first = 0; rounds >= 2 * kWindow && first + kWindow <= rounds; first += 2) {
+      Timing inside;
+      Timing outside;
+      for (int round = 0; round < rounds; ++round) {
+        Timing& part = round >= first && round < first + kWindow ? inside : outside;
+        part.kernel.push_back(timing.kernel[round]);
+        part.baseline.push_back(timing.baseline[round]);
+      }
+      const Interval interval = speedup_interval(inside.kernel, inside.baseline, 0.005).value();
+      held += interval.low <= outside.speedup() && outside.speedup() <= interval.high ? 1 : 0;
+      ++windows;
+    }
+  }
+  std::cout << held << " of " << windows << " windows\n";
+  EXPECT_GE(windows, 40);
+  EXPECT_GE(held, 0.93 * windows);
 }
 
 TEST(Interval, IsAtMostHalfAgainAsWideAsStudentsForAMedianOnCleanNoise) {
