@@ -107,12 +107,12 @@ Description describe(const MatmulShape& shape, const MatmulOperands& operands) {
                                   CUBLASLT_EPILOGUE_GELU_BIAS};
   cublasLtMatmulDesc_t raw = nullptr;
   check(KB_LT(cublasLtMatmulDescCreate)(&raw, compute_type(shape), cuda_type(sum_dtype(shape))),
-        "describing a product");
+        "describing a GEMM");
   Description description(raw, KB_LT(cublasLtMatmulDescDestroy));
   const auto set = [&](cublasLtMatmulDescAttributes_t attribute, auto value) {
     check(KB_LT(cublasLtMatmulDescSetAttribute)(raw, attribute, static_cast<const void*>(&value),
                                                 sizeof(decltype(value))),
-          "describing a product");
+          "describing a GEMM");
   };
   set(CUBLASLT_MATMUL_DESC_TRANSA, shape.b_is_k_by_n ? CUBLAS_OP_N : CUBLAS_OP_T);
   set(CUBLASLT_MATMUL_DESC_TRANSB, shape.a_is_k_by_m ? CUBLAS_OP_T : CUBLAS_OP_N);
@@ -163,8 +163,8 @@ Matmul::Matmul(const MatmulShape& shape) {
       setup->out.get(), make_preference().get(), kMaxCandidates, setup->candidates.data(), &found);
   if (status != CUBLAS_STATUS_NOT_SUPPORTED) check(status, "asking for algorithms");
   if (found == 0) {
-    throw Unsupported("cuBLASLt has no algorithm for this ", name_of(shape.in), " product of ", shape.m, 'x',
-                      shape.n, 'x', shape.k, " on this card");
+    throw Unsupported("cuBLASLt has no algorithm for this ", name_of(shape.in), " GEMM of ", shape.m, 'x',
+                      shape.n, 'x', shape.k, " on this GPU");
   }
   setup->candidates.resize(found);
   setup_ = std::move(setup);

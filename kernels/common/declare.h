@@ -16,7 +16,7 @@ inline TensorSpec in_working_range(TensorSpec spec) {
 
 inline Reason needs_hopper(const Call& call) {
   if (call.capability() == 90) return {};
-  return concat("needs a Hopper card (sm_90a), and this is sm_", call.capability());
+  return concat("needs a Hopper GPU (sm_90a), and this is sm_", call.capability());
 }
 
 }  // namespace kb

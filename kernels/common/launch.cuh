@@ -34,7 +34,7 @@ void launch_kernel(void (*kernel)(Parameters...), const LaunchShape& shape, Stre
   check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
 }
 
-// How many of the shape's clusters the card runs at once.
+// How many of the shape's clusters the GPU runs at once.
 template <class... Parameters>
 int resident_clusters(void (*kernel)(Parameters...), const LaunchShape& shape) {
   cudaLaunchAttribute cluster{};

@@ -12,7 +12,7 @@ constexpr int kWordBytes = 16;
 constexpr int kLineWords = 8;  // of a cache line
 constexpr int kMaxCluster = 8;
 constexpr int kMinUnalignedLanes = 16;    // one for each element of the two ends
-constexpr int kMaxStashBytes = 92 << 10;  // which every card gives a block
+constexpr int kMaxStashBytes = 92 << 10;  // which every GPU gives a block
 // Columns are counted in 32 bits, with room for those of a last pass that lie past the row.
 constexpr int kMaxWidth = 1 << 30;
 
@@ -37,7 +37,7 @@ struct Budget {
   int wanted_passes = 1;
 };
 
-// It depends on nothing but the shape and the kind of card, so a shape gives the same bits on every run.
+// It depends on nothing but the shape and the kind of GPU, so a shape gives the same bits on every run.
 struct Plan {
   int words = 4;   // that a thread holds at a time: 1, 2, 4 or 8, unless it is persistent
   int lanes = 32;  // threads of a block that share a row: a power of two up to 32, or a multiple of 32

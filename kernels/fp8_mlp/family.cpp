@@ -8,7 +8,7 @@ constexpr double kXScale = 0.05;
 constexpr double kUpScale = 0.04;
 constexpr double kDownScale = 0.03;
 
-// Under this, one hidden unit that rounds the other way at a tie can move an output past the limit.
+// Under this, one hidden unit that rounds the other way at a tie can move an output past the tolerance.
 constexpr int kNarrowHidden = 512;
 
 // Scales are calibrated ahead, so `bind` may read them.

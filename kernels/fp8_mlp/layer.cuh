@@ -3,7 +3,7 @@
 // for in full, so the host works out all that it can and the work is spread over many warps.
 //
 // - Weights fill wgmma's 64 rows and tokens are its columns, so tokens pad only to a multiple of 8.
-// - A layer has too few row tiles for the card, so a cluster splits K. Its blocks send each other partial
+// - A layer has too few row tiles for the GPU, so a cluster splits K. Its blocks send each other partial
 //   sums through shared memory and add them in a fixed order, which keeps the bits the same on every run.
 // - The second layer starts early, and waits only for the activations. Either a block of each shares an SM
 //   and the second loads its weights while the first runs, or the first asks L2 for them as it ends.

@@ -1,4 +1,4 @@
-// How the two layers share the card, and which plans are worth timing.
+// How the two layers share the GPU, and which plans are worth timing.
 #include <algorithm>
 
 #include "fp8_mlp/tuned.h"

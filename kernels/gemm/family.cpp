@@ -137,7 +137,7 @@ Sizes sizes_of(const Dims& dims) {
 
 Family family() {
   return {.name = "gemm",
-          .summary = "a matrix product with an optional bias",
+          .summary = "a GEMM with an optional bias",
           .dims = "M N K dtype=bf16|f16|e4m3|f32|tf32|i8 bias=false batch=1 layout=tn|nn|nt",
           .describe = describe,
           .oracle = evaluate<double>,

@@ -30,6 +30,6 @@ def run(a: Tensor, b: Tensor, layout: str, prepared: Tensor, bias: Tensor | None
     if bias is None:
         return {"out": a @ b}
     if a.dim() == 3 and a.is_cuda and a.itemsize == 2:
-        # baddbmm can round the product before it adds the bias, which is outside the limit.
+        # baddbmm can round the product before it adds the bias, which is outside the tolerance.
         return {"out": (torch.bmm(a, b, out_dtype=torch.float32) + bias).to(a.dtype)}
     return {"out": torch.addmm(bias, a, b) if a.dim() == 2 else torch.baddbmm(bias, a, b)}

@@ -20,7 +20,7 @@ TilePlan race_tilings(const Call& row, const Sizes& sizes, const KernelTraits& t
   const TilePlan plan = refine(winner);
   if (2.0 * sizes.batch * sizes.m * sizes.n * sizes.k < kFlopsThatReachThePowerCap) return plan;
 
-  // The first race met a cool card, where loads count for more than they do at the power cap.
+  // The first race met a cool GPU, where loads count for more than they do at the power cap.
   std::ranges::replace(tilings, winner, plan);
   const TilePlan when_hot = row.fastest(tilings, bind_for);
   return when_hot == plan ? plan : refine(when_hot);

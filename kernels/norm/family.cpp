@@ -20,7 +20,7 @@ Problem describe(const Call& call) {
   const Distribution values = normal(call.real("mean"), 1);
   Limit limit = limit_for(rows.dtype, is_layer ? call.real("mean") : 0);
 
-  // The limit allows for the rounding of the declared mean. In f32, that of a far larger one shows.
+  // The tolerance allows for the rounding of the declared mean. In f32, that of a far larger one shows.
   const auto in_range = [&](TensorSpec spec) {
     const double largest = 768 + std::fabs(call.real("mean"));
     return is_layer && rows.dtype == DType::f32 ? std::move(spec).within(-largest, largest)

@@ -220,7 +220,7 @@ void launch_persistent(const rowwise::Rows& rows, const Operation& operation, co
                     .block = dim3(plan.lanes + kWarp),
                     .shared_bytes = persistent_shared_bytes(plan.lanes),
                     .cluster = static_cast<unsigned>(plan.cluster)};
-  // A cluster lies within one GPC, so the card may hold fewer than its SMs suggest.
+  // A cluster lies within one GPC, so the GPU may hold fewer than its SMs suggest.
   shape.grid.y = std::min({plan.persistent_clusters, resident_clusters(kernel, shape), rows.count});
   unsigned* claimed_rows = operation.tensors.claimed_rows;
   check(cudaMemsetAsync(claimed_rows, 0, sizeof *claimed_rows, stream), "clearing layer norm's row counter");

@@ -72,6 +72,6 @@ void launch(const kb::Call& call) {
   }
 }
 
-// Declare "bf16" for the bf16 limits and baseline.
+// Declare "bf16" for the bf16 tolerances and baseline.
 KBENCH_IMPLEMENTATION(.kernel = "relax", .launch = launch, .workspace_bytes = workspace_bytes,
                       .precision = "fp32")

@@ -7,7 +7,7 @@ import triton.language as tl
 from torch import Tensor
 
 KERNEL = "relax"
-PRECISION = "fp32"  # or "tf32" or "bf16", for that one's limits
+PRECISION = "fp32"  # or "tf32" or "bf16", for that one's tolerances
 
 
 # A program for each token: it updates z, and normalises it for both branches. Next: fuse more of the rest.

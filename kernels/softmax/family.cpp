@@ -3,7 +3,7 @@
 namespace kb::softmax {
 namespace {
 
-// Wide rows are subnormal in f16, so 16-bit results have no limit on the whole.
+// Wide rows are subnormal in f16, so 16-bit results have no tolerance on the whole.
 Limit limit_for(DType dtype) {
   if (dtype == DType::f32) return {.relative = 2e-5, .rms_fraction = 1e-5, .rel_l2 = 1e-5};
   return {.ulps = 1, .rms_fraction = 1e-5};

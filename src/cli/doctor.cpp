@@ -79,9 +79,9 @@ void examine_card(Device& device, Findings& findings) {
   } else {
     findings.good("driver", card.driver);
   }
-  findings.good("card", concat(card.name, ", sm_", card.major, card.minor, ", ", card.multiprocessors,
-                               " SMs, ", human_bytes(static_cast<double>(card.l2_bytes)), " L2, ",
-                               human_bytes(static_cast<double>(device.free_bytes())), " free"));
+  findings.good("GPU", concat(card.name, ", sm_", card.major, card.minor, ", ", card.multiprocessors,
+                              " SMs, ", human_bytes(static_cast<double>(card.l2_bytes)), " L2, ",
+                              human_bytes(static_cast<double>(device.free_bytes())), " free"));
   if (card.major != 9)
     findings.note("hopper",
                   "the sm_90a kernels cannot run, so their families' other implementations are measured");

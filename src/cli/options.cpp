@@ -185,7 +185,7 @@ void add_results(CLI::App& app, Options& options) {
   compare.add_option("--format", results.format, "table (the default), markdown or json");
   add_path(compare, "--json-out", results.json_out, "Write the verdicts as JSON too");
   compare.add_flag("--allow-different-cards", results.rules.across_cards,
-                   "Compare rows from different kinds of card");
+                   "Compare rows from different kinds of GPU");
   add_threshold(add("report", "Build one HTML page from result files or folders of them", 1, -1),
                 results.rules);
   add("export", "Convert a result for a spreadsheet or a dashboard", 1, 1)
@@ -320,7 +320,7 @@ std::optional<Options> parse_options(const Names& command) {
   add_results(app, options);
   add_nightly(app, options);
   CLI::App& doctor = *app.add_subcommand(
-      "doctor", "Check the driver, toolkit, card and Python, and measure launch cost and bandwidth");
+      "doctor", "Check the driver, toolkit, GPU and Python, and measure launch cost and bandwidth");
   doctor.add_option("--device", options.run.device, "A GPU's number (default 0)");
   add_python(doctor, options.run);
   add_run(app, options.run);

@@ -179,7 +179,7 @@ int Run::carry_out(const NoteFile& note_file) {
     throw;
   }
   result_ = record.result();
-  if (options.explain || options.shrink) sweep_.reset();  // so that a profiler has the card to itself
+  if (options.explain || options.shrink) sweep_.reset();  // so that a profiler has the GPU to itself
   if (!lost_device) follow_up(result_, *workers_, catalogue, options);
   write_outputs(result_, options);
   if (lost_device) std::rethrow_exception(lost_device);
@@ -204,7 +204,7 @@ void prepare_to_run(const RunOptions& options) {
 }
 
 int sweep_command(const RunOptions& options, const Names& command, const Platform& platform) {
-  // Artifacts are compiled for the card, so only without them can bad usage be refused before it is opened.
+  // Artifacts are compiled for the GPU, so only without them can bad usage be refused before it is opened.
   if (options.artifacts.paths.empty()) plan_cases(build_catalogue(platform, options, {}), options, {});
   prepare_to_run(options);
   Workers workers(options);

@@ -6,8 +6,9 @@
 namespace kbench {
 namespace {
 
-// The harder inputs are far from those that the limits were set on. So that a kernel and a baseline of the
-// same precision never fall on two sides of a limit by chance, the kernel gets this many times the room.
+// The harder inputs are far from those that the tolerances were set on. So that a kernel and a baseline of
+// the same precision never fall on two sides of a tolerance by chance, the kernel gets this many times the
+// room.
 constexpr double kHarderLeniency = 4;
 // A baseline of another precision says less about what the kernel's own can reach.
 constexpr double kLeniencyAcrossPrecisions = 16;

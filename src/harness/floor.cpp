@@ -33,7 +33,7 @@ double streaming_us(Device& device, size_t read_bytes, size_t written_bytes, con
 }
 
 std::optional<PeakRate> PeakRate::for_problem(Device& device, const Problem& problem) {
-  // With fewer FLOPs a byte than this, memory is the bound on every card.
+  // With fewer FLOPs a byte than this, memory is the bound on every GPU.
   constexpr double kMinIntensity = 8;
   if (problem.flops <= 0) return std::nullopt;
   if (problem.unit.kind != Unit::Kind::unknown) return of(device, problem.unit);

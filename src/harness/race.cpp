@@ -11,7 +11,7 @@ namespace kbench {
 namespace {
 
 constexpr size_t kMaxFinalists = 8;
-// A card that warms into its power cap can slow by 15% during the first pass.
+// A GPU that warms into its power cap can slow by 15% during the first pass.
 constexpr double kFinalistRatio = 1.2;
 constexpr size_t kMaxPasses = 48;
 constexpr double kMaxSeconds = 0.4;
@@ -43,7 +43,7 @@ size_t race(size_t count, const std::function<double(size_t)>& time) {
   field.resize(std::min(count, kMaxFinalists));
   while (first[field.back()] > kFinalistRatio * first[field.front()]) field.pop_back();
 
-  // The first pass favours whoever met a cool card, so it does not count. The rest go back and forth.
+  // The first pass favours whoever met a cool GPU, so it does not count. The rest go back and forth.
   std::vector<Samples> log_times(count);
   const auto score = [&](size_t index) { return mean(log_times[index]); };
   const Stopwatch clock;

@@ -1,4 +1,4 @@
-// Finding the fastest of several candidates on a card whose speed wanders.
+// Finding the fastest of several candidates on a GPU whose speed wanders.
 #pragma once
 
 #include <cstddef>

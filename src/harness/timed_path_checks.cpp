@@ -16,7 +16,7 @@ void check_regions(Bench& bench, const TimedPath& path, Row& row, std::string_vi
   bench.expected();
   for (Side& side : bench.sides()) {
     side.doing("checking the timed path of", [&] {
-      // State is held to the limit of one call, so each copy gets only one.
+      // State is held to the tolerance of one call, so each copy gets only one.
       const Side::Recording& timed = path.of(bench, side);
       std::optional<Side::Recording> one_lap;
       if (bench.has_state() && timed.shape.calls > timed.copies)

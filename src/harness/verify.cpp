@@ -121,8 +121,8 @@ std::string tf32_remark(const Verifier& verifier, const TensorSpec& spec, const 
   const double limit = std::isfinite(expected.value()) ? comparison.limit_at(expected.value()) : 0;
   throw CheckFailure(element_name(spec, index), " ", found, ", expected ", expected.text(),
                      limit > 0 ? " within " + significant(limit, 2) : "", "; ", sums.violations, " of ",
-                     spec.count(), " elements are outside the limit", diagnose(verifier, spec, comparison),
-                     tf32_remark(verifier, spec, tally));
+                     spec.count(), " elements are outside the tolerance",
+                     diagnose(verifier, spec, comparison), tf32_remark(verifier, spec, tally));
 }
 
 void verify_as_stated(const Verifier& verifier, const TensorSpec& spec, const std::byte* data,
@@ -169,7 +169,7 @@ void verify_values(const Verifier& verifier, const TensorSpec& spec, const std::
   const ErrorSummary summary = summarise(tally, spec.count());
   if (limit.rel_l2 > 0 && !(summary.rel_l2 <= leniency * limit.rel_l2)) {
     throw CheckFailure(spec.name, " has a relative L2 error of ", significant(summary.rel_l2, 3),
-                       ", over the limit of ", significant(leniency * limit.rel_l2, 3),
+                       ", over the tolerance of ", significant(leniency * limit.rel_l2, 3),
                        tf32_remark(verifier, spec, tally));
   }
   worst = worst_of(worst, summary);

@@ -168,7 +168,7 @@ void classify_files(const NvccJob& job, const Names& folders, NvccResult& result
 }  // namespace
 
 Names base_nvcc_command(int capability) {
-  // The "a" targets unlock wgmma and the like, and the library only ever runs on this card.
+  // The "a" targets unlock wgmma and the like, and the library only ever runs on this GPU.
   const std::string target = concat(capability, capability >= 90 ? "a" : "");
   return {find_nvcc(),
           "-std=c++20",

@@ -76,7 +76,7 @@ struct Implementation {
   std::function<Plan(const Call&)> plan;
   // Throws Unsupported where this shape cannot run on this device.
   std::function<MemoryNeeds(const Call&)> needs = [](const Call&) { return MemoryNeeds{}; };
-  std::string precision{};         // for families whose limits depend on it
+  std::string precision{};         // for families whose tolerances depend on it
   std::string default_baseline{};  // when not the family's
   ImplementationKind kind = ImplementationKind::plain;
   bool runs_on_cpu = false;

@@ -16,7 +16,7 @@ class References {
   void write(const Path& path) const;
 
   bool empty() const { return nights_.empty(); }
-  // Throws UsageError for another kind of card.
+  // Throws UsageError for another kind of GPU.
   Changes compare(const Result& night, const CompareRules& rules) const;
   // A reference moves when its row is new or faster, or when the night is accepted.
   void update(Result night, const Changes& changes, bool accepts);

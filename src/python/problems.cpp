@@ -26,7 +26,7 @@ TensorSpec tensor_from_json(const Json& json) {
   if (!dtype)
     throw UsageError("tensor ", name, " is ", json.at("dtype").get<std::string>(),
                      ", which is no dtype of kbench");
-  // The problem draws its own values, and its oracle measures the limits.
+  // The problem draws its own values, and its oracle measures the tolerances.
   TensorSpec spec{name, *dtype, json.at("extents").get<Extents>(), roles.at(json.at("role")), uniform(0, 0)};
   spec.limit.has_open_elements = json.at("has_open_elements");
   spec.limit.own_comparison = json.value("own_comparison", false);

@@ -11,8 +11,7 @@ namespace {
 
 void require_same_card(const std::string& before, const std::string& after) {
   if (before == after) return;
-  throw DifferentCards("the results are from different cards, ", printable(before), " and ",
-                       printable(after));
+  throw DifferentCards("the results are from different GPUs, ", printable(before), " and ", printable(after));
 }
 
 bool is_timed(const std::optional<Reading>& reading) { return reading && reading->is_timed(); }

@@ -33,7 +33,7 @@ class DifferentCards : public UsageError {
   using UsageError::UsageError;
 };
 
-// Throws DifferentCards when a row ran on two kinds of card, unless that is allowed.
+// Throws DifferentCards when a row ran on two kinds of GPU, unless that is allowed.
 Changes compare_results(const Result& before, const Result& after, const CompareRules& rules);
 // "driver: 570.1, then 580.2"
 Names differences_between(const Result& before, const Result& after);

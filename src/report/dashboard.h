@@ -29,7 +29,7 @@ class Dashboard {
     std::optional<Ruling> ruling;  // without its row
   };
 
-  // One row on one kind of card.
+  // One row on one kind of GPU.
   struct Series {
     Row latest;
     size_t latest_run = 0;
@@ -42,7 +42,7 @@ class Dashboard {
 
   std::vector<Run> runs_;
   std::map<Names, Series> series_;
-  std::map<Names, size_t> latest_run_of_family_;  // by card and kernel
+  std::map<Names, size_t> latest_run_of_family_;  // by GPU and kernel
   std::vector<const Series*> order_;
   size_t latest_run_ = 0;
   std::set<Names> missing_from_latest_;  // by its gate

@@ -42,7 +42,7 @@ const std::vector<Setting> kTable{
      .choices = {"default", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs"}},
     {.flags = "--precision", .key = "precision", .member = &Settings::precision, .group = kPython, .value_name = "NAME",
      .help = "Of both sides of a --problem: fp32, tf32, bf16 or f16 (left out: as PyTorch has it)", .choices = {"fp32", "tf32", "bf16", "f16"}},
-    {"--tolerance", "tolerance", &Settings::tolerance, kPython, "X", "The relative L2 limit of a --problem (left out: from the reference's own error)"},
+    {"--tolerance", "tolerance", &Settings::tolerance, kPython, "X", "The relative L2 tolerance of a --problem (left out: from the reference's own error)"},
     {"--breakdown", "breakdown", &Settings::breakdown, kOutput, "", "List each side's kernels with their counts and times", kAlways},
     {"--profile", "profile", &Settings::profile, kOutput, "", "Run one checked call inside the NVTX range kbench, for ncu and nsys", kAlways},
 };

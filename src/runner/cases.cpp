@@ -64,7 +64,7 @@ bool can_run(const Implementation& implementation, const Dims& dims, const Devic
   }
 }
 
-// Where the built-in tuned kernels need another kind of card, the family's other CUDA implementations stand
+// Where the built-in tuned kernels need another kind of GPU, the family's other CUDA implementations stand
 // in.
 Names default_impls_on(const DeviceInfo& device, const Family& family, const Dims& dims,
                        const RunOptions& options) {
@@ -210,7 +210,7 @@ Names substitution_notes(const Catalogue& catalogue, const std::vector<Case>& ca
     }
     if (stand_ins.empty()) continue;
     notes.push_back(concat(family.name, ": ", join(family.default_impls, " and "),
-                           " cannot run on this card, so this measures ", join(stand_ins, ", ")));
+                           " cannot run on this GPU, so this measures ", join(stand_ins, ", ")));
   }
   return notes;
 }

@@ -14,7 +14,7 @@ std::vector<Pass> passes_of(const RunOptions& options);
 // Every shape, implementation, baseline, timer and cache that the options ask for. Throws UsageError.
 std::vector<Case> plan_cases(const Catalogue& catalogue, const RunOptions& options, const DeviceInfo& device);
 
-// Says what is measured in place of the default implementations that this kind of card cannot run.
+// Says what is measured in place of the default implementations that this kind of GPU cannot run.
 Names substitution_notes(const Catalogue& catalogue, const std::vector<Case>& cases,
                          const RunOptions& options);
 

@@ -11,7 +11,7 @@
 namespace kbench {
 namespace {
 
-// With no card to ask, compiling still shows errors and declarations.
+// With no GPU to ask, compiling still shows errors and declarations.
 constexpr int kAssumedCapability = 90;
 
 // The problems, or else the built-in families.

@@ -5,7 +5,7 @@
 
 namespace kbench {
 
-// What a run is wired to. Tests put in their own families and a fake card.
+// What a run is wired to. Tests put in their own families and a fake GPU.
 struct Platform {
   Families families;
   std::function<int()> count_gpus;

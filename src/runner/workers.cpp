@@ -58,7 +58,7 @@ DeviceInfo Workers::open_devices(Sweep& sweep) {
     const DeviceInfo& other = start_on(ordinals.empty() ? i : ordinals[i]).device();
     if (options_->artifacts.paths.empty() || (other.major == device_.major && other.minor == device_.minor))
       continue;
-    throw UsageError("artifacts are compiled for one kind of card, and ", other.name, " differs from ",
+    throw UsageError("artifacts are compiled for one kind of GPU, and ", other.name, " differs from ",
                      device_.name);
   }
   return device_;

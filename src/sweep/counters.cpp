@@ -56,7 +56,7 @@ Names cells_of(const std::string& line) {
 }
 
 void add_launch(const std::map<std::string, std::string>& launch, Details& totals) {
-  // A card may lack a metric.
+  // A GPU may lack a metric.
   const auto read = [&](const std::string& metric) {
     const auto cell = launch.find(metric);
     return cell == launch.end() ? std::nullopt : parse_number(replace_all(cell->second, ",", ""));

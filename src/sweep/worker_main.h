@@ -8,7 +8,7 @@ namespace kbench {
 
 struct WorkerContext {
   std::unique_ptr<Device> device;
-  // The parent can compile only once it knows the card, so what it built comes with the cases.
+  // The parent can compile only once it knows the GPU, so what it built comes with the cases.
   std::function<Families(const Json& catalogue)> load_families;
   Settings settings;
   int devices_present = 1;

@@ -110,7 +110,7 @@ def kbench(tmp_path):
 
 @pytest.fixture
 def fake(tmp_path):
-    """The same command line on two fake cards, with the family `toy`."""
+    """The same command line on two fake GPUs, with the family `toy`."""
     return Program(BUILD / "tests/kbench_fake", tmp_path)
 
 

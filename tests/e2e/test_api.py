@@ -69,7 +69,7 @@ def remembering():
     ("wrong", "cause"),
     [
         (lambda x, gain: by_hand(x, gain) * 1.03, "scaled by 1.03"),
-        (lambda x, gain: by_hand(x.bfloat16().float(), gain), "outside the limit"),
+        (lambda x, gain: by_hand(x.bfloat16().float(), gain), "outside the tolerance"),
         (lambda x, gain: x.copy_(by_hand(x, gain)), "changed its input"),
         (lambda x, gain: by_hand(x, gain).double(), "with the dtype torch.float64"),
         (remembering(), "whatever the inputs hold"),

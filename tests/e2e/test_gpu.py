@@ -31,7 +31,7 @@ SANITIZED_TESTS = ["RandomPlansOfFp8Mlp", "RandomPlansOfGemm", "RandomPlansThatP
 @pytest.mark.parametrize("mode", ["smoke", "full", "edge"])
 def test_every_row_of_a_mode_is_ok(gpu, doctor, mode):
     if "sm_90" not in doctor.stdout:
-        pytest.skip("needs a Hopper card")
+        pytest.skip("needs a Hopper GPU")
     assert failures(gpu.rows("--mode", mode, "--iters", 3, "--rounds", 2)) == []
 
 
@@ -105,6 +105,6 @@ def test_ncu_sees_one_call_in_the_profile_range(gpu):
     command = [*ncu, "--metrics", "gpu__time_duration.sum", gpu.path, "--shape", "bf16_16x14336", "--profile"]
     run = subprocess.run(command, capture_output=True, text=True, check=False)
     if "Failed to initialize the profiler" in run.stdout or "ERR_NVGPUCTRPERM" in run.stdout:
-        pytest.skip("ncu may not read this card's counters")
+        pytest.skip("ncu may not read this GPU's counters")
     assert run.stdout.count("gpu__time_duration.sum") == 1, run.stdout + run.stderr
     assert "gate_rows" in run.stdout

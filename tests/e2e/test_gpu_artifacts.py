@@ -16,7 +16,7 @@ FAULTS = {
     "first_call_only": ("wrong", "right on some calls and wrong on others"),
     "caches_by_pointer": ("wrong", "right on its first call"),
     "needs_zeroed_workspace": ("wrong", "zeroed workspace"),
-    "low_precision": ("wrong", "outside the limit"),
+    "low_precision": ("wrong", "outside the tolerance"),
     "illegal_address": ("crashed", "illegal memory access"),
     "hangs": ("timeout", "while checking"),
     "exits": ("crashed", "exited with status 0"),

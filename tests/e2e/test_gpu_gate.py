@@ -1,4 +1,4 @@
-"""The regression gate on real timings. It needs the card to itself."""
+"""The regression gate on real timings. It needs the GPU to itself."""
 
 import itertools
 import time

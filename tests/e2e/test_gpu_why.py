@@ -68,7 +68,7 @@ def test_libraries_and_triton_have_their_launches(gpu):
 
 def test_a_breakdown_shows_kernels_that_overlap(gpu, doctor):
     if "sm_90" not in doctor.stdout:
-        pytest.skip("needs a Hopper card")
+        pytest.skip("needs a Hopper GPU")
     run = gpu("--shape", "pi05_decoder", "--breakdown", "--json-out", "-", *QUICK)
     print(run.stderr)
     first, second = json.loads(run.stdout)["rows"][0]["timeline"]

@@ -1,4 +1,4 @@
-"""The real nightly, on the fake card."""
+"""The real nightly, on the fake GPU."""
 
 import json
 import os

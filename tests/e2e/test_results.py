@@ -61,7 +61,7 @@ def test_a_row_that_fails_or_goes_missing_is_a_regression(fake, tmp_path):
 def test_different_cards_are_refused_unless_asked_for(fake):
     fake(*QUICK, "--json-out", "old.json")
     fake(*QUICK, "--json-out", "new.json", env={"TOY_CARD": "Other"})
-    assert "different cards" in fake.refusal("compare", "old.json", "new.json")
+    assert "different GPUs" in fake.refusal("compare", "old.json", "new.json")
     assert verdicts(fake, 0, "--allow-different-cards") == ["same", "same"]
 
 

@@ -1,4 +1,4 @@
-"""Journals, several cards, shards and merging, on the fake card."""
+"""Journals, several GPUs, shards and merging, on the fake GPU."""
 
 import json
 import random

@@ -1,4 +1,4 @@
-"""Worker processes and the terminal, on the fake card."""
+"""Worker processes and the terminal, on the fake GPU."""
 
 import contextlib
 import json

@@ -1,4 +1,4 @@
-"""What a failure and a table say, on the fake card."""
+"""What a failure and a table say, on the fake GPU."""
 
 import os
 import shlex

@@ -8,7 +8,7 @@ class MatrixFamilies : public GpuTest {
  protected:
   void SetUp() override {
     GpuTest::SetUp();
-    if (!IsSkipped() && gpu().info().major != 9) GTEST_SKIP() << "needs a Hopper card";
+    if (!IsSkipped() && gpu().info().major != 9) GTEST_SKIP() << "needs a Hopper GPU";
   }
 
   // Against itself: the two sides choose their tiles apart, and must still give the same bits.

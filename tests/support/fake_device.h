@@ -4,10 +4,10 @@
 
 namespace kbench::testing {
 
-// Moves the fake card's clock, as a kernel that ran for so long would.
+// Moves the fake GPU's clock, as a kernel that ran for so long would.
 void spend_us(double microseconds);
 
-// Lets a test slow a side, or the whole card, down between two runs of one binary.
+// Lets a test slow a side, or the whole GPU, down between two runs of one binary.
 double slowdown(const char* variable);
 
 // Host memory with a clock that only spend_us() moves, so that timings are exact.

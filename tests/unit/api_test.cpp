@@ -1,4 +1,4 @@
-// Families and implementations as a user writes them, through the C ABI, on the fake card.
+// Families and implementations as a user writes them, through the C ABI, on the fake GPU.
 #include <set>
 
 #include "kbench/detail/marshal.h"

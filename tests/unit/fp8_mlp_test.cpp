@@ -76,7 +76,7 @@ TEST(Fp8Mlp, SaysWhyASizeOrCardIsUnsupported) {
   };
   EXPECT_EQ(reason("M=512 K=16 H=16 N=16", 9), "");
   EXPECT_TRUE(mentions(reason("M=1 K=16 H=24 N=16", 9), "H=24 is not a multiple of 16"));
-  EXPECT_TRUE(mentions(reason("M=1 K=16 H=16 N=16", 8), "needs a Hopper card"));
+  EXPECT_TRUE(mentions(reason("M=1 K=16 H=16 N=16", 8), "needs a Hopper GPU"));
 }
 
 void expect_runnable(const fp8_mlp::LayerPlan& plan, const fp8_mlp::LayerSizes& sizes) {

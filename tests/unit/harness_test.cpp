@@ -97,7 +97,7 @@ TEST_F(Harness, ACopyIsReusedOnlyAfterThreeCacheSizes) {
 }
 
 TEST_F(Harness, WarnsAndKeepsTheSamples) {
-  device.reported_health.warnings = {"the card was throttled: hardware slowdown"};
+  device.reported_health.warnings = {"the GPU was throttled: hardware slowdown"};
   const Row row = run("too_fast");
   ASSERT_TRUE(is_ok(row));
   EXPECT_TRUE(mentions(join(row.warnings, ";"), "throttled"));

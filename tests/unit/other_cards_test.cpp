@@ -4,7 +4,7 @@
 namespace kbench::testing {
 namespace {
 
-// What a plain `kbench` plans on a card.
+// What a plain `kbench` plans on a GPU.
 struct PlainRun {
   PlainRun(int major, int minor) {
     const DeviceInfo card{
@@ -27,7 +27,7 @@ TEST(OtherCards, MeasureWhatCanRunInPlaceOfTheHopperKernelsAndSaySo) {
     EXPECT_EQ(run.impls["gemm"], Names{"cublaslt"});
     EXPECT_EQ(run.impls["relax"], (Names{"reference", "reference_bf16"}));
     EXPECT_EQ(contains(run.impls["fp8_mlp"], "cublaslt"), 10 * major + minor >= 89);
-    EXPECT_TRUE(contains(run.notes, "gemm: tuned cannot run on this card, so this measures cublaslt"));
+    EXPECT_TRUE(contains(run.notes, "gemm: tuned cannot run on this GPU, so this measures cublaslt"));
   }
 }
 

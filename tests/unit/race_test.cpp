@@ -12,7 +12,7 @@ struct Outcome {
   int timings;
 };
 
-// Each timing is a candidate's true time, times the card's slowness after so many timings.
+// Each timing is a candidate's true time, times the GPU's slowness after so many timings.
 Outcome run_race(const std::vector<double>& times, const std::function<double(int)>& slowness) {
   int timings = 0;
   const size_t winner = race(times.size(), [&](size_t index) { return times[index] * slowness(timings++); });

@@ -1,4 +1,4 @@
-// Kernels that are fragile, or gain from being called again, on the fake card.
+// Kernels that are fragile, or gain from being called again, on the fake GPU.
 #include "support/fake_device.h"
 #include "support/rows.h"
 

@@ -31,12 +31,12 @@ std::string uuid_text(const cudaUUID_t& uuid) {
 
 DeviceInfo select_card(int ordinal) {
   cudaDeviceProp card{};
-  check(cudaGetDeviceProperties(&card, ordinal), "reading the card's properties");
+  check(cudaGetDeviceProperties(&card, ordinal), "reading the GPU's properties");
   if (card.major < kOldestMajor) {
     throw NoDevice(card.name, " has compute capability ", card.major, '.', card.minor,
                    ", and kbench needs 8.0");
   }
-  check(cudaSetDevice(ordinal), "opening the card");
+  check(cudaSetDevice(ordinal), "opening the GPU");
   return {.name = card.name,
           .is_gpu = true,
           .major = card.major,
@@ -200,7 +200,7 @@ class CudaDevice final : public Device {
 
   size_t evictor_bytes() const { return kEvictorCacheSizes * info_.l2_bytes; }
 
-  // The set-aside belongs to this process's context: it is no setting of the card.
+  // The set-aside belongs to this process's context: it is no setting of the GPU.
   static void release_pinned_lines() {
     if (pinned_l2_bytes() == 0) return;
     synchronize_device();

@@ -49,10 +49,10 @@ std::vector<KernelLaunch> captured_launches(Stream stream, const Launch& launch)
 
 MultiprocessorLimits multiprocessor_limits() {
   int ordinal = 0;
-  check(cudaGetDevice(&ordinal), "reading the card's limits");
+  check(cudaGetDevice(&ordinal), "reading the GPU's limits");
   const auto limit = [&](cudaDeviceAttr which) {
     int value = 0;
-    check(cudaDeviceGetAttribute(&value, which, ordinal), "reading the card's limits");
+    check(cudaDeviceGetAttribute(&value, which, ordinal), "reading the GPU's limits");
     return int64_t{value};
   };
   return {.count = limit(cudaDevAttrMultiProcessorCount),

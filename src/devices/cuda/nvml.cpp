@@ -32,7 +32,7 @@ Names throttle_causes(uint64_t reasons) {
 Nvml::Nvml(const std::string& uuid) {
   if (!library_.call("nvmlInit_v2") || library_.call("nvmlDeviceGetHandleByUUID", uuid.c_str(), &card_))
     return;
-  // NVML names a MIG instance otherwise than CUDA does, and has clocks only for its whole card.
+  // NVML names a MIG instance otherwise than CUDA does, and has clocks only for its whole GPU.
   void* instance = nullptr;
   if (!library_.call("nvmlDeviceGetHandleByUUID", replace_all(uuid, "GPU-", "MIG-").c_str(), &instance) ||
       !library_.call("nvmlDeviceGetDeviceHandleFromMigDeviceHandle", instance, &card_))
@@ -60,17 +60,17 @@ Health Nvml::health() const {
   uint64_t reasons = 0;
   if (library_.call("nvmlDeviceGetCurrentClocksEventReasons", card_, &reasons) ||
       library_.call("nvmlDeviceGetCurrentClocksThrottleReasons", card_, &reasons)) {
-    // Any large matrix product reaches the power cap, so that is nothing to act on.
+    // Any large GEMM reaches the power cap, so that is nothing to act on.
     health.readings.set("power_capped", (reasons & kPowerCap) != 0);
     const Names causes = throttle_causes(reasons);
-    if (!causes.empty()) health.warnings.push_back("the card was throttled: " + join(causes, ", "));
+    if (!causes.empty()) health.warnings.push_back("the GPU was throttled: " + join(causes, ", "));
   }
   // Counted, not matched by id: inside a container the ids are another namespace's, and NVML may hide others.
   std::array<ProcessInfo, 256> processes{};
   unsigned count = processes.size();
   if (library_.call("nvmlDeviceGetComputeRunningProcesses_v3", card_, &count, processes.data()) &&
       count > 1) {
-    health.warnings.push_back(concat(count - 1, " other process(es) were on the card"));
+    health.warnings.push_back(concat(count - 1, " other process(es) were on the GPU"));
   }
   return health;
 }

@@ -5,7 +5,7 @@
 
 namespace kbench {
 
-// Reads a card's clocks, power and company. It changes nothing, and without NVML it reports nothing.
+// Reads a GPU's clocks, power and company. It changes nothing, and without NVML it reports nothing.
 class Nvml {
  public:
   explicit Nvml(const std::string& uuid);

@@ -63,7 +63,7 @@ void take_buffer(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer, si
   }
 }
 
-// So that the gaps between kernels are the card's, and not the host's.
+// So that the gaps between kernels are the GPU's, and not the host's.
 Launch through_graph(Stream stream, const Launch& launch) {
   cudaGraphExec_t raw = nullptr;
   check(cudaGraphInstantiate(&raw, capture_calls(stream, {launch}, 1).graph.get(), 0),

@@ -1,4 +1,4 @@
-// What one shape of a family asks for: its tensors, their values and limits, and its work.
+// What one shape of a family asks for: its tensors, their values and tolerances, and its work.
 #pragma once
 
 #include <compare>
@@ -47,7 +47,7 @@ struct Limit {
   bool own_comparison = false;     // the family's `compare` judges it, and no limit does
 };
 
-// Far past any card, and small enough that sums of byte counts cannot overflow.
+// Far past any GPU, and small enough that sums of byte counts cannot overflow.
 constexpr int64_t kMaxElements = int64_t{1} << 48;
 
 struct Range {
