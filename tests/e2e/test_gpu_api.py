@@ -1,11 +1,13 @@
-"""The examples, the kinds of gemm, and sources of the first ABI, on the GPU."""
+"""The examples, the kinds of gemm, and the cases of tests/artifacts, on the GPU."""
+
+import re
 
 import pytest
 from conftest import CASES, EXAMPLES, failures
 
 # For each example: what to replace to make it subtly wrong, and what the verdict must then say.
 TWINS = {
-    "embedding": ("ids[blockIdx.x] * words", "(ids[blockIdx.x] & 0xffff) * words", "out["),
+    "embedding": ("ids[blockIdx.x] * words", "(ids[blockIdx.x] & 0xffff) * words", r"out\["),
     "topk": (
         "indices[row * k + rank] = int(best);",
         "indices[row * k + rank] = int(best) & 0x7f;",
@@ -14,9 +16,9 @@ TWINS = {
     "residual_norm": (
         "squares += float(sum) * float(sum);",
         "if (i > 63) squares += float(sum) * float(sum);",
-        ": x",
+        r": x(\[| has a relative L2 error)",
     ),
-    "int4_gemv": ("word >> 4 * i & 15", "word >> 4 * (i ^ 1) & 15", "out["),
+    "int4_gemv": ("word >> 4 * i & 15", "word >> 4 * (i ^ 1) & 15", r"out\["),
 }
 
 
@@ -37,7 +39,7 @@ def test_its_twin_is_wrong(gpu, tmp_path, example):
     (tmp_path / "twin.cu").write_text(source.replace(right, wrong))
     (row,) = gpu.rows("--artifact", "twin.cu", status=1)
     assert row["status"] == "wrong"
-    assert cause in row["message"]
+    assert re.search(cause, row["message"])
 
 
 @pytest.mark.timed

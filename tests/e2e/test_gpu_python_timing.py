@@ -74,3 +74,16 @@ def test_a_returning_function_reads_as_its_writing_twin(gpu, tmp_path):
     rows = gpu.rows("--kernel", "geglu", "--dims", "R=16,512,4096", "D=14336", *flags)
     print([round(row["speedup"], 3) for row in rows])
     assert [row["speedup"] for row in rows] == pytest.approx([1] * 6, abs=0.02)
+
+
+def test_a_python_worker_uses_pytorchs_own_cublaslt(gpu, tmp_path):
+    (tmp_path / "mine.py").write_text("""
+KERNEL = "gemm"
+def run(a, b):
+    with open("/proc/self/maps") as maps:
+        assert len({line.split()[-1] for line in maps if "libcublasLt" in line}) == 1
+    return a @ b.T
+""")
+    (row,) = gpu.rows("--artifact", "mine.py", "--dims", "M=64", "N=64", "K=64", "--check-only")
+    assert (row["status"], row["baseline"]) == ("ok", "cublaslt")
+    assert row["details"]["cublaslt"]

@@ -145,3 +145,29 @@ def test_derived_solutions_get_their_verdicts(device):
         "last_row_unwritten: 3 wrong",
         "in_bf16: 3 wrong",
     ]
+
+
+def test_a_compiled_solution_of_flashinfer_bench_binds_with_tvm_ffi(kbench, tmp_path):
+    pytest.importorskip("tvm_ffi")
+    source = """
+#include <tvm/ffi/container/tensor.h>
+#include <tvm/ffi/function.h>
+void run(tvm::ffi::TensorView x, tvm::ffi::TensorView y) {
+  for (int64_t i = 0; i < x.size(0); ++i)
+    static_cast<float*>(y.data_ptr())[i] = FACTOR * static_cast<float*>(x.data_ptr())[i];
+}
+TVM_FFI_DLL_EXPORT_TYPED_FUNC(run, run);
+"""
+    files = {
+        "op/definition.json": definition("2 * x", {"x": tensor("n")}),
+        "op/workload.jsonl": {"axes": {"n": 64}, "inputs": {}},
+    }
+    for factor in ("2", "3"):
+        files[f"times{factor}.json"] = {
+            "definition": "op",
+            "spec": {"language": "cpp", "entry_point": "main.cc::run"},
+            "sources": [{"path": "main.cc", "content": source.replace("FACTOR", factor)}],
+        }
+    write(tmp_path, files)
+    rows = kbench.rows("--problem", "op", "--artifact", "times2.json", "times3.json", *CHECK, status=1)
+    assert [row["status"] for row in rows] == ["ok", "wrong"]

@@ -100,3 +100,11 @@ def test_tritons_interpreter_never_makes_a_right_kernel_wrong(kbench, family):
         row for row in rows if row["status"] != "ok" and "Triton's interpreter" not in row["message"]
     ] == []
     assert {row["status"] for row in rows} in ({"ok"}, {"unsupported"}, {"ok", "unsupported"})
+
+
+def test_a_pytorch_that_is_too_old_is_named(kbench, tmp_path):
+    (tmp_path / "old").mkdir()
+    (tmp_path / "old/torch.py").write_text("__version__ = '2.6.0'")
+    flags = ("--device", "cpu", "--kernel", "geglu", "--shape", "f32_8x64", "--impl", "torch_eager")
+    (row,) = kbench.rows(*flags, env={"PYTHONPATH": str(tmp_path / "old")}, status=3)
+    assert "needs PyTorch 2.7 or later, and this is 2.6.0" in row["message"]

@@ -50,3 +50,21 @@ def test_explain_says_how_to_allow_counters_and_gives_the_rest(fake, tmp_path):
     assert (tmp_path / "locale").read_text() == "C\n"
     assert "NVreg_RestrictProfilingToAdminUsers=0" in row["warnings"][-1]
     assert "of its launch floor" in row["findings"][0]
+
+
+def test_the_sanitizer_runs_without_core_dumps_which_would_hide_its_findings(fake, tmp_path):
+    sanitizer = tmp_path / "bin/compute-sanitizer"
+    sanitizer.parent.mkdir()
+    sanitizer.write_text("""#!/bin/sh
+        env >environment
+        while [ "${1#--}" != "$1" ]; do
+          [ "$1" = --log-file ] && : >"$2"
+          shift 2
+        done
+        exec "$@"
+    """)
+    sanitizer.chmod(0o755)
+    env = {"PATH": f"{sanitizer.parent}:{os.environ['PATH']}", "CUDACXX": "", "CUDA_COREDUMP_FILE": "core"}
+    (row,) = fake.rows("--shape", "small", "--sanitize", env=env)
+    assert row["status"] == "ok"
+    assert "CUDA_COREDUMP_FILE" not in (tmp_path / "environment").read_text()

@@ -42,6 +42,7 @@ std::unique_ptr<Region> FakeDevice::record(const RegionShape& shape, const std::
 }
 
 std::optional<PeakLoad> FakeDevice::peak_load(Unit unit) {
+  latest_unit = unit;
   return PeakLoad{[] { spend_us(1); },
                   unit.kind == Unit::Kind::cuda_cores ? kCudaCoreFlopsPerUs : kTensorCoreFlopsPerUs};
 }

@@ -33,6 +33,7 @@ class FakeDevice : public HostDevice {
   Health reported_health;
   size_t bytes_allocated = 0;
   int cache_sweeps = 0;
+  Unit latest_unit{};  // whose peak was asked for
 };
 
 }  // namespace kbench::testing
