@@ -14,10 +14,10 @@
 // - store(span, word, parameters, finished).
 #pragma once
 
-#include "common/hopper_sync.cuh"
 #include "common/launch.cuh"
 #include "common/pack.cuh"
 #include "common/rowwise.h"
+#include "tile/hopper_sync.cuh"
 
 namespace kb::rowwise {
 

@@ -1,10 +1,10 @@
 // A block's share of one layer of the FP8 MLP, and the loads that feed it.
 #pragma once
 
-#include "common/l2_prefetch.cuh"
 #include "common/pack.cuh"
-#include "common/tma.cuh"
 #include "fp8_mlp/tuned.h"
+#include "tile/l2_prefetch.cuh"
+#include "tile/tma.cuh"
 
 namespace kb::fp8_mlp {
 

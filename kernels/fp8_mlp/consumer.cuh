@@ -2,9 +2,9 @@
 #pragma once
 
 #include "common/activations.cuh"
-#include "common/warp_matrix.cuh"
-#include "common/wgmma.cuh"
 #include "fp8_mlp/block.cuh"
+#include "tile/warp_matrix.cuh"
+#include "tile/wgmma.cuh"
 
 namespace kb::fp8_mlp {
 

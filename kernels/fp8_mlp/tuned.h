@@ -5,9 +5,9 @@
 #include <array>
 #include <vector>
 
-#include "common/hopper.h"
-#include "common/tile_map.h"
 #include "fp8_mlp/fp8_mlp.h"
+#include "tile/hopper.h"
+#include "tile/tile_map.h"
 
 namespace kb::fp8_mlp {
 

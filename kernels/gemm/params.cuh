@@ -1,9 +1,9 @@
 // What a kernel of the persistent GEMM is compiled for, and what it is launched with.
 #pragma once
 
-#include "common/l2_prefetch.cuh"
 #include "gemm/tile_walk.h"
 #include "gemm/warp_writer.cuh"
+#include "tile/l2_prefetch.cuh"
 
 namespace kb::gemm {
 

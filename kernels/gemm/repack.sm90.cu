@@ -1,9 +1,9 @@
 // Copies operands to rows of whole 16-byte words along K, through a square of shared memory so that a
 // transposed one is read and written in whole lines. f32 is split into two bf16 parts on the way.
-#include "common/hopper_sync.cuh"
 #include "common/launch.cuh"
 #include "common/pack.cuh"
 #include "gemm/tuned.h"
+#include "tile/hopper_sync.cuh"
 
 namespace kb::gemm {
 namespace {

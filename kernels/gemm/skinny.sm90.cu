@@ -5,8 +5,8 @@
 // straight from memory, 16 bytes to a lane. That permutes K alike in both operands, which changes no dot
 // product. The warps' accumulators meet in shared memory, and are added in a fixed order.
 #include "common/launch.cuh"
-#include "common/warp_matrix.cuh"
 #include "gemm/skinny.h"
+#include "tile/warp_matrix.cuh"
 
 namespace kb::gemm {
 namespace {

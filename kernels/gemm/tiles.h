@@ -6,10 +6,10 @@
 #include <array>
 #include <vector>
 
-#include "common/hopper.h"
-#include "common/tile_map.h"
 #include "common/tiling.h"
 #include "gemm/gemm.h"
+#include "tile/hopper.h"
+#include "tile/tile_map.h"
 
 namespace kb::gemm {
 

@@ -3,10 +3,10 @@
 #pragma once
 
 #include "common/launch.cuh"
-#include "common/tma.cuh"
-#include "common/warp_matrix.cuh"
-#include "common/wgmma.cuh"
 #include "gemm/epilogues.cuh"
+#include "tile/tma.cuh"
+#include "tile/warp_matrix.cuh"
+#include "tile/wgmma.cuh"
 
 namespace kb::gemm {
 

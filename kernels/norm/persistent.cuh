@@ -7,8 +7,8 @@
 #pragma once
 
 #include "common/rowwise.cuh"
-#include "common/warp_matrix.cuh"
 #include "norm/persistent.h"
+#include "tile/warp_matrix.cuh"
 
 namespace kb::norm {
 

@@ -2,10 +2,10 @@
 // It is bound by memory. A warp takes a token, and holds up to 512 of its channels in registers.
 #pragma once
 
-#include "common/hopper_sync.cuh"
 #include "common/launch.cuh"
 #include "relax/bf16_parts.cuh"
 #include "relax/relax.h"
+#include "tile/hopper_sync.cuh"
 
 namespace kb::relax {
 

@@ -7,9 +7,9 @@
 #pragma once
 
 #include "common/activations.cuh"
-#include "common/hopper_sync.cuh"
 #include "relax/bf16_parts.cuh"
 #include "relax/relax.h"
+#include "tile/hopper_sync.cuh"
 
 namespace kb::relax::attention {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "common/tile_map.h"
-#include "common/warp_matrix.cuh"
+#include "tile/tile_map.h"
+#include "tile/warp_matrix.cuh"
 
 namespace kb::relax {
 

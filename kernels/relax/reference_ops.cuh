@@ -3,8 +3,8 @@
 
 #include "common/activations.cuh"
 #include "common/launch.cuh"
-#include "common/warp_matrix.cuh"
 #include "relax/relax.h"
+#include "tile/warp_matrix.cuh"
 
 namespace kb::relax::ops {
 

@@ -1,7 +1,7 @@
 #include "devices/cuda/peak_kernels.h"
 
-#include "common/wgmma.cuh"
 #include "kbench/cuda_check.h"
+#include "tile/wgmma.cuh"
 
 namespace kbench::gpu {
 namespace {

@@ -1,8 +1,8 @@
 // Tile copies by the tensor memory accelerator. `map` must be a __grid_constant__ kernel parameter.
 #pragma once
 
-#include "common/hopper_sync.cuh"
-#include "common/tile_map.h"
+#include "tile/hopper_sync.cuh"
+#include "tile/tile_map.h"
 
 namespace kb::hopper {
 

@@ -4,7 +4,7 @@
 
 #include <bit>
 
-#include "common/tile_map.h"
+#include "tile/tile_map.h"
 
 namespace kb {
 

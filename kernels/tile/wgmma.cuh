@@ -5,10 +5,10 @@
 // columns 8j + 2(l%4) and the next, of the first row and then of the second.
 #pragma once
 
-#include "common/hopper.h"
 #include "common/pack.cuh"
-#include "common/tile_map.h"
-#include "common/wgmma_operands.cuh"
+#include "tile/hopper.h"
+#include "tile/tile_map.h"
+#include "tile/wgmma_operands.cuh"
 
 namespace kb::hopper {
 
