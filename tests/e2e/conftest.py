@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 import warnings
@@ -26,6 +27,9 @@ static void launch(const kb::Call& call) {
 }
 KBENCH_IMPLEMENTATION(.kernel = "toy", .launch = launch)
 """
+
+# A shell starts a background job with Ctrl-C ignored, and the tests of Ctrl-C would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # The build's own package, which has the harness's library beside it.
 sys.path.insert(0, str(BUILD / "python"))
