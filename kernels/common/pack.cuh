@@ -19,6 +19,13 @@ void with_float_type(DType dtype, const Use& use) {
   return use(__half{});
 }
 
+// The same, for bf16 or f16.
+template <class Use>
+void with_16_bit_type(DType dtype, const Use& use) {
+  if (dtype == DType::bf16) return use(bf16{});
+  return use(__half{});
+}
+
 namespace detail {
 
 template <int kBytes>

@@ -65,6 +65,18 @@ __device__ inline void multicast_tile(uint32_t destination, const CUtensorMap& m
       : "memory");
 }
 
+// From a map of four axes. `corner` starts with the innermost.
+__device__ inline void load_tile(uint32_t destination, const CUtensorMap& map, int4 corner, Barrier barrier) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4, "
+      "%5}], "
+      "[%6];"
+      :
+      : "r"(destination), "l"(&map), "r"(corner.x), "r"(corner.y), "r"(corner.z), "r"(corner.w),
+        "r"(barrier.address)
+      : "memory");
+}
+
 // Each thread that wrote a tile calls this before the barrier that precedes store_tile().
 __device__ inline void publish_shared_writes() {
   asm volatile("fence.proxy.async.shared::cta;" : : : "memory");

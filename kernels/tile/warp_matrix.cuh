@@ -17,6 +17,15 @@ __device__ float sum_lanes(float value) {
   return value;
 }
 
+// Over the lanes whose numbers differ from this one's only in the bits from kFirstBit to kLastBit.
+template <int kFirstBit, int kLastBit, class Combine>
+__device__ float reduce_lanes(float value, const Combine& combine) {
+#pragma unroll
+  for (int bit = kFirstBit; bit <= kLastBit; ++bit)
+    value = combine(value, __shfl_xor_sync(~0U, value, 1 << bit));
+  return value;
+}
+
 // Rounds two values into one register, and leaves in them what the rounding lost.
 template <class T>
 __device__ uint32_t take_pair(float& first, float& second) {
@@ -38,6 +47,15 @@ __device__ void load_matrices(uint32_t (&registers)[4], uint32_t row_address) {
                  : "=r"(registers[0]), "=r"(registers[1]), "=r"(registers[2]), "=r"(registers[3])
                  : "r"(row_address));
   }
+}
+
+__device__ inline uint4 load_shared_word(uint32_t address) {
+  uint4 word;
+  asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(word.x), "=r"(word.y), "=r"(word.z), "=r"(word.w)
+               : "r"(address)
+               : "memory");
+  return word;
 }
 
 // Of an 8x8 matrix of 16-bit values, held two to a lane.

@@ -59,7 +59,35 @@ struct IntegerWgmma;
     }                                                                                                 \
   };
 
+// The same with a 16-bit `a` in registers, as warp_matrix.cuh lays out a 16x16 operand for each warp.
+template <int kColumns>
+struct WgmmaFromRegisters;
+
+// `a` comes after the accumulators, so its names depend on N. %0 only keeps theirs the same as above.
+#define KB_REGISTER_WGMMA_ASM(N, A_NAMES, TYPES)                                                   \
+  asm volatile("{\n.reg .pred add;\nsetp.ne.b32 add, %2, 0;\nwgmma.mma_async.sync.aligned.m64n" #N \
+               "k16.f32." TYPES " {" KB_NAMES_##N "}, {" A_NAMES "}, %1, add, 1, 1, 1;\n}"         \
+               : "+l"(unused), "+l"(b), "+r"(accumulate), KB_ACCS_##N                              \
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]))
+
+#define KB_DEFINE_REGISTER_WGMMA(N, A_NAMES)                                                               \
+  template <>                                                                                              \
+  struct WgmmaFromRegisters<N> {                                                                           \
+    template <class T>                                                                                     \
+    __device__ static void add_transposed(float (&accumulators)[(N) / 2], const uint32_t* a, uint64_t b) { \
+      uint64_t unused = 0;                                                                                 \
+      int accumulate = 1;                                                                                  \
+      if constexpr (std::is_same_v<T, bf16>) {                                                             \
+        KB_REGISTER_WGMMA_ASM(N, A_NAMES, "bf16.bf16");                                                    \
+      } else {                                                                                             \
+        KB_REGISTER_WGMMA_ASM(N, A_NAMES, "f16.f16");                                                      \
+      }                                                                                                    \
+    }                                                                                                      \
+  };
+
 #define KB_ACC(i) "+f"(accumulators[i])
+KB_DEFINE_REGISTER_WGMMA(64, "%35, %36, %37, %38")
+KB_DEFINE_REGISTER_WGMMA(128, "%67, %68, %69, %70")
 KB_DEFINE_WGMMA(8)
 KB_DEFINE_WGMMA(16)
 KB_DEFINE_WGMMA(24)
@@ -116,12 +144,14 @@ KB_DEFINE_INTEGER_WGMMA(256)
 // 64 rows of a tile. A transposed tile is a run of squares of this size, each 64 of K by 64 of M or N.
 constexpr int kWgmmaTileBytes = kWarpgroupRows * kTileRowBytes;
 
-// The descriptor of a tile at a 1024-byte aligned address.
-__device__ inline uint64_t describe_tile(uint32_t address, bool is_transposed = false) {
+// The descriptor of a tile at a 1024-byte aligned address. In a transposed one, each 128 bytes along M or N
+// lie `panel_bytes` after the last.
+__device__ inline uint64_t describe_tile(uint32_t address, bool is_transposed = false,
+                                         uint32_t panel_bytes = kWgmmaTileBytes) {
   constexpr uint64_t kSwizzle128 = uint64_t{1} << 62;
   constexpr uint64_t kEightRowStride = uint64_t{8 * kTileRowBytes / 16} << 32;
-  constexpr uint64_t kSquareStride = uint64_t{kWgmmaTileBytes / 16} << 16;
-  return kSwizzle128 | kEightRowStride | (is_transposed ? kSquareStride : 0) | (address & 0x3ffff) / 16;
+  const uint64_t panel_stride = uint64_t{panel_bytes / 16} << 16;
+  return kSwizzle128 | kEightRowStride | (is_transposed ? panel_stride : 0) | (address & 0x3ffff) / 16;
 }
 
 // Keeps the compiler from moving uses of the first `kUsed` accumulators across this point.
@@ -129,12 +159,18 @@ template <int kUsed, class Accumulator, int kCount>
 __device__ void pin(Accumulator (&accumulators)[kCount]) {
 #pragma unroll
   for (int i = 0; i < kUsed; ++i) {
-    if constexpr (std::is_same_v<Accumulator, int>) {
+    if constexpr (std::is_integral_v<Accumulator>) {
       asm volatile("" : "+r"(accumulators[i]) : : "memory");
     } else {
       asm volatile("" : "+f"(accumulators[i]) : : "memory");
     }
   }
+}
+
+// These go round the instructions of one group.
+__device__ inline void open_wgmma_group() { asm volatile("wgmma.fence.sync.aligned;" : : : "memory"); }
+__device__ inline void commit_wgmma_group() {
+  asm volatile("wgmma.commit_group.sync.aligned;" : : : "memory");
 }
 
 // Starts the MMA of two whole tiles, as one group. For an `a` of several WGMMA tiles of 64 rows,
@@ -148,7 +184,7 @@ __device__ void start_wgmma(Accumulators& accumulators, uint32_t a_tile, uint32_
   constexpr int kStretchOfB = kTransposed != Transposed::neither ? kTileRowBytes / 2 : 1;
   const uint64_t a = describe_tile(a_tile, kStretchOfA > 1);
   const uint64_t b = describe_tile(b_tile, kStretchOfB > 1);
-  asm volatile("wgmma.fence.sync.aligned;" : : : "memory");
+  open_wgmma_group();
 #pragma unroll
   for (int offset = 0; offset < kTileRowBytes; offset += kStepBytes) {
     const auto add = [&](auto& tile_accumulators, int wgmma_tile) {
@@ -164,7 +200,7 @@ __device__ void start_wgmma(Accumulators& accumulators, uint32_t a_tile, uint32_
         add(accumulators[wgmma_tile], wgmma_tile);
     }
   }
-  asm volatile("wgmma.commit_group.sync.aligned;" : : : "memory");
+  commit_wgmma_group();
 }
 
 // Waits for all but the last `kPending` groups.
