@@ -12,7 +12,7 @@ namespace kbench {
 struct Comparison {
   Input actual;
   Input expected;
-  const float* slack = nullptr;
+  const float* slack = nullptr;  // positive from Output::leave_open, and negative from widen_tolerance
   int64_t count = 0;
   double ulps = 0;
   double relative = 0;
@@ -69,9 +69,10 @@ struct ErrorSums {
     if (error == 0 && comparison.actual.dtype == DType::i64 && comparison.expected.dtype == DType::i64)
       error = comparison.actual.integer(index) == comparison.expected.integer(index) ? 0 : 1;
     const double slack = comparison.slack == nullptr ? 0 : comparison.slack[index];
-    if (!std::isnan(error)) error = fmax(0.0, error - slack);
+    if (!std::isnan(error) && slack > 0) error = fmax(0.0, error - slack);
     // A right value at the far end of the slack is rounded there, and not where the expected one lies.
-    if (!std::isfinite(error) || error > comparison.limit_at(fabs(expected) + slack)) fail(index);
+    const double limit = comparison.limit_at(fabs(expected) + fabs(slack)) + fmax(-slack, 0.0);
+    if (!std::isfinite(error) || error > limit) fail(index);
 
     const double relative = error / fmax(fabs(expected), 1.0);
     abs_error += error;

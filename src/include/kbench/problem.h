@@ -43,7 +43,7 @@ struct Limit {
   double rms_fraction = 0;
   double floor_cap = 0;
   double rel_l2 = 0;
-  bool has_open_elements = false;  // the oracle calls Output::leave_open
+  bool has_open_elements = false;  // the oracle calls Output::leave_open or widen_tolerance
   bool own_comparison = false;     // the family's `compare` judges it, and no limit does
 };
 

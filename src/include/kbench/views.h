@@ -82,6 +82,10 @@ struct Output {
     if (slack != nullptr) slack[index] = static_cast<float>(amount);
   }
 
+  // Adds `amount` to this element's tolerance, where its rounding error depends on the inputs. Unlike an open
+  // element's, its whole error is reported, and counts towards the relative L2 error.
+  KB_HD void widen_tolerance(int64_t index, double amount) const { leave_open(index, -amount); }
+
  private:
   KB_HD KB_OUT_OF_LINE static void write_rarer(Output view, int64_t index, double value) {
     const int64_t bits = !is_integer(view.dtype) ? encode(view.dtype, value)
