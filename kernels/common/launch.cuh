@@ -46,6 +46,14 @@ int resident_clusters(void (*kernel)(Parameters...), const LaunchShape& shape) {
   return clusters;
 }
 
+// A newer GPU may be running code that was built for an older one, which lacks what is under __CUDA_ARCH__.
+template <class... Parameters>
+bool is_compiled_for_hopper_or_later(void (*kernel)(Parameters...)) {
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, kernel), "reading a kernel's attributes");
+  return attributes.ptxVersion >= 90;
+}
+
 template <class... Parameters>
 void raise_shared_limit(void (*kernel)(Parameters...), size_t bytes) {
   check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(bytes)),

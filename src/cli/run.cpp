@@ -166,7 +166,7 @@ int Run::carry_out(const NoteFile& note_file) {
   const Names unplaced_defects = defects_without_rows(catalogue);
   for (const std::string& defect : unplaced_defects) std::cerr << "kbench: " << defect << '\n';
   const std::vector<Case> cases = plan_cases(catalogue, options, device_);
-  for (const std::string& note : substitution_notes(catalogue, cases, options))
+  for (const std::string& note : substitution_notes(catalogue, cases, options, device_))
     std::cerr << "note: " << note << '\n';
   RunRecord record(options, command_, device_, catalogue, cases);
   std::exception_ptr lost_device;

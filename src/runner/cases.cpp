@@ -55,13 +55,18 @@ void require_known(const Families& families, const std::vector<Shape>& shapes, c
   }
 }
 
-bool can_run(const Implementation& implementation, const Dims& dims, const DeviceInfo& device) {
+// Empty if it can run.
+std::string obstacle_to(const Implementation& implementation, const Dims& dims, const DeviceInfo& device) {
   try {
     implementation.needs(Call(arguments_on(device, dims)));
-    return true;
-  } catch (const Unsupported&) {
-    return false;
+    return {};
+  } catch (const Unsupported& reason) {
+    return reason.what();
   }
+}
+
+bool can_run(const Implementation& implementation, const Dims& dims, const DeviceInfo& device) {
+  return obstacle_to(implementation, dims, device).empty();
 }
 
 // Where the built-in tuned kernels need another kind of GPU, the family's other CUDA implementations stand
@@ -86,10 +91,22 @@ Names default_impls_on(const DeviceInfo& device, const Family& family, const Dim
   return others.empty() ? family.default_impls : others;
 }
 
+// The family's own, or its plain code where that is a library that is missing or refuses the shape.
+std::string family_baseline(const Family& family, const Dims& dims, const DeviceInfo& device) {
+  const auto plain =
+      std::ranges::find(family.implementations, ImplementationKind::plain, &Implementation::kind);
+  const Implementation& usual = family.implementation(family.default_baseline);
+  const bool stands_in = usual.kind == ImplementationKind::library && plain != family.implementations.end() &&
+                         plain->artifact.empty() && !can_run(usual, dims, device) &&
+                         can_run(*plain, dims, device);
+  return stands_in ? plain->name : usual.name;
+}
+
 // Plain code flatters any kernel, so a user's runs against the built-in tuned one where there is no library.
 std::string default_baseline_of(const Implementation& impl, const Family& family, const Dims& dims,
                                 const DeviceInfo& device) {
-  const std::string& usual = impl.default_baseline.empty() ? family.default_baseline : impl.default_baseline;
+  const std::string usual =
+      impl.default_baseline.empty() ? family_baseline(family, dims, device) : impl.default_baseline;
   const auto named = std::ranges::find(family.implementations, usual, &Implementation::name);
   const bool is_plain = named != family.implementations.end() && named->kind == ImplementationKind::plain;
   if (impl.artifact.empty() || impl.names_own_baseline || !is_plain || !device.is_gpu) return usual;
@@ -200,8 +217,17 @@ std::vector<Case> plan_cases(const Catalogue& catalogue, const RunOptions& optio
 }
 
 Names substitution_notes(const Catalogue& catalogue, const std::vector<Case>& cases,
-                         const RunOptions& options) {
+                         const RunOptions& options, const DeviceInfo& device) {
   Names notes;
+  for (const Case& spec : cases) {
+    const Family& family = find_family(catalogue.families, spec.kernel);
+    if (!options.baselines.empty() || family_baseline(family, spec.dims, device) == family.default_baseline)
+      continue;
+    add_unique(notes,
+               concat(family.name, ": the baseline is ", spec.baseline, " where ", family.default_baseline,
+                      " cannot run (",
+                      obstacle_to(family.implementation(family.default_baseline), spec.dims, device), ')'));
+  }
   for (const Family& family : catalogue.families) {
     Names stand_ins;
     for (const Case& spec : cases) {

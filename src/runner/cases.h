@@ -14,8 +14,8 @@ std::vector<Pass> passes_of(const RunOptions& options);
 // Every shape, implementation, baseline, timer and cache that the options ask for. Throws UsageError.
 std::vector<Case> plan_cases(const Catalogue& catalogue, const RunOptions& options, const DeviceInfo& device);
 
-// Says what is measured in place of the default implementations that this kind of GPU cannot run.
+// Says what is measured in place of the default implementations and baselines that cannot run here.
 Names substitution_notes(const Catalogue& catalogue, const std::vector<Case>& cases,
-                         const RunOptions& options);
+                         const RunOptions& options, const DeviceInfo& device);
 
 }  // namespace kbench

@@ -22,6 +22,9 @@ SANITIZED = {
     "skinny": "--kernel gemm --dims M=19 N=73 K=4112 dtype=bf16,e4m3 batch=2 bias=1 --baseline tuned",
     "tiled_mlp": "--kernel fp8_mlp --dims M=520 K=64 H=512 N=64 --baseline tuned",
     "kinds": "--kernel gemm --shape small_* --baseline tuned",
+    "attention": "--kernel attention --dims batch=1 seq=200 kv_seq=350 heads=2 kv_heads=1 head_dim=64,128 "
+    "causal=0,1 --baseline tuned",
+    "paged_decode": "--kernel paged_decode --mode smoke --baseline tuned",
     "relax": "--kernel relax --shape tiny,tiny_head64 --impl tuned --baseline tuned_bf16",
 }
 # Of kbench_gpu_tests, for plans that no small shape gets by itself.
