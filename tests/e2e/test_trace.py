@@ -169,6 +169,34 @@ def test_a_family_takes_only_what_it_computes(model, shapes, dims, command, devi
     torch.testing.assert_close(expected, model(*inputs).flatten().cpu(), rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("kv_seq", "options", "is_ours"),
+    [
+        (12, {"is_causal": True}, True),
+        (20, {}, True),
+        (20, {"is_causal": True}, False),
+        (12, {"scale": 1.0}, False),
+    ],
+)
+def test_attention_takes_only_its_own_mask_and_scale(kv_seq, options, is_ours, command, device, tmp_path):
+    load_file = pytest.importorskip("safetensors.torch").load_file
+
+    def model(q, k, v):
+        return F.scaled_dot_product_attention(q, k, v, enable_gqa=True, **options)
+
+    shapes = [(2, 12, 4, 64), (2, kv_seq, 2, 64), (2, kv_seq, 2, 64)]
+    inputs = [torch.randn(shape, device=device).half().transpose(1, 2) for shape in shapes]
+    found = kbench.trace(model, *inputs)
+    (entry,) = found.entries
+    assert entry.kernel == ("attention" if is_ours else None)
+    if is_ours:
+        _, tensors = found.save(tmp_path / "saved", tensors=True)
+        command("--shapes", "saved/shapes.json", "--inputs", tensors, "--check-only", "--dump", "dump")
+        (dump,) = (tmp_path / "dump").iterdir()
+        expected = model(*(one.cpu().double() for one in inputs)).transpose(1, 2)
+        torch.testing.assert_close(load_file(dump)["expected.out"], expected)
+
+
 def test_a_problem_keeps_strides_and_updates_and_none_of_the_data(device, command, tmp_path):
     def model(cache, places, x):
         cache.index_copy_(0, places, x.T * 2)

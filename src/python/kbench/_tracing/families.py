@@ -13,6 +13,9 @@ from .program import Program
 
 DTYPES = {"bfloat16": "bf16", "float16": "f16", "float32": "f32"}
 
+# The two axes that a view has the other way round from a family's tensor.
+UNSWAPPED, TRANSPOSED, HEADS_FIRST = (0, 0), (-2, -1), (1, 2)
+
 
 @dataclass
 class Operand:
@@ -20,7 +23,7 @@ class Operand:
 
     value: Value
     extents: list[int]
-    is_transposed: bool = False
+    swapped_axes: tuple[int, int] = UNSWAPPED
 
 
 @dataclass
@@ -30,9 +33,9 @@ class Shape:
     operands: dict[str, Operand]
 
 
-def is_row_major(value: Value, is_transposed: bool = False) -> bool:
+def is_row_major(value: Value, swapped_axes: tuple[int, int] = UNSWAPPED) -> bool:
     tensor = torch.empty_strided(value.layout.shape, value.layout.strides, device="meta")
-    return bool((tensor.mT if is_transposed else tensor).is_contiguous())
+    return bool(tensor.transpose(*swapped_axes).is_contiguous())
 
 
 def gemm_shape(a: Value, b: Value, bias: Value | None, b_is_n_by_k: bool) -> Shape | None:
@@ -47,17 +50,18 @@ def gemm_shape(a: Value, b: Value, bias: Value | None, b_is_n_by_k: bool) -> Sha
     batch = math.prod(batches)
     m = math.prod(a.layout.shape) // (batch * k)
     turns_a, turns_b = not is_row_major(a), not is_row_major(b)
-    if turns_a and not (len(a.layout.shape) == len(b.layout.shape) and is_row_major(a, True)):
+    if turns_a and not (len(a.layout.shape) == len(b.layout.shape) and is_row_major(a, TRANSPOSED)):
         return None
     layout = {(False, True): "tn", (False, False): "nn", (True, False): "nt"}.get(
         (turns_a, turns_b != b_is_n_by_k)
     )
-    if layout is None or not is_row_major(b, turns_b):
+    a_axes, b_axes = (TRANSPOSED if turns else UNSWAPPED for turns in (turns_a, turns_b))
+    if layout is None or not is_row_major(b, b_axes):
         return None
     lead = [batch] if batch > 1 else []
     operands = {
-        "a": Operand(a, lead + ([k, m] if turns_a else [m, k]), turns_a),
-        "b": Operand(b, lead + ([n, k] if layout == "tn" else [k, n]), turns_b),
+        "a": Operand(a, lead + ([k, m] if turns_a else [m, k]), a_axes),
+        "b": Operand(b, lead + ([n, k] if layout == "tn" else [k, n]), b_axes),
         **({"bias": Operand(bias, [n])} if bias else {}),
     }
     return Shape(
@@ -89,6 +93,33 @@ def softmax_shape(x: Value, dim: int, kind: str) -> Shape | None:
     )
 
 
+def attention_shape(given: Json) -> Shape | None:
+    q, k, v = given["query"], given["key"], given["value"]
+    if not all(len(one.layout.shape) == 4 and is_row_major(one, HEADS_FIRST) for one in (q, k, v)):
+        return None
+    batch, heads, seq, head_dim = q.layout.shape
+    _, kv_heads, kv_seq, _ = k.layout.shape
+    is_ours = (
+        k.layout.shape == v.layout.shape == (batch, kv_heads, kv_seq, head_dim)
+        and q.layout.dtype != "float32"
+        and heads % kv_heads == 0
+        and head_dim in range(8, 257, 8)
+        and not (given["attn_mask"] or given["dropout_p"])
+        and math.isclose(given["scale"] or head_dim**-0.5, head_dim**-0.5)
+        # PyTorch aligns its mask to the first key, and the family to the last.
+        and (seq == kv_seq or not given["is_causal"])
+    )
+    if not is_ours:
+        return None
+    dims = {"batch": batch, "seq": seq, "heads": heads, "kv_heads": kv_heads, "kv_seq": kv_seq}
+    operands = {
+        "q": Operand(q, [batch, seq, heads, head_dim], HEADS_FIRST),
+        "k": Operand(k, [batch, kv_seq, kv_heads, head_dim], HEADS_FIRST),
+        "v": Operand(v, [batch, kv_seq, kv_heads, head_dim], HEADS_FIRST),
+    }
+    return Shape("attention", {**dims, "head_dim": head_dim, "causal": given["is_causal"]}, operands)
+
+
 def own_eps(given: Json) -> float:
     return float(given["eps"] or torch.finfo(getattr(torch, given["input"].layout.dtype)).eps)
 
@@ -110,6 +141,7 @@ OPERATORS: dict[str, Callable[[Json], Shape | None]] = {
     "rms_norm": lambda given: norm_shape(given["input"], given["weight"], None, own_eps(given)),
     "softmax": lambda given: softmax_shape(given["self"], given["dim"], "softmax"),
     "log_softmax": lambda given: softmax_shape(given["self"], given["dim"], "log"),
+    "scaled_dot_product_attention": attention_shape,
 }
 
 

@@ -33,9 +33,7 @@ class Source:
         if not self.shape:
             return {one.name: without_repeats(inputs[one.value]).contiguous() for one in self.program.inputs}
         return {
-            name: (inputs[one.value].mT if one.is_transposed else inputs[one.value])
-            .reshape(one.extents)
-            .contiguous()
+            name: inputs[one.value].transpose(*one.swapped_axes).reshape(one.extents).contiguous()
             for name, one in self.shape.operands.items()
         }
 
