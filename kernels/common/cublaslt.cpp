@@ -15,6 +15,11 @@ namespace {
 
 constexpr int kMaxCandidates = 16;
 
+// CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F and BLK128x128_32F, which the headers of 12.8 lack.
+constexpr int32_t kScalesOfRuns = 4;
+constexpr int32_t kScalesOfSquares = 5;
+constexpr size_t kFirstVersionWithBlockScales = 120900;
+
 // Loaded on first use, so that a machine that only reads results need not have it. In a Python process this
 // finds the copy that PyTorch has loaded.
 void* loaded_library() {
@@ -121,6 +126,10 @@ Description describe(const MatmulShape& shape, const MatmulOperands& operands) {
   if (shape.epilogue != Epilogue::none) set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, operands.bias);
   if (operands.b_scale != nullptr) set(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, operands.b_scale);
   if (operands.a_scale != nullptr) set(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, operands.a_scale);
+  if (shape.is_block_scaled) {
+    set(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, kScalesOfSquares);
+    set(CUBLASLT_MATMUL_DESC_B_SCALE_MODE, kScalesOfRuns);
+  }
   if (operands.out_scale != nullptr) set(CUBLASLT_MATMUL_DESC_D_SCALE_POINTER, operands.out_scale);
   return description;
 }
@@ -157,10 +166,14 @@ Matmul::Matmul(const MatmulShape& shape) {
             make_layout(shape.out == DType::e4m3 ? DType::bf16 : shape.out, shape.m, shape.n, shape.batch),
             make_layout(shape.out, shape.m, shape.n, shape.batch),
             std::vector<cublasLtMatmulHeuristicResult_t>(kMaxCandidates)});
+  // The heuristics look at a scale's address, but do not read it.
+  alignas(256) static constexpr float kAnyScale = 0;
+  const float* scale = shape.is_block_scaled ? &kAnyScale : nullptr;
   int found = 0;
   const cublasStatus_t status = KB_LT(cublasLtMatmulAlgoGetHeuristic)(
-      library(), describe(shape, {}).get(), setup->b.get(), setup->a.get(), setup->addend.get(),
-      setup->out.get(), make_preference().get(), kMaxCandidates, setup->candidates.data(), &found);
+      library(), describe(shape, {.a_scale = scale, .b_scale = scale}).get(), setup->b.get(), setup->a.get(),
+      setup->addend.get(), setup->out.get(), make_preference().get(), kMaxCandidates,
+      setup->candidates.data(), &found);
   if (status != CUBLAS_STATUS_NOT_SUPPORTED) check(status, "asking for algorithms");
   if (found == 0) {
     throw Unsupported("cuBLASLt has no algorithm for this ", name_of(shape.in), " GEMM of ", shape.m, 'x',
@@ -214,6 +227,10 @@ Launch Matmul::bind(const MatmulOperands& operands) const {
 }
 
 std::string cublaslt_file() { return concat("libcublasLt.so.", CUBLAS_VER_MAJOR); }
+
+bool cublaslt_has_block_scales() {
+  return loaded_library() != nullptr && KB_LT(cublasLtGetVersion)() >= kFirstVersionWithBlockScales;
+}
 
 std::string cublaslt_version() {
   if (loaded_library() == nullptr) return {};

@@ -22,6 +22,8 @@ struct MatmulShape {
   bool a_is_k_by_m = false;
   bool b_is_k_by_n = false;
   int batch = 1;
+  // With c = k / 128 rounded up to a multiple of 4, a's scales are (c,m), and b's are (n / 128, c).
+  bool is_block_scaled = false;
 };
 
 struct MatmulOperands {
@@ -62,5 +64,6 @@ class Matmul {
 std::string cublaslt_file();
 // Empty where the library is missing.
 std::string cublaslt_version();
+bool cublaslt_has_block_scales();
 
 }  // namespace kb

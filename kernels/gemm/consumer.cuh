@@ -57,7 +57,7 @@ class Consumer {
       Loaded loaded;
       load_for_epilogue(corner, loaded);
       Accumulators accumulators;
-      multiply(accumulators);
+      multiply(accumulators, corner);
       finish(accumulators, corner, loaded);
       if (kPingPong) leave_tile_to_the_other();
     }
@@ -87,7 +87,7 @@ class Consumer {
   // In turns, a warpgroup waits for the other to start its last k-block. That keeps it from reading a stage's
   // parity a whole lap early. Warpgroups that share a tile take turns only for its staggered k-blocks, so
   // that one stores while the next multiplies.
-  __device__ __forceinline__ void multiply(Accumulators& accumulators) {
+  __device__ __forceinline__ void multiply(Accumulators& accumulators, Corner corner) {
     constexpr int kTurnBarrier = 1;  // the first warpgroup's; the others have the next
     constexpr int kBothWarpgroups = 2 * hopper::kWarpgroupThreads;
     constexpr bool kPromotes = Kind::kTraits.promotes;
@@ -106,7 +106,10 @@ class Consumer {
     with_width<kMinColumns, kMaxColumns, Kind::kTraits.column_step>(params_.plan.columns, [&](auto columns) {
       constexpr int kCount = decltype(columns)::value / 2;
       typename Kind::Accumulator of_this_width[kWgmmaTiles][kCount];
-      if constexpr (kPromotes) {
+      if constexpr (Kind::kScalesKBlocks) {
+        loop_.multiply_and_scale(of_this_width, params_.epilogue.template factors<kWgmmaTiles>(
+                                                    corner, params_.own_k_blocks(walk_).first));
+      } else if constexpr (kPromotes) {
         loop_.multiply_and_promote(of_this_width);
       } else {
         loop_.multiply(of_this_width, wait_for_turn, pass_turn);

@@ -1,6 +1,5 @@
 #include "gemm/family.h"
 
-#include "common/cublaslt.h"
 #include "gemm/race_tilings.h"
 #include "gemm/skinny.h"
 #include "gemm/tuned.h"
@@ -24,7 +23,11 @@ Limit limit_for(const Sizes& sizes) {
 
 Problem describe(const Call& call) {
   const Sizes sizes = sizes_of(call.dims());
-  const auto [m, n, k, dtype, tf32, batch, layout] = sizes;
+  const auto [m, n, k, dtype, tf32, batch, layout, is_block_scaled] = sizes;
+  if (is_block_scaled && (dtype != DType::e4m3 || layout != Layout::tn || batch > 1 || call.flag("bias")))
+    throw UsageError("scaling=block needs dtype=e4m3 and layout=tn, and takes no batch or bias");
+  if (is_block_scaled && int64_t{std::max(m, n)} * sizes.scales_along_k() > kMaxSize)
+    throw UsageError("scaling=block takes at most ", kMaxSize, " scales");
   if (dtype == DType::i8 && call.flag("bias")) throw UsageError("dtype=i8 takes no bias");
   if (dtype == DType::i8 && k > kMaxIntegerDepth)
     throw UsageError("dtype=i8 needs K of at most ", kMaxIntegerDepth, ", or its sums could overflow");
@@ -47,35 +50,21 @@ Problem describe(const Call& call) {
     problem.tensors.push_back(
         in_working_range(input("bias", sizes.out_dtype(), {n}, normal(0, 0.5 * b_spread * std::sqrt(k)))));
   }
+  if (is_block_scaled) {
+    // As weights, so that each side may lay them out as it likes before the clock starts.
+    for (const auto& [name, rows] : {std::pair{"a_scales", m}, {"b_scales", ceil_div(n, kScaleBlock)}}) {
+      const auto fill = [name = name](const Call& filled) { fill_scales(filled, name); };
+      problem.tensors.push_back(weight(name, DType::f32, {rows, sizes.scales_along_k()}, fill));
+    }
+  }
   problem.tensors.push_back(output("out", sizes.out_dtype(), matrices(m, n, false), limit_for(sizes)));
   return problem;
 }
 
-Tensors tensors_of(const Call& call) {
-  return {call.tensor("a"), call.tensor("b"), call.optional("bias"), call.tensor("out")};
-}
-
-Launch bind_library(const Matmul& matmul, const Call& call) {
-  const auto [a, b, bias, out] = tensors_of(call);
-  return matmul.bind(
-      {.a = a, .b = b, .out = out, .bias = bias, .workspace = call.workspace(), .stream = call.stream()});
-}
-
-Plan plan_library(const Call& row) {
-  const Sizes sizes = sizes_of(row.dims());
-  Matmul matmul({.m = sizes.m,
-                 .n = sizes.n,
-                 .k = sizes.k,
-                 .in = sizes.dtype,
-                 .out = sizes.out_dtype(),
-                 .epilogue = row.flag("bias") ? Epilogue::bias : Epilogue::none,
-                 .tf32 = sizes.tf32,
-                 .a_is_k_by_m = sizes.a_is_k_by_m(),
-                 .b_is_k_by_n = sizes.b_is_k_by_n(),
-                 .batch = sizes.batch});
-  matmul.tune(row, [&](const Call& call) { return bind_library(matmul, call); });
-  return {[matmul](const Call& call) { return bind_library(matmul, call); },
-          {{"algorithm", matmul.algorithm()}, {"fast_accumulation", false}}};
+Launch bind_reference(const Call& call) {
+  return [sizes = sizes_of(call.dims()), tensors = tensors_of(call), stream = call.stream()] {
+    launch_reference(sizes, tensors, stream);
+  };
 }
 
 Launch bind_small(const Call& call) {
@@ -105,16 +94,17 @@ Plan plan_persistent(const Sizes& sizes, const Call& row) {
   const TilePlan plan = race_tilings(row, sizes, traits_of(sizes), bind_for);
   Details details{{"tile", plan.text()}};
   if (sizes.dtype == DType::e4m3)
-    details.set("promotion_interval", int64_t{kPromotedKBlocks} * kTileRowBytes);
+    details.set("promotion_interval", int64_t{sizes.is_block_scaled ? 1 : kPromotedKBlocks} * kTileRowBytes);
   if (sizes.is_split_f32()) details.set("products", "split bf16, three for each fp32 one");
   return {bind_for(plan), details};
 }
 
 Plan plan_tuned(const Call& row) {
   const Sizes sizes = sizes_of(row.dims());
-  Plan plan = suits_cuda_cores(sizes, row.multiprocessors()) ? Plan{bind_small, {{"tile", "CUDA cores"}}}
-              : suits_skinny(sizes)                          ? plan_skinny(sizes, row)
-                                                             : plan_persistent(sizes, row);
+  Plan plan = sizes.is_block_scaled                            ? plan_persistent(sizes, row)
+              : suits_cuda_cores(sizes, row.multiprocessors()) ? Plan{bind_small, {{"tile", "CUDA cores"}}}
+              : suits_skinny(sizes)                            ? plan_skinny(sizes, row)
+                                                               : plan_persistent(sizes, row);
   plan.details.set("fast_accumulation", false);
   return plan;
 }
@@ -132,31 +122,46 @@ Sizes sizes_of(const Dims& dims) {
           .batch = dims.as_int("batch"),
           .layout = layout == "tn"   ? Layout::tn
                     : layout == "nn" ? Layout::nn
-                                     : Layout::nt};
+                                     : Layout::nt,
+          .is_block_scaled = dims.choice("scaling") == "block"};
+}
+
+Tensors tensors_of(const Call& call) {
+  return {call.tensor("a"),
+          call.tensor("b"),
+          call.optional("bias"),
+          call.tensor("out"),
+          call.optional<float>("a_scales"),
+          call.optional<float>("b_scales")};
 }
 
 Family family() {
-  return {.name = "gemm",
-          .summary = "a GEMM with an optional bias",
-          .dims = "M N K dtype=bf16|f16|e4m3|f32|tf32|i8 bias=false batch=1 layout=tn|nn|nt",
-          .describe = describe,
-          .oracle = evaluate<double>,
-          .oracle_fp32 = evaluate<float>,
-          .implementations = {{.name = "cublaslt",
-                               .summary = "the fastest of cuBLASLt's candidates",
-                               .plan = plan_library,
-                               .workspace_bytes = [](const Call&) { return Matmul::kWorkspaceBytes; },
-                               .kind = "library"},
-                              {.name = "tuned",
-                               .summary = "a persistent Hopper kernel, or a skinny one for few rows",
-                               .plan = plan_tuned,
-                               .supports = needs_hopper,
-                               .workspace_bytes =
-                                   [](const Call& call) {
-                                     return tuned_workspace_bytes(sizes_of(call.dims()),
-                                                                  call.multiprocessors());
-                                   },
-                               .kind = "tuned"}}};
+  return {
+      .name = "gemm",
+      .summary = "a GEMM with an optional bias, or with block scales",
+      .dims = "M N K dtype=bf16|f16|e4m3|f32|tf32|i8 bias=false batch=1 layout=tn|nn|nt scaling=none|block",
+      .describe = describe,
+      .oracle = evaluate<double>,
+      .oracle_fp32 = evaluate<float>,
+      .implementations = {library_implementation(),
+                          {.name = "reference",
+                           .summary = "a warp an output, with block scales only",
+                           .bind = bind_reference,
+                           .supports =
+                               [](const Call& call) {
+                                 return call.choice("scaling") == "block" ? nullptr
+                                                                          : "takes only scaling=block";
+                               },
+                           .on_request = true},
+                          {.name = "tuned",
+                           .summary = "a persistent Hopper kernel, or a skinny one for few rows",
+                           .plan = plan_tuned,
+                           .supports = needs_hopper,
+                           .workspace_bytes =
+                               [](const Call& call) {
+                                 return tuned_workspace_bytes(sizes_of(call.dims()), call.multiprocessors());
+                               },
+                           .kind = "tuned"}}};
 }
 
 }  // namespace kb::gemm

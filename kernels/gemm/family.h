@@ -7,9 +7,15 @@
 namespace kb::gemm {
 
 Sizes sizes_of(const Dims& dims);
+Tensors tensors_of(const Call& call);
+
+// Over four powers of two, with a few zeros.
+void fill_scales(const Call& call, const char* name);
 
 template <class Real>
 void evaluate(const Call& call);
+
+Implementation library_implementation();
 
 Family family();
 

@@ -8,6 +8,10 @@ namespace kb::gemm {
 // tn: a is (M,K) and b is (N,K). nn: b is (K,N). nt: a is (K,M) and b is (K,N).
 enum class Layout { tn, nn, nt };
 
+// With block scaling, a has an fp32 scale for each row and this many of K, and b one for each square of this
+// size.
+constexpr int kScaleBlock = 128;
+
 struct Sizes {
   int m = 1;
   int n = 1;
@@ -16,7 +20,9 @@ struct Sizes {
   bool tf32 = false;  // f32 operands may lose all but 10 bits of their mantissas
   int batch = 1;
   Layout layout = Layout::tn;
+  bool is_block_scaled = false;
 
+  KB_HD int scales_along_k() const { return ceil_div(k, kScaleBlock); }
   DType out_dtype() const {
     return dtype == DType::e4m3 ? DType::bf16 : dtype == DType::i8 ? DType::i32 : dtype;
   }
@@ -39,6 +45,11 @@ struct Tensors {
   const void* b = nullptr;
   const void* bias = nullptr;
   void* out = nullptr;
+  const float* a_scales = nullptr;
+  const float* b_scales = nullptr;
 };
+
+// With block scales only.
+void launch_reference(const Sizes& sizes, const Tensors& tensors, Stream stream);
 
 }  // namespace kb::gemm

@@ -103,6 +103,32 @@ class MainLoop {
     }
   }
 
+  // The same for every k-block, whose partial sums are first multiplied by a factor for each row.
+  template <int kWgmmaTiles, int kCount, class Factors>
+  __device__ __forceinline__ void multiply_and_scale(float (&accumulators)[kWgmmaTiles][kCount],
+                                                     Factors factors) {
+#pragma unroll
+    for (int i = 0; i < kWgmmaTiles * kCount; ++i) accumulators[i / kCount][i % kCount] = 0;
+#pragma unroll 1
+    for (int left = k_blocks_; left > 0; --left) {
+      float of_rows[kWgmmaTiles][2];
+      factors.take(of_rows, left > 1);
+      const uint32_t stage = next_stage();
+#pragma unroll
+      for (int wgmma_tile = 0; wgmma_tile < kWgmmaTiles; ++wgmma_tile) {
+        float partials[kCount];
+        start<2 * kCount>(partials, stage, wgmma_tile, false);
+        hopper::wait_for_wgmma<0>();
+        if (wgmma_tile == kWgmmaTiles - 1) hand_back(stage);
+        hopper::pin<kCount>(partials);
+#pragma unroll
+        for (int i = 0; i < kCount; ++i)
+          accumulators[wgmma_tile][i] += partials[i] * of_rows[wgmma_tile][i / 2 % 2];
+        hopper::pin<kCount>(accumulators[wgmma_tile]);
+      }
+    }
+  }
+
  private:
   template <int kCount>
   __device__ __forceinline__ static void promote(float (&accumulators)[kCount], float (&partials)[kCount]) {

@@ -17,14 +17,29 @@ Real* widen_matrices(const Call& call, const char* name, int64_t rows, int64_t c
   return values;
 }
 
+// `a` is (M,K), and `b` is (K,N).
+template <class Real>
+void apply_block_scales(const Call& call, const Sizes& sizes, Real* a, Real* b) {
+  const Input a_scales = call.in("a_scales");
+  const Input b_scales = call.in("b_scales");
+  for_each(call, int64_t{sizes.m} * sizes.k, [=] KB_LAMBDA(int64_t i) {
+    a[i] *= Real(a_scales[i / sizes.k * sizes.scales_along_k() + i % sizes.k / kScaleBlock]);
+  });
+  for_each(call, int64_t{sizes.k} * sizes.n, [=] KB_LAMBDA(int64_t i) {
+    b[i] *= Real(b_scales[i % sizes.n / kScaleBlock * sizes.scales_along_k() + i / sizes.n / kScaleBlock]);
+  });
+}
+
 template <class Real>
 void multiply_batch(const Call& call) {
   const Sizes sizes = sizes_of(call.dims());
   const Input bias = call.in("bias");
   const Output out = call.out("out");
+  Real* a = widen_matrices<Real>(call, "a", sizes.m, sizes.k, sizes.a_is_k_by_m());
+  Real* b = widen_matrices<Real>(call, "b", sizes.k, sizes.n, !sizes.b_is_k_by_n());
+  if (sizes.is_block_scaled) apply_block_scales(call, sizes, a, b);
   oracle::multiply(
-      call, widen_matrices<Real>(call, "a", sizes.m, sizes.k, sizes.a_is_k_by_m()), sizes.m,
-      {widen_matrices<Real>(call, "b", sizes.k, sizes.n, !sizes.b_is_k_by_n()), sizes.n, sizes.k},
+      call, a, sizes.m, {b, sizes.n, sizes.k},
       [=] KB_LAMBDA(int64_t row, int64_t column, Real sum) {
         out.set(row * sizes.n + column, bias ? sum + Real(bias[column]) : sum);
       },
@@ -32,6 +47,15 @@ void multiply_batch(const Call& call) {
 }
 
 }  // namespace
+
+void fill_scales(const Call& call, const char* name) {
+  constexpr int kZeroOneIn = 61;
+  const uint64_t seed = call.seed();
+  const Output scales = call.out(name);
+  for_each(call, call.extent(name, 0) * call.extent(name, 1), [=] KB_LAMBDA(int64_t i) {
+    scales.set(i, i % kZeroOneIn == 2 ? 0 : std::exp2(seeded_value(uniform(-5, -1), seed, i)));
+  });
+}
 
 template <class Real>
 void evaluate(const Call& call) {

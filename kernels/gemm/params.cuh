@@ -11,11 +11,12 @@ using hopper::Transposed;
 
 // A plain kind has no fine widths, split K or swapped operands, for a caller whose epilogue is costly to
 // compile.
-enum class Build { full, plain, for_workspace_splits };
+enum class Build { full, plain, for_workspace_splits, block_scaled };
 
 constexpr KernelTraits traits_in(Build build, DType operand, DType result, Transposed transposed) {
   if (build == Build::plain) return {};
   if (build == Build::for_workspace_splits) return traits_for_workspace_splits(operand);
+  if (build == Build::block_scaled) return kBlockScaledTraits;
   return traits_for(operand, result, transposed != Transposed::neither);
 }
 
@@ -29,7 +30,8 @@ struct Kind {
   static constexpr int kOutBf16Parts = sizeof(Out) == 2 ? kBf16Parts : 1;
   static constexpr Transposed kTransposed = kOperands;
   static constexpr KernelTraits kTraits = traits_in(kBuild, dtype_of<In>(), dtype_of<Out>(), kOperands);
-  static constexpr int kOnlyColumns = 0;  // for any width
+  static constexpr bool kScalesKBlocks = kBuild == Build::block_scaled;  // by its epilogue's factors()
+  static constexpr int kOnlyColumns = 0;                                 // for any width
 };
 
 // Its kernels take tiles of one width, and so are a fraction of the size.

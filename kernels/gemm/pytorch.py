@@ -4,9 +4,19 @@ import torch
 from torch import Tensor
 
 
-def prepare(a: Tensor) -> Tensor:
-    """The scale of an FP8 operand."""
-    return torch.ones((), device=a.device)
+def prepare(a: Tensor, a_scales: Tensor | None = None) -> Tensor:
+    """The scale of an FP8 operand, or its block scales with M innermost."""
+    return torch.ones((), device=a.device) if a_scales is None else a_scales.t().contiguous().t()
+
+
+def multiply_blocks(a: Tensor, b: Tensor, a_scales: Tensor, b_scales: Tensor) -> Tensor:
+    (m, k), n = a.shape, b.shape[0]
+    is_hopper = a.is_cuda and torch.cuda.get_device_capability() == (9, 0)
+    if is_hopper and m % 4 == n % 16 == k % 512 == 0:
+        return torch._scaled_mm(a, b.t(), a_scales, b_scales.t(), out_dtype=torch.bfloat16)
+    of_a = a_scales.repeat_interleave(128, 1)[:, :k]
+    of_b = b_scales.repeat_interleave(128, 0).repeat_interleave(128, 1)[:n, :k]
+    return ((a.float() * of_a) @ (b.float() * of_b).t()).bfloat16()
 
 
 def multiply_bytes(a: Tensor, b: Tensor, bias: Tensor | None, one: Tensor) -> Tensor:
@@ -22,7 +32,16 @@ def multiply_bytes(a: Tensor, b: Tensor, bias: Tensor | None, one: Tensor) -> Te
     return product if bias is None else product + bias
 
 
-def run(a: Tensor, b: Tensor, layout: str, prepared: Tensor, bias: Tensor | None = None) -> dict[str, Tensor]:
+def run(
+    a: Tensor,
+    b: Tensor,
+    layout: str,
+    prepared: Tensor,
+    bias: Tensor | None = None,
+    b_scales: Tensor | None = None,
+) -> dict[str, Tensor]:
+    if b_scales is not None:
+        return {"out": multiply_blocks(a, b, prepared, b_scales)}
     a, b = a.mT if layout == "nt" else a, b.mT if layout == "tn" else b
     if a.itemsize == 1:
         out = multiply_bytes(a, b, bias, prepared)

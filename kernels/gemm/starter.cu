@@ -14,11 +14,16 @@ struct Operand {
   const T* data;
   int64_t outers, k;
   bool k_is_first;
+  const float* scales;  // with scaling=block: one for each 128 of K, and each `outers_per_scale`
+  int64_t outers_per_scale;
 
   template <class Sum>
   __device__ Sum at(int64_t matrix, int64_t outer, int64_t depth) const {
     if (outer >= outers || depth >= k) return 0;
-    return Sum(data[matrix * outers * k + (k_is_first ? depth * outers + outer : outer * k + depth)]);
+    const Sum value(data[matrix * outers * k + (k_is_first ? depth * outers + outer : outer * k + depth)]);
+    return scales == nullptr
+               ? value
+               : Sum(value * scales[outer / outers_per_scale * ((k + 127) / 128) + depth / 128]);
   }
 };
 
@@ -56,8 +61,10 @@ __global__ void gemm(Operand<In> a, Operand<In> b, const Out* bias, Out* out) {
 template <class In, class Sum, class Out>
 void launch_as(const kb::Call& call) {
   const int64_t m = call.size("M"), n = call.size("N"), k = call.size("K");
-  const Operand<In> a{call.tensor<In>("a"), m, k, call.choice("layout") == "nt"};
-  const Operand<In> b{call.tensor<In>("b"), n, k, call.choice("layout") != "tn"};
+  const Operand<In> a{
+      call.tensor<In>("a"), m, k, call.choice("layout") == "nt", call.optional<float>("a_scales"), 1};
+  const Operand<In> b{
+      call.tensor<In>("b"), n, k, call.choice("layout") != "tn", call.optional<float>("b_scales"), 128};
   const int64_t tiles = call.size("batch") * kb::ceil_div(m, TILE) * kb::ceil_div(n, TILE);
   gemm<In, Sum><<<tiles, dim3(TILE, TILE), 0, call.stream()>>>(a, b, call.optional<Out>("bias"),
                                                                call.tensor<Out>("out"));

@@ -12,7 +12,8 @@ TILE = 64
 # A program for each tile. Next steps: @triton.autotune over the tile, and an order of tiles that suits L2.
 @triton.jit
 def gemm(
-    a, b, bias, out, m, n, k, a_row_stride, a_depth_stride, b_depth_stride, b_column_stride,
+    a, b, bias, a_scales, b_scales, out, m, n, k,
+    a_row_stride, a_depth_stride, b_depth_stride, b_column_stride,
     SUM: tl.constexpr, PRECISION: tl.constexpr, TILE: tl.constexpr,
 ):  # fmt: skip
     tile = tl.program_id(0).to(tl.int64)
@@ -26,7 +27,12 @@ def gemm(
         depth = (first + tl.arange(0, TILE)).to(tl.int64)
         left = tl.load(a + depth[None, :] * a_depth_stride, (row < m) & (depth[None, :] < k), 0.0)
         right = tl.load(b + depth[:, None] * b_depth_stride, (column < n) & (depth[:, None] < k), 0.0)
-        sums = tl.dot(left, right, sums, PRECISION, max_num_imprecise_acc=TILE, out_dtype=SUM)
+        if a_scales is None:
+            sums = tl.dot(left, right, sums, PRECISION, max_num_imprecise_acc=TILE, out_dtype=SUM)
+        else:  # scaling=block
+            a_scale = tl.load(a_scales + row * tl.cdiv(k, 128) + first // 128, row < m)
+            b_scale = tl.load(b_scales + column // 128 * tl.cdiv(k, 128) + first // 128, column < n)
+            sums += tl.dot(left, right) * a_scale * b_scale
     if bias is not None:
         sums += tl.load(bias + column, column < n).to(tl.float32)
     tl.store(out + (matrix * m + row) * n + column, sums, (row < m) & (column < n))
@@ -36,11 +42,13 @@ def gemm(
 # default.
 def run(
     a: Tensor, b: Tensor, out: Tensor, M: int, N: int, K: int, batch: int, dtype: str, layout: str,
-    bias: Tensor | None = None,
+    bias: Tensor | None = None, a_scales: Tensor | None = None, b_scales: Tensor | None = None,
 ) -> None:  # fmt: skip
     a_strides = (1, M) if layout == "nt" else (K, 1)
     b_strides = (1, K) if layout == "tn" else (N, 1)
     sum_type = tl.int32 if dtype == "i8" else tl.float32
     precision = "ieee" if dtype == "f32" else "tf32"
     tiles = batch * triton.cdiv(M, TILE) * triton.cdiv(N, TILE)
-    gemm[(tiles,)](a, b, bias, out, M, N, K, *a_strides, *b_strides, sum_type, precision, TILE)
+    gemm[(tiles,)](
+        a, b, bias, a_scales, b_scales, out, M, N, K, *a_strides, *b_strides, sum_type, precision, TILE
+    )

@@ -199,7 +199,8 @@ double Tiled::rows_from_l2() const {
 }
 
 int64_t max_partial_sums(const Sizes& sizes, int multiprocessors) {
-  const int workspace_splits = sizes.batch == 1 ? max_workspace_splits(sizes, multiprocessors) : 1;
+  const int workspace_splits =
+      traits_of(sizes).splits_k_in_workspace ? max_workspace_splits(sizes, multiprocessors) : 1;
   return workspace_splits > 1 ? int64_t{workspace_splits} * sizes.m * round_up(int64_t{sizes.n}, kSumsOfAWord)
                               : 0;
 }

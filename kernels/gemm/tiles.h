@@ -39,6 +39,7 @@ struct KernelTraits {
   bool splits_k_in_workspace = false;  // only gemm's own launcher can
   bool has_few_widths = false;         // since each width is a kernel of its own
   int unswapped_step = 8;              // TMA stores rows in whole 16-byte words
+  int max_columns = 256;
 
   constexpr int step_for(bool is_swapped) const {
     return is_swapped ? column_step : std::max(column_step, unswapped_step);
@@ -71,6 +72,10 @@ constexpr KernelTraits traits_for_workspace_splits(DType operand) {
   return {.promotes = operand == DType::e4m3, .takes_turns = false};
 }
 
+// Its tiles are 64 or 128 wide, so that each lies under one scale of b.
+constexpr KernelTraits kBlockScaledTraits{
+    .promotes = true, .splits_k_in_cluster = true, .max_columns = kScaleBlock};
+
 // A CTA tile is cut into WGMMA tiles of 64 rows. Either the warpgroups share those, or two warpgroups take
 // whole tiles in turns (ping-pong), so that one multiplies while the other stores. There is a kernel for each
 // CtaTile, which takes any width that its registers hold.
@@ -97,8 +102,8 @@ struct CtaTile {
   constexpr int max_columns(const KernelTraits& traits) const {
     if (traits.has_few_widths && rows == 64) return 128;
     const int accumulators = warpgroups() == 3 ? (traits.promotes ? 128 : 96) : 192;
-    const int columns =
-        std::min(2 * accumulators / (own_wgmma_tiles() + (traits.promotes ? 1 : 0)), rows == 256 ? 160 : 256);
+    const int columns = std::min(2 * accumulators / (own_wgmma_tiles() + (traits.promotes ? 1 : 0)),
+                                 rows == 256 ? 160 : traits.max_columns);
     return columns - columns % traits.column_step;
   }
   constexpr int min_columns(const KernelTraits& traits) const {
@@ -219,6 +224,7 @@ struct Tiled {
 };
 
 inline KernelTraits traits_of(const Sizes& sizes) {
+  if (sizes.is_block_scaled) return kBlockScaledTraits;
   KernelTraits traits = traits_for(sizes.operand_dtype(), sizes.out_dtype(), sizes.reads_transposed());
   traits.splits_k_in_workspace = sizes.batch == 1;
   return traits;

@@ -50,7 +50,8 @@ std::array<Operand, 2> operands_of(const Sizes& sizes, const Tensors& tensors) {
           Operand(sizes, tensors.b, sizes.n, sizes.b_is_k_by_n())};
 }
 
-Launch bind_multiplication(const Sizes& sizes, const Multiplication& multiplication) {
+Launch bind_multiplication(const Sizes& sizes, const Tensors& tensors, const Multiplication& multiplication) {
+  if (sizes.is_block_scaled) return bind_block_scaled(multiplication, sizes, tensors);
   if (size_of(sizes.out_dtype()) == 4) return bind_wide(multiplication);
   if (multiplication.plan.workspace_splits > 1)
     return bind_workspace_splits(multiplication, sizes.reads_transposed() ? sizes.layout : Layout::tn);
@@ -85,7 +86,7 @@ Launch bind_tuned(const Sizes& sizes, const Tensors& tensors, void* workspace, c
                         plan.workspace_splits};
   const bool has_partials = plan.workspace_splits > 1;
   const Launch multiply = bind_multiplication(
-      sizes,
+      sizes, tensors,
       {a.bf16_parts, b.bf16_parts, has_partials ? partials : out, has_partials ? nullptr : tensors.bias, plan,
        repacks ? DependentLaunch::after_writer_of_both : DependentLaunch::none, stream});
   return [=] {

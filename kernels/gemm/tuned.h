@@ -38,6 +38,7 @@ Launch bind_transposed(const Multiplication& multiplication, Layout layout);  //
 Launch bind_wide(const Multiplication& multiplication);                       // those with 32-bit results
 Launch bind_workspace_splits(const Multiplication& multiplication,
                              Layout layout);  // bf16, f16 and e4m3, to their accumulators
+Launch bind_block_scaled(const Multiplication& multiplication, const Sizes& sizes, const Tensors& tensors);
 
 // Adds the matrices of `partials` in order, and then the bias.
 void launch_add_partials(const Matrix& partials, const void* bias, const Matrix& out, Stream stream);
