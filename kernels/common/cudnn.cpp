@@ -3,6 +3,7 @@
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <map>
 
 namespace kb::cudnn {
@@ -32,11 +33,6 @@ const Functions& api() {
   const std::optional<Functions>& functions = loaded_functions();
   if (!functions) throw Unsupported(kLibraryFile, " was not found: put its folder on LD_LIBRARY_PATH");
   return *functions;
-}
-
-std::string version() {
-  const size_t number = api().GetVersion();
-  return concat(number / 10000, '.', number / 100 % 100, '.', number % 100);
 }
 
 void require(int status, const char* doing) {
@@ -169,6 +165,11 @@ Descriptor compile(const Descriptor& engine) {
 }
 
 }  // namespace
+
+std::string version() {
+  const size_t number = api().GetVersion();
+  return concat(number / 10000, '.', number / 100 % 100, '.', number % 100);
+}
 
 Reason why_missing() {
   try {

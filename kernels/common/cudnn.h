@@ -15,6 +15,7 @@ constexpr size_t kWorkspaceBytes = size_t{64} << 20;
 
 // Empty where a recent enough cuDNN can be loaded.
 Reason why_missing();
+std::string version();
 
 using Descriptor = std::shared_ptr<void>;
 

@@ -5,6 +5,7 @@
 #include "base/embedded.h"
 #include "cli/commands.h"
 #include "common/cublaslt.h"
+#include "common/cudnn.h"
 #include "devices/cuda/cuda_device.h"
 #include "harness/floor.h"
 #include "loaders/toolkit.h"
@@ -49,6 +50,13 @@ void examine_libraries(Findings& findings) {
                          concat("CUDA runtime ", cuda_runtime_version(), ", cuBLASLt ", release));
   findings.bad("cuBLASLt", concat(cublaslt_file(), " was not found, so library baselines cannot run: ",
                                   "install the CUDA Toolkit's cuBLAS"));
+}
+
+void examine_cudnn(Findings& findings) {
+  const Reason missing = cudnn::why_missing();
+  if (missing.text.empty()) return findings.good("cuDNN", cudnn::version());
+  findings.note("cuDNN",
+                concat(missing.text, "; attention and paged_decode run without their library baseline"));
 }
 
 void examine_python(const std::string& python, Findings& findings) {
@@ -108,6 +116,7 @@ int doctor_command(const RunOptions& options, const Platform& platform) {
   findings.good("kbench", concat(version(), " (", commit(), ")"));
   examine_toolkit(findings);
   examine_libraries(findings);
+  examine_cudnn(findings);
   examine_python(options.python, findings);
   int status = kExitOk;
   try {

@@ -49,7 +49,7 @@ std::vector<ModelSpeedup> model_speedups(const std::vector<Row>& rows) {
 }
 
 std::string describe(const ModelSpeedup& speedup) {
-  const std::string weighted =
+  std::string weighted =
       concat("Weighted by the model's calls: ", fixed(speedup.weighted, 2), "x over ",
              join(speedup.baselines, " and "), " (", name_of(speedup.timer), ", ", name_of(speedup.cache),
              ") on ", speedup.shapes, speedup.shapes == 1 ? " shape." : " shapes.");

@@ -105,7 +105,7 @@ std::string family_baseline(const Family& family, const Dims& dims, const Device
 // Plain code flatters any kernel, so a user's runs against the built-in tuned one where there is no library.
 std::string default_baseline_of(const Implementation& impl, const Family& family, const Dims& dims,
                                 const DeviceInfo& device) {
-  const std::string usual =
+  std::string usual =
       impl.default_baseline.empty() ? family_baseline(family, dims, device) : impl.default_baseline;
   const auto named = std::ranges::find(family.implementations, usual, &Implementation::name);
   const bool is_plain = named != family.implementations.end() && named->kind == ImplementationKind::plain;
