@@ -86,7 +86,7 @@ Shape vary(const Family& family, Shape base, const Fields& point) {
 
 Shapes from_grid(const Families& families, const Selected& selected, Shapes bases, const Names& dims) {
   const std::vector<Fields> grid = expand_grid(dims, kMaxShapes / std::max<size_t>(bases.size(), 1));
-  if (bases.empty()) bases.push_back({infer_family(selected, grid.front()).name, {}, {}, {}});
+  if (bases.empty()) bases.push_back({infer_family(families, selected, grid.front()).name, {}, {}, {}});
   Shapes shapes;
   for (const Shape& base : bases) {
     for (const Fields& point : grid) shapes.push_back(vary(find_family(families, base.kernel), base, point));

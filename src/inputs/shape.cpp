@@ -96,10 +96,13 @@ std::string name_from_dims(const Family& family, const Fields& given, const Dims
   return pieces.empty() ? "default" : join(pieces, "_");
 }
 
-const Family& infer_family(const std::vector<const Family*>& candidates, const Fields& given) {
+const Family& infer_family(const Families& all, const std::vector<const Family*>& candidates,
+                           const Fields& given) {
   std::vector<const Family*> fitting;
   std::ranges::copy_if(candidates, std::back_inserter(fitting),
                        [&](const Family* f) { return takes(*f, given); });
+  if (fitting.size() > 1 && candidates.size() == all.size())
+    std::erase_if(fitting, [](const Family* family) { return family->has_shared_dims; });
   if (fitting.size() > 1) {
     throw UsageError("these dimensions fit both ", fitting[0]->name, " and ", fitting[1]->name,
                      ": say which with --kernel");

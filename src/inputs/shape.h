@@ -41,6 +41,7 @@ void require_room_for_entry(const std::vector<TableEntry>& entries);
 // "R16_D4096_f32", from the dimensions that `given` names.
 std::string name_from_dims(const Family& family, const Fields& given, const Dims& dims);
 // The one of `candidates` that takes these dimensions, or else the nearest, whose error will say most.
-const Family& infer_family(const std::vector<const Family*>& candidates, const Fields& given);
+const Family& infer_family(const Families& all, const std::vector<const Family*>& candidates,
+                           const Fields& given);
 
 }  // namespace kbench

@@ -87,7 +87,8 @@ std::vector<Shape> parse_table(std::string_view bytes, const Families& families,
   }
   const auto entries = is_json(text) ? parse_json_table(text) : parse_csv_table(text, dimension_names);
   return resolve_entries(entries, [&](const TableEntry& entry) -> const Family& {
-    return entry.kernel.empty() ? infer_family(selected, entry.dims) : find_family(families, entry.kernel);
+    return entry.kernel.empty() ? infer_family(families, selected, entry.dims)
+                                : find_family(families, entry.kernel);
   });
 }
 

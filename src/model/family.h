@@ -49,6 +49,7 @@ struct Family {
   std::function<void(const Call&, uint64_t draw)> draw_inputs{};
   bool infers_ranges = false;     // from the values that it draws, so they promise nothing about other values
   bool may_zero_outputs = false;  // its format lets a solution rely on outputs that start as zeros
+  bool has_shared_dims = false;   // which, when no kernel is named, mean the other family that takes them
 
   // These throw UsageError with the nearest name.
   const DimSpec& dim(std::string_view dim_name) const;

@@ -15,6 +15,7 @@
 #include "paged_decode/family.h"
 #include "relax/family.h"
 #include "softmax/family.h"
+#include "w4a16/family.h"
 
 namespace kbench {
 
@@ -22,9 +23,11 @@ Families built_in_families() {
   Families families;
   for (kb::Family family : {conv1d::family(), geglu::family(), fp8_cast::family(), fp8_mlp::family(),
                             gemm::family(), relax::family(), kb::norm::family(), softmax::family(),
-                            kb::attention::family(), paged_decode::family()}) {
+                            kb::attention::family(), paged_decode::family(), w4a16::family()}) {
     family.shapes = embedded_file(concat("shapes/", family.name, ".json"));
     families.push_back(assemble(import_family(kb::abi::publish(family))));
+    // M, N and K alone mean gemm.
+    families.back().has_shared_dims = family.name == "w4a16";
   }
   return families;
 }

@@ -25,13 +25,15 @@ SANITIZED = {
     "attention": "--kernel attention --dims batch=1 seq=200 kv_seq=350 heads=2 kv_heads=1 head_dim=64,128 "
     "causal=0,1 --baseline tuned",
     "paged_decode": "--kernel paged_decode --mode smoke --baseline tuned",
+    "block_scaled": "--mode block_edge --baseline tuned",
+    "w4a16": "--kernel w4a16 --mode smoke --baseline tuned",
     "relax": "--kernel relax --shape tiny,tiny_head64 --impl tuned --baseline tuned_bf16",
 }
 # Of kbench_gpu_tests, for plans that no small shape gets by itself.
 SANITIZED_TESTS = ["RandomPlansOfFp8Mlp", "RandomPlansOfGemm", "RandomPlansThatPromote", "LayerNormInTurns"]
 
 
-@pytest.mark.parametrize("mode", ["smoke", "full", "edge"])
+@pytest.mark.parametrize("mode", ["smoke", "full", "edge", "block_edge"])
 def test_every_row_of_a_mode_is_ok(gpu, doctor, mode):
     if "sm_90" not in doctor.stdout:
         pytest.skip("needs a Hopper GPU")
