@@ -103,9 +103,9 @@ struct Chunk {
   // It leaves L1 to the activations, which other blocks read again.
   __device__ static uint4 load_once(const uint4* source) {
     uint4 word;
-    asm("ld.global.nc.L1::no_allocate.v4.b32 {%0, %1, %2, %3}, [%4];"
-        : "=r"(word.x), "=r"(word.y), "=r"(word.z), "=r"(word.w)
-        : "l"(source));
+    asm volatile("ld.global.nc.L1::no_allocate.v4.b32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(word.x), "=r"(word.y), "=r"(word.z), "=r"(word.w)
+                 : "l"(source));
     return word;
   }
 
