@@ -186,6 +186,8 @@ def test_a_row_costs_no_more_among_many_workloads(kbench, tmp_path):
         times = [float(line.split()[1]) for line in run.stderr.splitlines() if line.startswith("at ")]
         return sorted(b - a for a, b in itertools.pairwise(times))[len(times) // 2]
 
-    few, many = seconds_a_row(500), seconds_a_row(5000)
+    # The best of three, since a shared machine's speed can change by half from one run to the next.
+    runs = [(seconds_a_row(500), seconds_a_row(5000)) for _ in range(3)]
+    few, many = map(min, zip(*runs, strict=True))
     print(f"a row takes {few * 1e3:.1f} ms among 500 workloads, and {many * 1e3:.1f} ms among 5,000")
     assert many < 1.5 * few
