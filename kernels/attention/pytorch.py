@@ -16,8 +16,9 @@ def flash_attention(q: Tensor, k: Tensor, v: Tensor, causal: bool, window: int) 
 
 def plain_attention(q: Tensor, k: Tensor, v: Tensor, causal: bool, window: int) -> tuple[Tensor, Tensor]:
     seq, kv_seq, group = q.shape[1], k.shape[1], q.shape[2] // k.shape[2]
-    keys, values = (one.float().repeat_interleave(group, 2) for one in (k, v))
-    scores = torch.einsum("bqhd,bkhd->bhqk", q.float(), keys) * q.shape[-1] ** -0.5
+    wide = torch.promote_types(q.dtype, torch.float32)
+    keys, values = (one.to(wide).repeat_interleave(group, 2) for one in (k, v))
+    scores = torch.einsum("bqhd,bkhd->bhqk", q.to(wide), keys) * q.shape[-1] ** -0.5
     if causal:
         age = torch.arange(kv_seq - seq, kv_seq)[:, None] - torch.arange(kv_seq)
         scores = scores.masked_fill((age < 0) | (age >= (window or kv_seq)), -torch.inf)

@@ -16,7 +16,8 @@ def multiply_blocks(a: Tensor, b: Tensor, a_scales: Tensor, b_scales: Tensor) ->
         return torch._scaled_mm(a, b.t(), a_scales, b_scales.t(), out_dtype=torch.bfloat16)
     of_a = a_scales.repeat_interleave(128, 1)[:, :k]
     of_b = b_scales.repeat_interleave(128, 0).repeat_interleave(128, 1)[:n, :k]
-    return ((a.float() * of_a) @ (b.float() * of_b).t()).bfloat16()
+    product = (a.to(of_a.dtype) * of_a) @ (b.to(of_b.dtype) * of_b).t()
+    return product.bfloat16() if a.itemsize == 1 else product
 
 
 def multiply_bytes(a: Tensor, b: Tensor, bias: Tensor | None, one: Tensor) -> Tensor:

@@ -24,6 +24,6 @@ def run(
     # A KV head's query heads take the place of a sequence of queries.
     queries, keys, values = q.view(batch, k_cache.shape[2], -1, head_dim), gather(k_cache), gather(v_cache)
     if kv_scale is not None:
-        queries, keys, values = queries.float(), keys.float() * kv_scale, values.float() * kv_scale
+        queries, keys, values = queries.to(kv_scale.dtype), keys * kv_scale, values * kv_scale
     out = F.scaled_dot_product_attention(queries, keys, values, is_key).reshape(q.shape)
     return {"out": torch.where(lengths[:, None, None] > 0, out, 0).to(q.dtype)}

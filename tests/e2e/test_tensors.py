@@ -114,7 +114,7 @@ def test_pytorch_agrees_with_every_family(kbench, doctor, tmp_path, device):
     pytest.importorskip("torch")
     if device != "cpu" and doctor.returncode != 0:
         pytest.skip("needs a GPU")
-    kbench("--device", device, "--mode", "smoke", "--check-only", "--dump", "dump")
+    kbench("--device", device, "--mode", "smoke,block_edge", "--check-only", "--dump", "dump")
     run = subprocess.run(
         [sys.executable, ROOT / "scripts/verify_dumps.py", tmp_path / "dump"],
         capture_output=True,

@@ -11,6 +11,8 @@ from ._sources import run_module
 
 # How far two evaluations in fp64 may differ, unless a definition's ORACLE_DISTANCE says that it rounds.
 FP64_DISTANCE = 1e-12
+# Indices, and packed elements.
+UNWIDENED = (torch.int32, torch.uint8)
 
 
 def distance(actual: torch.Tensor, wanted: torch.Tensor) -> float:
@@ -37,7 +39,7 @@ def verify(path: Path, kernels: Path) -> bool:
         name: tensor for name, tensor in tensors.items() if name.removeprefix("expected.") not in results
     }
     offered = {**json.loads(metadata["dims"]), "precision": ""}
-    offered.update((name, one.double()) for name, one in inputs.items())
+    offered.update((name, one if one.dtype in UNWIDENED else one.double()) for name, one in inputs.items())
     if hasattr(definition, "prepare"):
         offered["prepared"] = definition.prepare(**arguments_for(definition.prepare, offered))
     wanted = definition.run(**arguments_for(definition.run, offered))
