@@ -64,9 +64,8 @@ __global__ void __launch_bounds__(kThreads) multiply_small(Sizes sizes, Tensors 
 #pragma unroll
     for (int i = 0; i < 2 * kLoads; ++i) {
       const int depth = panels[i / kLoads].depth_of(i % kLoads);
-      // NOLINTNEXTLINE(bugprone-signed-char-misuse): i8 operands are signed numbers
       staged[i / kLoads][panels[i / kLoads].row_of(i % kLoads)][depth / 4].values[depth % 4] =
-          Accumulator(loaded[i]);
+          Accumulator(loaded[i]);  // NOLINT(bugprone-signed-char-misuse): i8 operands are signed numbers
     }
     __syncthreads();
     const int fours = ceil_div(min(kDepth, sizes.k - first_depth), 4);

@@ -20,10 +20,9 @@ struct Operand {
   template <class Sum>
   __device__ Sum at(int64_t matrix, int64_t outer, int64_t depth) const {
     if (outer >= outers || depth >= k) return 0;
-    const Sum value(data[matrix * outers * k + (k_is_first ? depth * outers + outer : outer * k + depth)]);
-    return scales == nullptr
-               ? value
-               : Sum(value * scales[outer / outers_per_scale * ((k + 127) / 128) + depth / 128]);
+    const T value = data[matrix * outers * k + (k_is_first ? depth * outers + outer : outer * k + depth)];
+    if (scales == nullptr) return Sum(value);
+    return Sum(float(value) * scales[outer / outers_per_scale * ((k + 127) / 128) + depth / 128]);
   }
 };
 

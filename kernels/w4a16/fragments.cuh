@@ -34,12 +34,19 @@ struct Group {
 
   // The two levels at bits 0 and 16. The subtraction is exact, so each weight is rounded once.
   __device__ uint32_t dequantise(uint32_t word) const {
-    const auto own = detail::bits_as<Pair>(bits);
     uint32_t biased = 0;
     // One instruction for (word & mask) | bias, which the compiler makes two.
     asm("lop3.b32 %0, %1, 0x000f000f, %2, 0xea;" : "=r"(biased) : "r"(word), "r"(kBiasBits<T> * 0x10001));
-    return detail::bits_as<uint32_t>(
-        __hmul2(__hsub2(detail::bits_as<Pair>(biased), Pair(own.y, own.y)), Pair(own.x, own.x)));
+    const Pair own = pair_of(bits);
+    const Pair weights = __hmul2(__hsub2(pair_of(biased), Pair(own.y, own.y)), Pair(own.x, own.x));
+    memcpy(&word, static_cast<const void*>(&weights), sizeof word);
+    return word;
+  }
+
+  __device__ static Pair pair_of(uint32_t word) {
+    Pair pair;
+    memcpy(static_cast<void*>(&pair), &word, sizeof word);
+    return pair;
   }
 };
 
