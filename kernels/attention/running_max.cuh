@@ -4,17 +4,13 @@
 #include <cmath>
 #include <numbers>
 
+#include "common/activations.cuh"
+
 namespace kb::attention {
 
 // What turns a dot product into such a score.
 inline float base_2_scale(int head_dim) {
   return static_cast<float>(std::numbers::log2e / std::sqrt(head_dim));
-}
-
-// One instruction. exp2f adds three, to keep results that are too small to matter here.
-__device__ inline float exp2_approx(float x) {
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
 }
 
 struct RunningMax {
@@ -27,7 +23,7 @@ struct RunningMax {
   __device__ float raise_to(float score) {
     const float before = top;
     top = fmaxf(top, score);
-    return exp2_approx(before - offset());
+    return fast_exp2(before - offset());
   }
 };
 

@@ -153,7 +153,7 @@ class Consumer {
       sums_[row] *= rescale_[row];
     }
     scores_.for_values([&](float& score, int row) {
-      score = exp2_approx(fmaf(score, params_.scale, -running_[row].offset()));
+      score = fast_exp2(fmaf(score, params_.scale, -running_[row].offset()));
       sums_[row] += score;
     });
     scores_.pin();

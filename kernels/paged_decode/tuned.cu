@@ -160,7 +160,7 @@ struct Merged {
   // `values` have been multiplied by `weight` already.
   __device__ void add(float log_scale, float weight, const float* values) {
     const float kept = running.raise_to(log_scale);
-    const float scale = attention::exp2_approx(log_scale - running.offset());
+    const float scale = fast_exp2(log_scale - running.offset());
     sum = sum * kept + weight * scale;
 #pragma unroll
     for (int i = 0; i < 4; ++i) out[i] = out[i] * kept + values[i] * scale;

@@ -97,8 +97,8 @@ class WarpDecode {
       lower = quad() + 8 < count ? lower * scale : -INFINITY;
       const float top = reduce_quads(fmaxf(upper, lower), [](float a, float b) { return fmaxf(a, b); });
       rescale[head] = running_[head].raise_to(top);
-      upper = attention::exp2_approx(upper - running_[head].offset());
-      lower = attention::exp2_approx(lower - running_[head].offset());
+      upper = fast_exp2(upper - running_[head].offset());
+      lower = fast_exp2(lower - running_[head].offset());
       sums_[head] = sums_[head] * rescale[head] + upper + lower;
     }
     const uint32_t weights[] = {transpose_matrix(Pack<T, 2>::from({scores_[0], scores_[1]}).words[0]),
