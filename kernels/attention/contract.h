@@ -20,11 +20,4 @@ KB_HD inline double weight_tolerance(DType dtype, double top_score) {
   return 2.5 * ulp(dtype, 1) + 0x1p-19 * fabs(top_score);
 }
 
-// The oracle widens each element's by what weight_tolerance() can move it.
-inline Limit out_limit(DType dtype, double elements) {
-  // Few elements may all round badly.
-  const double units = 0.6 + 2 / std::sqrt(elements);
-  return {.ulps = 1, .rms_fraction = 1e-3, .rel_l2 = units * ulp(dtype, 1), .has_open_elements = true};
-}
-
 }  // namespace kb::attention

@@ -24,7 +24,7 @@ Problem describe(const Call& call) {
                       input("k", sizes.dtype, of_keys, spread).touching(key_bytes),
                       input("v", sizes.dtype, of_keys).touching(key_bytes),
                       output("out", sizes.dtype, of_queries,
-                             out_limit(sizes.dtype, vectors * sizes.seq * sizes.head_dim)),
+                             limit_for_rounded_operands(sizes.dtype, vectors * sizes.seq * sizes.head_dim)),
                       output("lse", DType::f32, {sizes.batch, sizes.heads, sizes.seq},
                              {.relative = 1e-6, .rms_fraction = 1e-5, .has_open_elements = true})},
           .flops = 4 * vectors * sizes.head_dim * pairs_seen(sizes),

@@ -14,6 +14,14 @@ inline TensorSpec in_working_range(TensorSpec spec) {
   return std::move(spec).within(-largest, largest);
 }
 
+// Of a result whose kernel may round an operand to `dtype` on the way. The oracle widens each element's
+// tolerance by what that can move it.
+inline Limit limit_for_rounded_operands(DType dtype, double elements) {
+  // Few elements may all round badly.
+  const double units = 0.6 + 2 / std::sqrt(elements);
+  return {.ulps = 1, .rms_fraction = 1e-3, .rel_l2 = units * ulp(dtype, 1), .has_open_elements = true};
+}
+
 inline Reason needs_hopper(const Call& call) {
   if (call.capability() == 90) return {};
   return concat("needs a Hopper GPU (sm_90a), and this is sm_", call.capability());

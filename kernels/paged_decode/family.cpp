@@ -52,7 +52,7 @@ Problem describe(const Call& call) {
     problem.tensors.push_back(
         weight("kv_scale", DType::f32, {1}, uniform(0.8 / kE4m3Spread, 1.2 / kE4m3Spread)));
   problem.tensors.push_back(
-      output("out", sizes.dtype, of_queries, attention::out_limit(sizes.dtype, sizes.batch * per_key)));
+      output("out", sizes.dtype, of_queries, limit_for_rounded_operands(sizes.dtype, sizes.batch * per_key)));
   return problem;
 }
 

@@ -16,14 +16,10 @@ Problem describe(const Call& call) {
   // The result has about unit variance.
   constexpr double kSpreadOfLevels = 6.5;
   const double scale = 1 / (kSpreadOfLevels * std::sqrt(k));
-  // Few elements may all round badly.
-  const double units = 0.6 + 2 / std::sqrt(1.0 * m * n);
-  const Limit limit{
-      .ulps = 1, .rms_fraction = 1e-3, .rel_l2 = units * ulp(dtype, 1), .has_open_elements = true};
   return {.tensors = {input("a", dtype, {m, k}), weight("b", DType::u4, {n, k}, integers(0, 16)),
                       weight("scales", dtype, {n, k / group}, uniform(0.5 * scale, 1.5 * scale)),
                       weight("zeros", DType::u8, {n, k / group}, integers(0, 16)),
-                      output("out", dtype, {m, n}, limit)},
+                      output("out", dtype, {m, n}, limit_for_rounded_operands(dtype, 1.0 * m * n))},
           .flops = 2.0 * m * n * k,
           .unit = tensor_cores(dtype)};
 }
