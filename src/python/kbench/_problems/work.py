@@ -62,8 +62,13 @@ def share_seen(scores: torch.Tensor) -> float:
     return int(torch.count_nonzero(seen)) / max(scores.numel(), 1)
 
 
+def named_arguments(function: Any, args: Any, kwargs: Any) -> dict[str, Any]:
+    """Those that an operator was given, by their names in its schema."""
+    return {**dict(zip((one.name for one in function._schema.arguments), args, strict=False)), **kwargs}
+
+
 def attention_flops(function: Any, args: Any, kwargs: Any) -> float:
-    named = {**dict(zip((one.name for one in function._schema.arguments), args, strict=False)), **kwargs}
+    named = named_arguments(function, args, kwargs)
     query, key, value = (named[name] for name in ("query", "key", "value"))
     queries, keys = query.shape[-2], key.shape[-2]
     pairs = float(queries * keys)

@@ -9,7 +9,7 @@ from torch.utils.weak import WeakTensorKeyDictionary
 
 from .._hosting.holdings import is_plain
 from .._problems.layouts import without_repeats
-from .._problems.work import WorkCounter, address_of
+from .._problems.work import WorkCounter, address_of, named_arguments
 from .contents import Contents, contents_of
 from .results import Layout
 from .running import ModuleCall, Observer, Subject, layout_of
@@ -97,16 +97,15 @@ class Operation:
 
     def named(self) -> dict[str, Any]:
         """Every argument, by its name in the schema."""
-        schema = self.function._schema.arguments
-        given = dict(zip((one.name for one in schema), self.args, strict=False))
-        return {**{one.name: one.default_value for one in schema}, **given, **self.kwargs}
+        defaults = {one.name: one.default_value for one in self.function._schema.arguments}
+        return {**defaults, **named_arguments(self.function, self.args, self.kwargs)}
 
 
 def written_by(function: Any, args: Any, kwargs: Any) -> list[torch.Tensor]:
     if torch.Tag.inplace_view in function.tags:
         return []
     schema = function._schema.arguments
-    given = {**dict(zip((one.name for one in schema), args, strict=False)), **kwargs}
+    given = named_arguments(function, args, kwargs)
     return plain_tensors_in(
         [given.get(one.name) for one in schema if one.alias_info and one.alias_info.is_write]
     )
