@@ -52,6 +52,10 @@ enum class Capture { recorded, empty, refused };
 struct Health {
   Details readings;
   Names warnings;
+
+  bool is_power_capped() const {
+    return readings.find("power_capped") != nullptr && readings.flag("power_capped");
+  }
 };
 
 struct Traffic {

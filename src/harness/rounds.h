@@ -25,10 +25,12 @@ struct Pairing {
   std::function<double()> baseline;
   // More than one under the event timer, where a region is one call and a round's sample their median.
   int64_t regions_per_round = 1;
+  int64_t calls_per_region = 1;
+  std::function<bool()> is_power_capped = [] { return false; };
 };
 
 // Alternates the sides A-B-B-A, for the rounds that were asked for, or else until the speedup is known
-// to 1% or the time is spent.
+// to 1% or the time is spent. At the power cap, rounds count only once the GPU's clock has settled.
 PairedSamples run_rounds(const Pairing& pairing, const Settings& settings);
 
 }  // namespace kbench

@@ -103,7 +103,9 @@ PairedSamples time_sides(Bench& bench, const TimedPath& path) {
                         bench.baseline().implementation().name));
   return run_rounds({.kernel = timer_of(bench.kernel()),
                      .baseline = timer_of(bench.baseline()),
-                     .regions_per_round = ceil_div(path.iters, path.calls_per_region())},
+                     .regions_per_round = ceil_div(path.iters, path.calls_per_region()),
+                     .calls_per_region = path.calls_per_region(),
+                     .is_power_capped = [&] { return bench.device().health().is_power_capped(); }},
                     spec.settings);
 }
 

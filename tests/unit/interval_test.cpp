@@ -4,6 +4,7 @@
 #include <cmath>
 #include <random>
 
+#include "harness/rounds.h"
 #include "results/result_file.h"
 #include "results/statistics.h"
 
@@ -64,32 +65,48 @@ TEST(Interval, CoversTheTrueSpeedupUnderEveryKindOfNoise) {
   }
 }
 
-// GEMMs at an H100's power cap, which are the noisiest rows. Any ten rounds must predict the other rounds.
-// It fails, with 39 of 49: one row's speedup drifts while the clock falls, and rounds do not yet wait for
-// that.
-TEST(Interval, DISABLED_CoversWhatTheOtherRoundsOfARecordedRowShow) {
-  constexpr int kWindow = 10;
-  int windows = 0;
+// The first rounds of rows that met a cool GPU and took it to its power cap.
+std::vector<Row> recorded_rows() { return read_result(KBENCH_FIXTURES "/power_cap_h200.json").rows; }
+
+// What an adaptive run would have kept of a row's recorded rounds, from round `first` on.
+Timing replay(const Row& row, size_t first, bool is_power_capped) {
+  const Timing& recorded = row.timing.value();
+  size_t kernel_round = first;
+  size_t baseline_round = first;
+  auto [kernel, baseline] = run_rounds({.kernel = [&] { return recorded.kernel.at(kernel_round++); },
+                                        .baseline = [&] { return recorded.baseline.at(baseline_round++); },
+                                        .calls_per_region = row.details.size("iters"),
+                                        .is_power_capped = [&] { return is_power_capped; }},
+                                       {.rounds = 10});
+  const auto interval = speedup_interval(kernel, baseline, 0.005);
+  return {std::move(kernel), std::move(baseline), interval};
+}
+
+TEST(Interval, CoversWhatTheLaterRoundsOfARecordedRowShow) {
+  int replays = 0;
   int held = 0;
-  for (const Row& row : read_result(KBENCH_FIXTURES "/result_v1.json").rows) {
-    const Timing& timing = row.timing.value();
-    const auto rounds = std::ssize(timing.kernel);
-    for (int first = 0; rounds >= 2 * kWindow && first + kWindow <= rounds; first += 2) {
-      Timing inside;
-      Timing outside;
-      for (int round = 0; round < rounds; ++round) {
-        Timing& part = round >= first && round < first + kWindow ? inside : outside;
-        part.kernel.push_back(timing.kernel[round]);
-        part.baseline.push_back(timing.baseline[round]);
-      }
-      const Interval interval = speedup_interval(inside.kernel, inside.baseline, 0.005).value();
-      held += interval.low <= outside.speedup() && outside.speedup() <= interval.high ? 1 : 0;
-      ++windows;
+  for (const Row& row : recorded_rows()) {
+    const Timing& all = row.timing.value();
+    const Timing later{{all.kernel.begin() + 90, all.kernel.end()},
+                       {all.baseline.begin() + 90, all.baseline.end()}};
+    for (size_t first = 0; first <= 40; first += 2, ++replays) {
+      const Interval interval = replay(row, first, true).interval.value();
+      held += interval.low <= later.speedup() && later.speedup() <= interval.high ? 1 : 0;
     }
   }
-  std::cout << held << " of " << windows << " windows\n";
-  EXPECT_GE(windows, 40);
-  EXPECT_GE(held, 0.93 * windows);
+  std::cout << held << " of " << replays << " replays\n";
+  EXPECT_GE(replays, 60);
+  EXPECT_GE(held, 0.93 * replays);
+}
+
+TEST(Interval, AtThePowerCapTheFastFirstRoundsDoNotCount) {
+  for (const Row& row : recorded_rows()) {
+    const double first_us = row.timing.value().kernel.front();
+    EXPECT_EQ(replay(row, 0, false).kernel.front(), first_us);
+    const Timing settled = replay(row, 0, true);
+    EXPECT_EQ(settled.kernel.size(), 10);
+    EXPECT_GT(std::ranges::min(settled.kernel), 1.03 * first_us) << row.spec.shape;
+  }
 }
 
 TEST(Interval, IsAtMostHalfAgainAsWideAsStudentsForAMedianOnCleanNoise) {
