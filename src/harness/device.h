@@ -110,6 +110,8 @@ class Device {
   // Call i is launches[i % size]. Throws Unsupported for work that the timer would not see.
   virtual std::unique_ptr<Region> record(const RegionShape& shape, const std::vector<Launch>& launches) = 0;
   virtual void empty_cache() = 0;
+  // Undoes what the process has done so far that would slow every launch.
+  virtual void prepare_to_time(bool /*is_process_fresh*/) {}
   // How far a speedup moves from one run to the next for causes that last a whole run, as a 95% margin.
   virtual double run_to_run_margin() const { return 0; }
 

@@ -194,6 +194,7 @@ void fill_row(Device& device, const Family& family, const Settings& settings, co
   if (!settings.dump_folder.empty()) run.save_tensors(row);
   row.kernel_side.precision = kernel.precision;
   if (settings.profile || !settings.sanitize.empty()) return run.call_under_tool(row);
+  if (!settings.check_only) device.prepare_to_time(!spec.shares_process);
 
   const bool races =
       spec.baseline == kBestBaseline && !contains(names_of(family.implementations), kBestBaseline);

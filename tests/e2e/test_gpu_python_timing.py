@@ -2,7 +2,9 @@
 
 import runpy
 import statistics
+import time
 
+import kbench
 import pytest
 from conftest import ROOT
 
@@ -74,6 +76,47 @@ def test_a_returning_function_reads_as_its_writing_twin(gpu, tmp_path):
     rows = gpu.rows("--kernel", "geglu", "--dims", "R=16,512,4096", "D=14336", *flags)
     print([round(row["speedup"], 3) for row in rows])
     assert [row["speedup"] for row in rows] == pytest.approx([1] * 6, abs=0.02)
+
+
+SILU = """
+import torch, triton, triton.language as tl
+count = 6 << 20
+
+@triton.jit
+def silu(x, out, BLOCK: tl.constexpr):
+    places = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    values = tl.load(x + places)
+    tl.store(out + places, values * tl.sigmoid(values))
+
+class Model(torch.nn.Module):
+    def forward(self, x):
+        return x * x.sigmoid()
+
+class ModelNew(torch.nn.Module):
+    def forward(self, x):
+        out = torch.empty_like(x)
+        silu[(x.numel() // 1024,)](x, out, 1024)
+        return out
+
+def get_inputs():
+    return [torch.randn(count)]
+"""
+
+
+def test_every_call_of_bench_reads_as_the_command_line(gpu, tmp_path):
+    (tmp_path / "silu.py").write_text(SILU)
+    (expected,) = gpu.rows("--problem", "silu.py", "--artifact", "silu.py")
+    silu = runpy.run_path(tmp_path / "silu.py")
+    for call in range(10):
+        x = torch.randn(silu["count"], device="cuda")
+        start = time.monotonic()
+        row = kbench.bench(silu["ModelNew"](), silu["Model"](), x)
+        seconds = time.monotonic() - start
+        print(f"{row.kernel_us:.2f} us against {expected['kernel_us']:.2f}, in {seconds:.2f} s")
+        assert [row.kernel_us, row.baseline_us] == pytest.approx(
+            [expected["kernel_us"], expected["baseline_us"]], rel=0.02
+        )
+        assert call == 0 or seconds < 1
 
 
 def test_a_python_worker_uses_pytorchs_own_cublaslt(gpu, tmp_path):

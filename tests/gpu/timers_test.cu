@@ -62,6 +62,21 @@ TEST_F(Timers, OneCallNeverOverlapsTheNext) {
   }
 }
 
+TEST_F(Timers, ChangingStreamsDoesNotSlowLaterRows) {
+  const Family family = built_in("geglu");
+  const auto row_us = [&] {
+    Case spec = case_of(family, "R=16 D=14336", "tuned");
+    spec.shares_process = true;
+    return run_case(gpu(), family, spec, {.rounds = 4}).timing.value().kernel_us();
+  };
+  const double before_us = row_us();
+  for (int i = 0; i < 100; ++i) {
+    gpu::wait_at_gate(nullptr, 0, 0, i % 2 == 0 ? nullptr : gpu().stream());
+    gpu().synchronize();
+  }
+  EXPECT_NEAR(row_us(), before_us, 0.03 * before_us);
+}
+
 TEST_F(Timers, AnImplementationTiesWithItselfOnEveryHeadlineShape) {
   const Families families = built_in_families();
   for (const Shape& shape : select_shapes(families, {})) {

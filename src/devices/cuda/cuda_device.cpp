@@ -6,6 +6,7 @@
 #include "devices/cuda/capture.h"
 #include "devices/cuda/device_kernels.h"
 #include "devices/cuda/fenced_memory.h"
+#include "devices/cuda/launch_cost.h"
 #include "devices/cuda/launches.h"
 #include "devices/cuda/nvml.h"
 #include "devices/cuda/peak_load.h"
@@ -160,6 +161,10 @@ class CudaDevice final : public Device {
 
   std::unique_ptr<Region> record(const RegionShape& shape, const std::vector<Launch>& launches) override {
     return record_region(clock_, shape, launches);
+  }
+
+  void prepare_to_time(bool is_process_fresh) override {
+    restore_launch_cost(*this, ordinal_, is_process_fresh);
   }
 
   // Where memory lies, and which of two near-equal tiles the tuner took, differ from run to run.
