@@ -21,3 +21,9 @@ target_compile_definitions(kbench_unit_tests PRIVATE KBENCH_FIXTURES="${CMAKE_CU
 # Compiled here so that they stay in working order. scripts/fuzz links and runs them.
 kbench_library(fuzzers fuzz kbench_test_support)
 set_target_properties(kbench_fuzzers PROPERTIES UNITY_BUILD OFF)
+
+# For scripts/fit_cost_model.
+add_executable(kbench_time_tilings cost_model/measure.cpp)
+target_link_libraries(kbench_time_tilings PRIVATE kbench_test_support)
+add_executable(kbench_fit_cost_model cost_model/fit.cpp)
+target_link_libraries(kbench_fit_cost_model PRIVATE kbench_test_support)

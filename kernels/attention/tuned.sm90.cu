@@ -27,8 +27,8 @@ struct Block {
   using Element = T;
   using QueryTile = tile::SharedTile<T, kQueries, kHeadDim>;
   using KeyTile = tile::SharedTile<T, kKeys, kHeadDim>;
-  using QueryPipeline = tile::Pipeline<QueryTile, 1>;
-  using KeyPipeline = tile::Pipeline<KeyTile, 2>;
+  using QueryPipeline = tile::TileStream<QueryTile, 1>;
+  using KeyPipeline = tile::TileStream<KeyTile, 2>;
   using Staging = tile::StagingTile<T>;
 
   static constexpr int kWarpgroups = kQueries / hopper::kWarpgroupRows;

@@ -31,4 +31,12 @@ constexpr BlockShape block_for(int64_t columns, int threads, int max_columns) {
   return {wide, threads / wide};
 }
 
+// What a block may have on a GPU of this compute capability.
+constexpr int max_shared_bytes(int capability) {
+  return (capability == 80 || capability == 87            ? 163
+          : capability / 10 == 9 || capability / 10 == 10 ? 227
+                                                          : 99) *
+         1024;
+}
+
 }  // namespace kb

@@ -4,7 +4,7 @@
 #include "common/pack.cuh"
 #include "fp8_mlp/tuned.h"
 #include "tile/l2_prefetch.cuh"
-#include "tile/tma.cuh"
+#include "tile/pipeline.cuh"
 
 namespace kb::fp8_mlp {
 
@@ -59,24 +59,28 @@ struct Block {
   hopper::Barrier empty = full[kMaxStages];
   hopper::Barrier reduction_full = empty[kMaxStages];  // one for each warpgroup
 
+  __device__ tile::Pipeline pipeline() const {
+    return {full, empty, static_cast<uint32_t>(layer.plan.stages)};
+  }
+
   // Calls load(destination, column, barrier) for every k-block, each as soon as its stage is free. Calls
   // when_full(column) once, before it first waits or else at the end.
   template <class Load, class Idle>
   __device__ void produce(int offset, int rows, const Load& load, const Idle& when_full) const {
-    hopper::RingCursor cursor{0, 1};
+    tile::Pipeline filling = pipeline();
     int column = first_column;
 #pragma unroll 1
-    for (int i = 0; i < loads; ++i, cursor.advance(layer.plan.stages)) {
+    for (int i = 0; i < loads; ++i, filling.advance()) {
       if (i >= layer.plan.stages) {
         if (i == layer.plan.stages) when_full(column);
-        empty[cursor.stage].wait(cursor.parity);
+        filling.wait_until_empty();
       }
-      const uint32_t destination = stages + cursor.stage * layer.plan.depth * layer.k_block_bytes + offset;
+      const uint32_t destination = stages + filling.stage() * layer.plan.depth * layer.k_block_bytes + offset;
       if (hopper::elect_one()) {
-        full[cursor.stage].arrive_expecting(layer.plan.depth * rows * kTileRowBytes);
-        load(destination, column, full[cursor.stage]);
+        filling.full().arrive_expecting(layer.plan.depth * rows * kTileRowBytes);
+        load(destination, column, filling.full());
         if (layer.plan.depth > 1)
-          load(destination + layer.k_block_bytes, column + kTileRowBytes, full[cursor.stage]);
+          load(destination + layer.k_block_bytes, column + kTileRowBytes, filling.full());
       }
       column += layer.plan.depth * kTileRowBytes;
     }

@@ -3,6 +3,7 @@
 
 #include "common/activations.cuh"
 #include "fp8_mlp/block.cuh"
+#include "tile/split_k.cuh"
 #include "tile/warp_matrix.cuh"
 #include "tile/wgmma.cuh"
 
@@ -45,8 +46,8 @@ struct Consumer {
   float hidden_scale = __ldg(layer.hidden_scale);
   bf16 bias[2] = {load_bias(0), load_bias(8)};
   float accumulators[kTokens / 2] = {};
-  hopper::RingCursor reading{};
-  hopper::RingCursor freeing{};
+  tile::Pipeline reading = block.pipeline();
+  tile::Pipeline freeing = block.pipeline();
   int refills = block.loads - layer.plan.stages;
   int until_launch = layer.launch_step;
 
@@ -61,15 +62,15 @@ struct Consumer {
     const LayerPlan& plan = layer.plan;
     const uint32_t weights = block.stages + row_group * hopper::kWarpgroupRows * kTileRowBytes;
     const uint32_t activations = block.stages + (plan.rows + token_group * kTokens) * kTileRowBytes;
-    uint32_t k_block = reading.stage * plan.depth * layer.k_block_bytes;
-    block.full[reading.stage].wait(reading.parity);
+    uint32_t k_block = reading.stage() * plan.depth * layer.k_block_bytes;
+    reading.wait_until_full();
     hopper::start_wgmma<e4m3, kTokens>(partials, weights + k_block, activations + k_block, false);
     k_block += layer.k_block_bytes;
-    reading.advance(plan.stages);
+    reading.advance();
     if (plan.depth == 1) {
-      k_block = reading.stage * layer.k_block_bytes;
-      block.full[reading.stage].wait(reading.parity);
-      reading.advance(plan.stages);
+      k_block = reading.stage() * layer.k_block_bytes;
+      reading.wait_until_full();
+      reading.advance();
     }
     hopper::start_wgmma<e4m3, kTokens>(partials, weights + k_block, activations + k_block, true);
   }
@@ -77,8 +78,8 @@ struct Consumer {
   // A stage that will not be filled again is not handed back, so no block signals one that has ended.
   __device__ void release_stage() {
     if (refills-- > 0 && lane < layer.plan.multicast_size)
-      block.empty[freeing.stage].of_block(lane * kSplits + block.split).arrive();
-    freeing.advance(layer.plan.stages);
+      freeing.empty().of_block(lane * kSplits + block.split).arrive();
+    freeing.advance();
   }
 
   // Adds up the oldest step, while `kLater` later ones run on.
@@ -127,36 +128,28 @@ struct Consumer {
   }
 
   // Leaves the totals of the owned fragments at the front of `accumulators`.
-  __device__ void reduce(char* shared) {
-    const int reduction_buffer = layer.reduction_buffer_offset +
-                                 warpgroup * Owned::kEach * kSplits * kFragmentBytes +
-                                 static_cast<int>(threadIdx.x % hopper::kWarpgroupThreads) * 16;
+  __device__ void reduce() {
+    const tile::SplitK split_k{block.stages + layer.reduction_buffer_offset +
+                                   warpgroup * Owned::kEach * kSplits * kFragmentBytes +
+                                   threadIdx.x % hopper::kWarpgroupThreads * 16,
+                               kFragmentBytes,
+                               block.reduction_full[warpgroup],
+                               kSplits,
+                               block.split,
+                               block.multicast_rank * kSplits};
+    const auto one_word = [](const auto& use) { use(0); };
 #pragma unroll
-    for (int f = 0; f < Owned::kFragments; ++f) {
-      const int slot = reduction_buffer + (f % Owned::kEach * kSplits + block.split) * kFragmentBytes;
-      const float* partials = accumulators + 4 * f;
-      if (const int owner = Owned::owner(f, warpgroup); owner == block.split) {
-        *reinterpret_cast<float4*>(shared + slot) = {partials[0], partials[1], partials[2], partials[3]};
-      } else {
-        const int rank = block.multicast_rank * kSplits + owner;
-        hopper::send(hopper::in_block(block.stages + slot, rank),
-                     block.reduction_full[warpgroup].of_block(rank), partials);
-      }
-    }
+    for (int f = 0; f < Owned::kFragments; ++f)
+      split_k.send(accumulators + 4 * f, Owned::owner(f, warpgroup), f % Owned::kEach * kSplits, one_word);
     const int count = Owned::count(block.split, warpgroup);
     if (count == 0) return;
-    if (warp % 4 == 0 && hopper::elect_one())
-      block.reduction_full[warpgroup].arrive_expecting(count * (kSplits - 1) * kFragmentBytes);
-    block.reduction_full[warpgroup].wait_for_cluster(0);
+    split_k.wait(count * kFragmentBytes, warp % 4 == 0);
 #pragma unroll
-    for (int slot = 0; slot < Owned::kEach * kSplits; ++slot) {
-      if (Owned::kFragments % Owned::kEach != 0 && slot / kSplits >= count) break;
-      const auto part = Pack<float, 4>::load(
-          reinterpret_cast<const float*>(shared + reduction_buffer + slot * kFragmentBytes));
+    for (int f = 0; f < Owned::kEach; ++f) {
+      if (Owned::kFragments % Owned::kEach != 0 && f >= count) break;
 #pragma unroll
-      for (int i = 0; i < 4; ++i)
-        accumulators[slot / kSplits * 4 + i] =
-            part[i] + (slot % kSplits == 0 ? 0 : accumulators[slot / kSplits * 4 + i]);
+      for (int i = 0; i < 4; ++i) accumulators[4 * f + i] = 0;
+      split_k.add_to<kSplits>(accumulators + 4 * f, f * kSplits, one_word);
     }
   }
 

@@ -63,7 +63,7 @@ __global__ void __maxnreg__(max_registers(kTokens)) run_layer(const __grid_const
     hopper::cluster_wait();
     consumer.multiply();
     if (reuses_stages) hopper::cluster_arrive(), hopper::cluster_wait();
-    if constexpr (kSplits > 1) consumer.reduce(shared);
+    if constexpr (kSplits > 1) consumer.reduce();
     consumer.finish();
     return;
   }

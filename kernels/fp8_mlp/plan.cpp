@@ -10,7 +10,6 @@ constexpr int kWhole = 8;  // eighths
 // What two blocks can have between them on one SM, each rounded up to a KiB and with the system's KiB.
 constexpr int kSharedByBoth = hopper::kSharedBytesPerSm - 2 * 1024;
 
-// Takes as many stages as are useful and fit. False when that is too few to overlap loads with MMAs.
 bool fit_layer(const LayerSizes& sizes, LayerPlan& plan, int shared_bytes) {
   constexpr int kAmpleKBlocks = 6;
   const int wanted = std::min(steps_per_block(sizes, plan) * 2 / plan.depth, kMaxStages);
@@ -24,12 +23,6 @@ bool fit_layer(const LayerSizes& sizes, LayerPlan& plan, int shared_bytes) {
   const int own = fit(false);
   fit(own * plan.depth < kAmpleKBlocks && fit(true) > own);
   return plan.stages >= std::min(wanted, plan.depth == 1 ? 4 : 2);
-}
-
-bool fit_stages(const Sizes& sizes, TunedPlan& plan) {
-  if (!fit_layer(up_sizes(sizes), plan.up, kSharedByBoth / kWhole * plan.up_eighths)) return false;
-  const int taken = plan.up_eighths == kWhole ? 0 : round_up(plan.up.shared_bytes(), 1024);
-  return fit_layer(down_sizes(sizes), plan.down, kSharedByBoth - taken);
 }
 
 // Collects those changes of a plan that fit.
@@ -96,6 +89,12 @@ struct Variations {
 };
 
 }  // namespace
+
+bool fit_stages(const Sizes& sizes, TunedPlan& plan) {
+  if (!fit_layer(up_sizes(sizes), plan.up, kSharedByBoth / kWhole * plan.up_eighths)) return false;
+  const int taken = plan.up_eighths == kWhole ? 0 : round_up(plan.up.shared_bytes(), 1024);
+  return fit_layer(down_sizes(sizes), plan.down, kSharedByBoth - taken);
+}
 
 std::vector<TunedPlan> first_plans(const Sizes& sizes, int multiprocessors) {
   TunedPlan plan{rank_tiles(up_sizes(sizes), multiprocessors).front(),

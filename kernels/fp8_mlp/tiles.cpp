@@ -1,4 +1,4 @@
-// A cost model of one layer's tiles, from timings on an H100. It only has to put the best near the front.
+// One layer's tiles, in the cost model's order.
 #include <algorithm>
 
 #include "fp8_mlp/tuned.h"
@@ -7,14 +7,6 @@ namespace kb::fp8_mlp {
 namespace {
 
 constexpr int kMaxCluster = 8;
-constexpr double kClocksPerUs = 1750;
-constexpr double kSmBytesPerUs = 120e3;
-constexpr double kL2BytesPerUs = 9e6;
-constexpr double kMemoryBytesPerUs = 2.8e6;
-constexpr double kExchangeBytesPerUs = 20e3;
-constexpr double kExchangeUs = 0.1;
-constexpr double kMulticastUs = 0.8;
-constexpr double kOutputsPerUs = 12e3;  // of one block's epilogue
 
 bool is_runnable(const LayerSizes& sizes, const LayerPlan& plan) {
   const int max_warpgroups = plan.group_tokens > 64 ? 2 : kMaxWarpgroups;
@@ -23,31 +15,28 @@ bool is_runnable(const LayerSizes& sizes, const LayerPlan& plan) {
          plan.tokens() <= 128 && plan.tokens() % (kFragmentTokens * plan.multicast_size) == 0;
 }
 
-double estimate_us(const LayerSizes& sizes, const LayerPlan& plan, int multiprocessors) {
-  const int cluster = plan.splits * plan.multicast_size;
+}  // namespace
+
+tile::TiledWork work_of(const LayerSizes& sizes, const LayerPlan& plan, int multiprocessors) {
   const int64_t blocks =
       int64_t{row_tiles(sizes, plan)} * plan.splits * ceil_div(sizes.tokens, plan.tokens());
-  // A cluster stays within one group of SMs, so large ones leave some unused.
-  const int usable = cluster > 2 ? multiprocessors - multiprocessors / 11 : multiprocessors;
-  const auto waves = static_cast<double>(ceil_div(blocks, std::max(usable, 1)));
-  const double depth = steps_per_block(sizes, plan) * double{kStepBytes};
-  // For each 32 of K a warpgroup waits for the tensor cores, or for its operands from shared memory.
-  const double clocks = plan.warpgroups() * std::max(plan.group_tokens / 2, 16 + plan.group_tokens / 4);
-  const std::array bounds{waves * depth / 32 * clocks / kClocksPerUs,
-                          waves * depth * (plan.rows + plan.tokens()) / kSmBytesPerUs,
-                          static_cast<double>(blocks) * depth *
-                              (plan.rows + 1.0 * plan.tokens() / plan.multicast_size) / kL2BytesPerUs,
-                          1.0 * sizes.outputs * sizes.depth / kMemoryBytesPerUs};
-  // The bounds overlap, but not wholly.
-  const double stream_us = 0.75 * std::ranges::max(bounds) + 0.25 * (bounds[0] + bounds[1] + bounds[2]);
-  const double outputs = 1.0 * plan.row_groups() * hopper::kWarpgroupRows * plan.tokens() / plan.splits;
-  const double exchange_us =
-      plan.splits == 1 ? 0 : kExchangeUs + outputs * 4 * (plan.splits - 1) / kExchangeBytesPerUs;
-  return stream_us + waves * (exchange_us + outputs / kOutputsPerUs) +
-         (plan.multicast_size - 1) * kMulticastUs;
+  const int usable =
+      std::max(tile::usable_multiprocessors(multiprocessors, plan.splits * plan.multicast_size), 1);
+  return {.blocks = static_cast<int>(std::min<int64_t>(blocks, usable)),
+          .waves = static_cast<double>(ceil_div(blocks, usable)),
+          .k_blocks = 1.0 * steps_per_block(sizes, plan) * kStepBytes / kTileRowBytes,
+          .wgmma_tiles = plan.warpgroups(),
+          .wgmma_columns = plan.group_tokens,
+          .loaded_rows = plan.rows + plan.tokens(),
+          // A GPC merges its blocks' requests for the tokens about as well as a multicast does.
+          .rows_from_l2 = plan.rows + 0.5 * plan.tokens(),
+          .k_blocks_in_flight = std::min(2 * kMaxStages, hopper::kMaxSharedBytes / plan.k_block_bytes()),
+          .multicast_size = plan.multicast_size,
+          .bytes = 1.0 * sizes.outputs * sizes.depth,
+          .sums = 1.0 * plan.row_groups() * hopper::kWarpgroupRows * plan.tokens(),
+          .cluster_splits = plan.splits,
+          .is_streaming = true};
 }
-
-}  // namespace
 
 std::vector<LayerPlan> rank_tiles(const LayerSizes& sizes, int multiprocessors) {
   std::vector<std::pair<double, LayerPlan>> rated;
@@ -57,7 +46,8 @@ std::vector<LayerPlan> rank_tiles(const LayerSizes& sizes, int multiprocessors) 
         for (const int splits : {1, 2, 3, 4, 6, 8}) {
           for (const int multicast_size : {1, 2}) {
             const LayerPlan plan{rows, group_tokens, token_groups, splits, multicast_size};
-            if (is_runnable(sizes, plan)) rated.emplace_back(estimate_us(sizes, plan, multiprocessors), plan);
+            if (is_runnable(sizes, plan))
+              rated.emplace_back(estimate_us(work_of(sizes, plan, multiprocessors)), plan);
           }
         }
       }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fp8_mlp/fp8_mlp.h"
+#include "tile/cost_model.h"
 #include "tile/hopper.h"
 #include "tile/tile_map.h"
 
@@ -81,6 +82,8 @@ inline int row_tiles(const LayerSizes& sizes, const LayerPlan& plan) {
   return round_up(ceil_div(sizes.outputs, plan.rows), plan.multicast_size);
 }
 
+tile::TiledWork work_of(const LayerSizes& sizes, const LayerPlan& plan, int multiprocessors);
+
 // Every tile that the kernel can run on this layer, by estimated time, quickest first.
 std::vector<LayerPlan> rank_tiles(const LayerSizes& sizes, int multiprocessors);
 
@@ -94,6 +97,10 @@ struct TunedPlan {
 
   bool operator==(const TunedPlan&) const = default;
 };
+
+// Gives both layers as many stages as are useful and fit. False when that is too few to overlap loads with
+// MMAs.
+bool fit_stages(const Sizes& sizes, TunedPlan& plan);
 
 // The plans that tuning starts from: each layer with a whole SM, then both on one where they
 // fit. It depends on nothing but its arguments and settles `splits`, so a shape gives the same bits on every

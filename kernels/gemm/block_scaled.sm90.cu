@@ -1,4 +1,5 @@
 // The persistent GEMM with block scales. A k-block of e4m3 is exactly one block of scales.
+#include "common/arena.h"
 #include "gemm/persistent.cuh"
 #include "gemm/tuned.h"
 
@@ -7,71 +8,42 @@ namespace {
 
 static_assert(kScaleBlock * sizeof(e4m3) == kTileRowBytes);
 
-// It adds nothing at the end, but knows each k-block's factors.
-struct BlockScales {
-  struct Loaded {};
+KB_HD int64_t count_of_a(const PreparedScales& scales) { return scales.k_blocks * scales.pitch_of_a; }
+KB_HD int64_t count_of_b(const PreparedScales& scales) {
+  return int64_t{scales.matrices} * scales.blocks_of_n * scales.k_blocks * kScalesOfAWord;
+}
 
-  const float* of_a;
-  const float* of_b;
-  int last_row;
-  int last_column;
-  int pitch;
-
-  __device__ Loaded load(int /*first_column*/) const { return {}; }
-  __device__ void operator()(Chunk& /*values*/, int /*first_column*/, Loaded /*none*/) const {}
-
-  // Those of one thread's rows, read a k-block before they are needed. Past an edge it reads the last scale.
-  template <int kWgmmaTiles>
-  class Factors {
-   public:
-    __device__ __forceinline__ Factors(const BlockScales& scales, Corner corner, int k_block)
-        : of_a_(scales.of_a + k_block),
-          of_b_(scales.of_b + min(corner.column, scales.last_column) / kScaleBlock * scales.pitch + k_block) {
-#pragma unroll
-      for (int i = 0; i < kRows; ++i) {
-        const int row = corner.row + i / 2 * hopper::kWarpgroupRows + i % 2 * 8 +
-                        static_cast<int>(threadIdx.x % kWarp / 4);
-        offsets_[i] = min(row, scales.last_row) * scales.pitch;
-      }
-      read();
-    }
-
-    __device__ __forceinline__ void take(float (&factors)[kWgmmaTiles][2], bool has_next) {
-#pragma unroll
-      for (int i = 0; i < kRows; ++i) factors[i / 2][i % 2] = a_[i] * b_;
-      if (has_next) read();
-    }
-
-   private:
-    static constexpr int kRows = 2 * kWgmmaTiles;
-
-    __device__ __forceinline__ void read() {
-#pragma unroll
-      for (int i = 0; i < kRows; ++i) a_[i] = __ldg(of_a_ + offsets_[i]);
-      b_ = __ldg(of_b_);
-      ++of_a_, ++of_b_;
-    }
-
-    const float* of_a_;
-    const float* of_b_;
-    int offsets_[kRows];
-    float a_[kRows];
-    float b_;
-  };
-
-  template <int kWgmmaTiles>
-  __device__ __forceinline__ Factors<kWgmmaTiles> factors(Corner corner, int first_k_block) const {
-    return {*this, corner, first_k_block};
-  }
-};
+__global__ void prepare_scales(Tensors tensors, PreparedScales scales) {
+  const int64_t i = flat_index();
+  const int64_t row = i % scales.pitch_of_a;
+  if (i < count_of_a(scales))
+    scales.of_a[i] = row < scales.rows ? tensors.a_scales[row * scales.k_blocks + i / scales.pitch_of_a] : 0;
+  if (i < count_of_b(scales)) scales.of_b[i] = tensors.b_scales[i / kScalesOfAWord];
+}
 
 }  // namespace
 
-Launch bind_block_scaled(const Multiplication& multiplication, const Sizes& sizes, const Tensors& tensors) {
+PreparedScales::PreparedScales(const Sizes& sizes, int rows_of_a, int matrices_of_b, void* memory)
+    : rows(rows_of_a),
+      matrices(matrices_of_b),
+      k_blocks(sizes.scales_along_k()),
+      blocks_of_n(ceil_div(sizes.n, kScaleBlock)),
+      pitch_of_a(round_up(int64_t{rows}, 32) + std::ranges::max(kCtaTiles, {}, &CtaTile::rows).rows) {
+  Arena arena(memory);
+  of_a = arena.take<float>(count_of_a(*this));
+  of_b = arena.take<float>(count_of_b(*this));
+  bytes = arena.used();
+}
+
+void launch_prepare_scales(const Tensors& tensors, const PreparedScales& scales, Stream stream) {
+  launch_kernel(prepare_scales, flat_launch(std::max(count_of_a(scales), count_of_b(scales))), stream,
+                tensors, scales);
+}
+
+Launch bind_block_scaled(const Multiplication& multiplication, const PreparedScales& scales) {
   return bind_gemm<Kind<e4m3, bf16, 1, Transposed::neither, Build::block_scaled>>(
       {{multiplication.a.high}, {multiplication.b.high}, {multiplication.out}}, multiplication.plan,
-      BlockScales{tensors.a_scales, tensors.b_scales, sizes.m - 1, sizes.n - 1, sizes.scales_along_k()},
-      multiplication.dependent_launch, multiplication.stream);
+      NoEpilogue{}, multiplication.dependent_launch, multiplication.stream, {.scales = scales});
 }
 
 }  // namespace kb::gemm

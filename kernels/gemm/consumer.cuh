@@ -30,35 +30,38 @@ class Consumer {
   static constexpr bool kSplits = Kind::kTraits.splits_k_in_cluster && !kPingPong;
   static constexpr bool kStaggers = kCtaTile.can_stagger(Kind::kTraits);
   static constexpr bool kSwaps = Kind::kTraits.swaps;
+  static constexpr bool kIsGrouped = Kind::kTraits.is_grouped;
 
   using Accumulators = typename Kind::Accumulator[kWgmmaTiles][kMaxColumns / 2];
   using Loaded = typename Epilogue::Loaded[std::max(kChunks, kWgmmaTiles)];
 
  public:
-  __device__ Consumer(const GemmParams<Kind, Epilogue>& params, const Pipeline& pipeline,
-                      const TileWalk& walk, int warp)
+  __device__ Consumer(const GemmParams<Kind, Epilogue>& params, const SharedMemory& shared,
+                      const typename Kind::Walk& walk, int warp)
       : params_(params),
         walk_(walk),
+        scales_(shared.scales),
         warpgroup_(warp / kConsumerWarps),
         first_wgmma_tile_(kPingPong ? 0 : warpgroup_ * kWgmmaTiles),
         first_row_(first_wgmma_tile_ * hopper::kWarpgroupRows + warp % kConsumerWarps * kChunkRows),
-        loop_(params.plan, params.stage_bytes, pipeline, first_wgmma_tile_,
+        loop_(params.plan, params.stage_bytes, shared, first_wgmma_tile_,
               (2 * Kind::kBf16Parts - 1) * params.own_k_blocks(walk).count),
-        split_k_(params.plan, params.grid.cluster, pipeline, walk.rank(), warp),
-        writer_(params.out, params.plan, pipeline.stages, warp) {}
+        split_k_(params.plan, params.grid.cluster, shared, walk.rank(), warp),
+        writer_(params.out, params.plan, shared.stages, warp) {}
 
   __device__ __forceinline__ void run() {
     if (kPingPong && warpgroup_ == 1) leave_tile_to_the_other();
     while (!walk_.done()) {
-      const Corner position = walk_.position();
-      Corner corner = walk_.corner(position);
+      const Tile tile = walk_.tile();
+      Corner corner = tile.corner;
       corner.row += first_row_;
-      writer_.start_tile(position, corner.row);
+      const int rows_left = tile.end_row - corner.row;
+      writer_.start_tile({corner.row, tile.column_index, kIsGrouped ? 0 : corner.matrix}, rows_left);
       Loaded loaded;
       load_for_epilogue(corner, loaded);
       Accumulators accumulators;
-      multiply(accumulators, corner);
-      finish(accumulators, corner, loaded);
+      multiply(accumulators, tile);
+      finish(accumulators, corner, rows_left, loaded);
       if (kPingPong) leave_tile_to_the_other();
     }
     writer_.finish();
@@ -87,7 +90,7 @@ class Consumer {
   // In turns, a warpgroup waits for the other to start its last k-block. That keeps it from reading a stage's
   // parity a whole lap early. Warpgroups that share a tile take turns only for its staggered k-blocks, so
   // that one stores while the next multiplies.
-  __device__ __forceinline__ void multiply(Accumulators& accumulators, Corner corner) {
+  __device__ __forceinline__ void multiply(Accumulators& accumulators, const Tile& tile) {
     constexpr int kTurnBarrier = 1;  // the first warpgroup's; the others have the next
     constexpr int kBothWarpgroups = 2 * hopper::kWarpgroupThreads;
     constexpr bool kPromotes = Kind::kTraits.promotes;
@@ -103,12 +106,22 @@ class Consumer {
         hopper::arrive_named(kTurnBarrier + warpgroup_ + 1, kBothWarpgroups);
       if (kPingPong && !walk_.done()) hopper::arrive_named(kTurnBarrier + 1 - warpgroup_, kBothWarpgroups);
     };
+    if constexpr (kIsGrouped && !kPingPong) {
+      constexpr int kIdleBarrier = kTurnBarrier + 3;  // the first warpgroup's
+      if (tile.corner.row + first_wgmma_tile_ * hopper::kWarpgroupRows >= tile.end_row) {
+#pragma unroll
+        for (int i = 0; i < kWgmmaTiles * kMaxColumns / 2; ++i)
+          accumulators[i % kWgmmaTiles][i / kWgmmaTiles] = unused<float>();
+        return loop_.idle(kIdleBarrier + warpgroup_, wait_for_turn, pass_turn);
+      }
+    }
     with_width<kMinColumns, kMaxColumns, Kind::kTraits.column_step>(params_.plan.columns, [&](auto columns) {
       constexpr int kCount = decltype(columns)::value / 2;
       typename Kind::Accumulator of_this_width[kWgmmaTiles][kCount];
-      if constexpr (Kind::kScalesKBlocks) {
-        loop_.multiply_and_scale(of_this_width, params_.epilogue.template factors<kWgmmaTiles>(
-                                                    corner, params_.own_k_blocks(walk_).first));
+      if constexpr (Kind::kTraits.scales_k_blocks) {
+        const int row =
+            tile.corner.row % kScalesOfAWord + first_row_ + static_cast<int>(threadIdx.x % kWarp / 4);
+        loop_.multiply_and_scale(of_this_width, scales_, row);
       } else if constexpr (kPromotes) {
         loop_.multiply_and_promote(of_this_width);
       } else {
@@ -122,8 +135,8 @@ class Consumer {
     });
   }
 
-  __device__ __forceinline__ void finish(Accumulators& accumulators, Corner corner, const Loaded& loaded) {
-    const int rows_left = params_.out.rows - corner.row;
+  __device__ __forceinline__ void finish(Accumulators& accumulators, Corner corner, int rows_left,
+                                         const Loaded& loaded) {
     unsigned own_chunks = ~0U;
     if constexpr (kSplits) {
       if (params_.plan.cluster_splits > 1) own_chunks = split_k_.exchange(accumulators, rows_left);
@@ -131,13 +144,13 @@ class Consumer {
     if constexpr (kSwaps) {
       if (params_.plan.swaps) {
         return for_each_chunk(
-            accumulators, corner, own_chunks, [&](Chunk& values, int wgmma_tile, int chunk) {
+            accumulators, corner, rows_left, own_chunks, [&](Chunk& values, int wgmma_tile, int chunk) {
               params_.epilogue.apply_to_rows(values, loaded[wgmma_tile]);
               writer_.write_transposed(values, wgmma_tile * hopper::kWarpgroupRows, chunk * kChunkColumns);
             });
       }
     }
-    for_each_chunk(accumulators, corner, own_chunks, [&](auto& values, int wgmma_tile, int chunk) {
+    for_each_chunk(accumulators, corner, rows_left, own_chunks, [&](auto& values, int wgmma_tile, int chunk) {
       params_.epilogue(values, corner.column + chunk * kChunkColumns, loaded[chunk]);
       writer_.write(values, wgmma_tile * hopper::kWarpgroupRows, chunk * kChunkColumns);
     });
@@ -145,12 +158,12 @@ class Consumer {
 
   // Those that lie in the result.
   template <class Use>
-  __device__ __forceinline__ void for_each_chunk(Accumulators& accumulators, Corner corner,
+  __device__ __forceinline__ void for_each_chunk(Accumulators& accumulators, Corner corner, int rows_left,
                                                  unsigned own_chunks, const Use& use) const {
     const int columns = min(params_.plan.columns, params_.out.columns - corner.column);
 #pragma unroll
     for (int wgmma_tile = 0; wgmma_tile < kWgmmaTiles; ++wgmma_tile) {
-      if (corner.row + wgmma_tile * hopper::kWarpgroupRows >= params_.out.rows) break;
+      if (wgmma_tile * hopper::kWarpgroupRows >= rows_left) break;
 #pragma unroll
       for (int chunk = 0; chunk < kChunks; ++chunk) {
         if (chunk * kChunkColumns >= columns) break;
@@ -167,13 +180,14 @@ class Consumer {
   }
 
   const GemmParams<Kind, Epilogue>& params_;
-  TileWalk walk_;
+  typename Kind::Walk walk_;
+  uint32_t scales_;
   int warpgroup_;
   int first_wgmma_tile_;
   int first_row_;  // of this warp, in a tile
   MainLoop<Kind> loop_;
   ClusterSplitK split_k_;
-  WarpWriter<typename Kind::Out, Kind::kOutBf16Parts> writer_;
+  WarpWriter<typename Kind::Out, Kind::kOutBf16Parts, kIsGrouped> writer_;
 };
 
 }  // namespace kb::gemm

@@ -54,12 +54,12 @@ struct AddBias {
   __device__ static int lane() { return static_cast<int>(threadIdx.x % kWarp); }
 };
 
-// For integer accumulators.
 struct NoEpilogue {
   struct Loaded {};
 
   __device__ Loaded load(int /*first_column*/) const { return {}; }
-  __device__ void operator()(int (& /*values*/)[kChunkAccumulators], int /*first_column*/,
+  template <class Accumulator>
+  __device__ void operator()(Accumulator (& /*values*/)[kChunkAccumulators], int /*first_column*/,
                              Loaded /*none*/) const {}
 };
 

@@ -1,5 +1,7 @@
 #include "gemm/family.h"
 
+#include <numeric>
+
 #include "gemm/race_tilings.h"
 #include "gemm/skinny.h"
 #include "gemm/tuned.h"
@@ -10,20 +12,9 @@ namespace {
 // Any longer, and a sum of i8 products could overflow i32.
 constexpr int kMaxIntegerDepth = (1 << 17) - 1;
 
-Limit limit_for(const Sizes& sizes) {
-  if (sizes.dtype == DType::i8) return {};
-  // It passes operands that are cut to TF32 as well as those that are rounded, and fails bf16.
-  if (sizes.tf32) return {.relative = 2e-3, .rms_fraction = 5e-3, .rel_l2 = 1e-3};
-  if (sizes.dtype == DType::f32) return {.relative = 1e-4, .rms_fraction = 1e-4, .rel_l2 = 1e-5};
-  // Tensor cores keep FP8 sums to about 14 bits between promotions.
-  return {.ulps = 1,
-          .rms_fraction = sizes.dtype == DType::e4m3 ? 1e-2 : 1e-3,
-          .rel_l2 = 0.6 * ulp(sizes.out_dtype(), 1)};
-}
-
 Problem describe(const Call& call) {
   const Sizes sizes = sizes_of(call.dims());
-  const auto [m, n, k, dtype, tf32, batch, layout, is_block_scaled] = sizes;
+  const auto [m, n, k, dtype, tf32, batch, layout, is_block_scaled, no_groups, no_group_rows] = sizes;
   if (is_block_scaled && (dtype != DType::e4m3 || layout != Layout::tn || batch > 1 || call.flag("bias")))
     throw UsageError("scaling=block needs dtype=e4m3 and layout=tn, and takes no batch or bias");
   if (is_block_scaled && int64_t{std::max(m, n)} * sizes.scales_along_k() > kMaxSize)
@@ -51,11 +42,8 @@ Problem describe(const Call& call) {
         in_working_range(input("bias", sizes.out_dtype(), {n}, normal(0, 0.5 * b_spread * std::sqrt(k)))));
   }
   if (is_block_scaled) {
-    // As weights, so that each side may lay them out as it likes before the clock starts.
-    for (const auto& [name, rows] : {std::pair{"a_scales", m}, {"b_scales", ceil_div(n, kScaleBlock)}}) {
-      const auto fill = [name = name](const Call& filled) { fill_scales(filled, name); };
-      problem.tensors.push_back(weight(name, DType::f32, {rows, sizes.scales_along_k()}, fill));
-    }
+    problem.tensors.push_back(block_scales("a_scales", {m, sizes.scales_along_k()}));
+    problem.tensors.push_back(block_scales("b_scales", {ceil_div(n, kScaleBlock), sizes.scales_along_k()}));
   }
   problem.tensors.push_back(output("out", sizes.out_dtype(), matrices(m, n, false), limit_for(sizes)));
   return problem;
@@ -88,7 +76,7 @@ Plan plan_skinny(const Sizes& sizes, const Call& row) {
 Plan plan_persistent(const Sizes& sizes, const Call& row) {
   const auto bind_for = [sizes](const TilePlan& plan) -> Bind {
     return [=](const Call& call) {
-      return bind_tuned(sizes, tensors_of(call), call.workspace(), plan, call.stream());
+      return bind_tuned(sizes, tensors_of(call), call.workspace(), call.prepared(), plan, call.stream());
     };
   };
   const TilePlan plan = race_tilings(row, sizes, traits_of(sizes), bind_for);
@@ -110,6 +98,23 @@ Plan plan_tuned(const Call& row) {
 }
 
 }  // namespace
+
+Limit limit_for(const Sizes& sizes) {
+  if (sizes.dtype == DType::i8) return {};
+  // It passes operands that are cut to TF32 as well as those that are rounded, and fails bf16.
+  if (sizes.tf32) return {.relative = 2e-3, .rms_fraction = 5e-3, .rel_l2 = 1e-3};
+  if (sizes.dtype == DType::f32) return {.relative = 1e-4, .rms_fraction = 1e-4, .rel_l2 = 1e-5};
+  // Tensor cores keep FP8 sums to about 14 bits between promotions.
+  return {.ulps = 1,
+          .rms_fraction = sizes.dtype == DType::e4m3 ? 1e-2 : 1e-3,
+          .rel_l2 = 0.6 * ulp(sizes.out_dtype(), 1)};
+}
+
+// As weights, so that each side may lay them out as it likes before the clock starts.
+TensorSpec block_scales(const char* name, const Extents& extents) {
+  const int64_t count = std::reduce(extents.begin(), extents.end(), int64_t{1}, std::multiplies{});
+  return weight(name, DType::f32, extents, [=](const Call& call) { fill_scales(call, name, count); });
+}
 
 Sizes sizes_of(const Dims& dims) {
   const bool tf32 = dims.choice("dtype") == "tf32";
@@ -143,25 +148,26 @@ Family family() {
       .describe = describe,
       .oracle = evaluate<double>,
       .oracle_fp32 = evaluate<float>,
-      .implementations = {library_implementation(),
-                          {.name = "reference",
-                           .summary = "a warp an output, with block scales only",
-                           .bind = bind_reference,
-                           .supports =
-                               [](const Call& call) {
-                                 return call.choice("scaling") == "block" ? nullptr
-                                                                          : "takes only scaling=block";
-                               },
-                           .on_request = true},
-                          {.name = "tuned",
-                           .summary = "a persistent Hopper kernel, or a skinny one for few rows",
-                           .plan = plan_tuned,
-                           .supports = needs_hopper,
-                           .workspace_bytes =
-                               [](const Call& call) {
-                                 return tuned_workspace_bytes(sizes_of(call.dims()), call.multiprocessors());
-                               },
-                           .kind = "tuned"}}};
+      .implementations = {
+          library_implementation(),
+          {.name = "reference",
+           .summary = "a warp an output, with block scales only",
+           .bind = bind_reference,
+           .supports =
+               [](const Call& call) {
+                 return call.choice("scaling") == "block" ? nullptr : "takes only scaling=block";
+               },
+           .on_request = true},
+          {.name = "tuned",
+           .summary = "a persistent Hopper kernel, or a skinny one for few rows",
+           .plan = plan_tuned,
+           .supports = needs_hopper,
+           .workspace_bytes =
+               [](const Call& call) {
+                 return tuned_workspace_bytes(sizes_of(call.dims()), call.multiprocessors());
+               },
+           .prepared_bytes = [](const Call& call) { return tuned_prepared_bytes(sizes_of(call.dims())); },
+           .kind = "tuned"}}};
 }
 
 }  // namespace kb::gemm

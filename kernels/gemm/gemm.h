@@ -21,6 +21,10 @@ struct Sizes {
   int batch = 1;
   Layout layout = Layout::tn;
   bool is_block_scaled = false;
+  // In a grouped GEMM, offsets on the device cut the rows of a and out into groups, each with its own b. Then
+  // `m` and `batch` are only what to plan for: a typical group's rows, and how many groups have any.
+  int groups = 0;
+  int max_group_rows = 0;
 
   KB_HD int scales_along_k() const { return ceil_div(k, kScaleBlock); }
   DType out_dtype() const {

@@ -1,19 +1,20 @@
 // gemm's baseline: the fastest of cuBLASLt's candidates.
-#include "common/arena.h"
-#include "common/cublaslt.h"
 #include "gemm/family.h"
+#include "gemm/library_scales.h"
 #include "kbench/for_each.cuh"
 
 namespace kb::gemm {
 namespace {
 
-// Block scales as MatmulShape asks for them, in the memory that a copy has prepared.
+// Block scales as MatmulShape asks for them.
 struct LibraryScales {
   LibraryScales(const Sizes& sizes, Arena& arena)
-      : along_k(round_up(int64_t{sizes.scales_along_k()}, 4)),
-        of_a(arena.take<float>(along_k * sizes.m)),
+      : rows(round_up(int64_t{sizes.m}, 4)),
+        along_k(round_up(int64_t{sizes.scales_along_k()}, 4)),
+        of_a(arena.take<float>(along_k * rows)),
         of_b(arena.take<float>(along_k * ceil_div(sizes.n, kScaleBlock))) {}
 
+  int64_t rows;
   int64_t along_k;
   float* of_a;
   float* of_b;
@@ -21,26 +22,7 @@ struct LibraryScales {
 
 size_t prepared_bytes(const Call& call) {
   const Sizes sizes = sizes_of(call.dims());
-  Arena arena(nullptr);
-  if (sizes.is_block_scaled) LibraryScales{sizes, arena};
-  return arena.used();
-}
-
-LibraryScales lay_out_scales(const Call& call) {
-  const Sizes sizes = sizes_of(call.dims());
-  const Tensors tensors = tensors_of(call);
-  Arena arena(call.prepared());
-  const LibraryScales scales(sizes, arena);
-  const int64_t given = sizes.scales_along_k();
-  for_each(call, scales.along_k * sizes.m, [=] KB_LAMBDA(int64_t i) {
-    const int64_t block = i / sizes.m;
-    scales.of_a[i] = block < given ? tensors.a_scales[i % sizes.m * given + block] : 0;
-  });
-  for_each(call, scales.along_k * ceil_div(sizes.n, kScaleBlock), [=] KB_LAMBDA(int64_t i) {
-    const int64_t block = i % scales.along_k;
-    scales.of_b[i] = block < given ? tensors.b_scales[i / scales.along_k * given + block] : 0;
-  });
-  return scales;
+  return sizes.is_block_scaled ? library_scale_bytes(sizes) : 0;
 }
 
 Launch bind_library(const Matmul& matmul, const Call& call) {
@@ -52,9 +34,9 @@ Launch bind_library(const Matmul& matmul, const Call& call) {
                           .workspace = call.workspace(),
                           .stream = call.stream()};
   if (tensors.a_scales != nullptr) {
-    const LibraryScales scales = lay_out_scales(call);
-    operands.a_scale = scales.of_a;
-    operands.b_scale = scales.of_b;
+    Arena prepared(call.prepared());
+    lay_out_library_scales(call, sizes_of(call.dims()), tensors.a_scales, tensors.b_scales, prepared,
+                           operands);
   }
   return matmul.bind(operands);
 }
@@ -79,14 +61,40 @@ Plan plan_library(const Call& row) {
 
 Reason library_refusal(const Call& call) {
   const Sizes sizes = sizes_of(call.dims());
-  if (!sizes.is_block_scaled) return {};
+  return sizes.is_block_scaled ? why_library_refuses_scales(call, sizes) : Reason{};
+}
+
+}  // namespace
+
+Reason why_library_refuses_scales(const Call& call, const Sizes& sizes) {
   if (call.capability() != 90) return "cuBLASLt has these block scales only on Hopper";
   if (sizes.m % 4 != 0 || sizes.n % 16 != 0 || sizes.k % 16 != 0)
     return "cuBLASLt's block scales need M to be a multiple of 4, and N and K of 16";
   return cublaslt_has_block_scales() ? nullptr : "block scales need cuBLASLt 12.9 or later";
 }
 
-}  // namespace
+size_t library_scale_bytes(const Sizes& sizes) {
+  Arena arena(nullptr);
+  LibraryScales{sizes, arena};
+  return arena.used();
+}
+
+void lay_out_library_scales(const Call& call, const Sizes& sizes, const float* a_scales,
+                            const float* b_scales, Arena& memory, MatmulOperands& operands) {
+  const LibraryScales scales(sizes, memory);
+  const int64_t given = sizes.scales_along_k();
+  for_each(call, scales.along_k * scales.rows, [=] KB_LAMBDA(int64_t i) {
+    const int64_t row = i % scales.rows;
+    const int64_t block = i / scales.rows;
+    scales.of_a[i] = row < sizes.m && block < given ? a_scales[row * given + block] : 0;
+  });
+  for_each(call, scales.along_k * ceil_div(sizes.n, kScaleBlock), [=] KB_LAMBDA(int64_t i) {
+    const int64_t block = i % scales.along_k;
+    scales.of_b[i] = block < given ? b_scales[i / scales.along_k * given + block] : 0;
+  });
+  operands.a_scale = scales.of_a;
+  operands.b_scale = scales.of_b;
+}
 
 Implementation library_implementation() {
   return {.name = "cublaslt",

@@ -21,19 +21,33 @@ __device__ __forceinline__ void with_width(int columns, const Use& use) {
 template <class Kind>
 class MainLoop {
  public:
-  __device__ MainLoop(const TilePlan& plan, int stage_bytes, const Pipeline& pipeline, int first_wgmma_tile,
+  __device__ MainLoop(const TilePlan& plan, int stage_bytes, const SharedMemory& shared, int first_wgmma_tile,
                       int k_blocks)
       : plan_(plan),
         stage_bytes_(stage_bytes),
-        full_(pipeline.full),
+        pipeline_(shared.pipeline(plan)),
         hands_back_(told_block() < plan.multicast_size()),
-        empty_(plan.multicast_size() > 1 && hands_back_ ? pipeline.empty.of_block(told_block())
-                                                        : pipeline.empty),
-        a_tile_(pipeline.stages + first_wgmma_tile * hopper::kWgmmaTileBytes),
-        b_tile_(pipeline.stages + plan.rows * kTileRowBytes),
+        empty_(plan.multicast_size() > 1 && hands_back_ ? shared.empty.of_block(told_block()) : shared.empty),
+        a_tile_(shared.stages + first_wgmma_tile * hopper::kWgmmaTileBytes),
+        b_tile_(shared.stages + plan.rows * kTileRowBytes),
         k_blocks_(k_blocks) {}
 
-  __device__ void skip_tile() { cursor_.skip(k_blocks_, plan_.stages); }
+  __device__ void skip_tile() { pipeline_.skip(k_blocks_); }
+
+  // In place of multiply(), for a warpgroup that has none of a tile's rows. Its warps keep in step through
+  // the named barrier, so that none reads a stage's parity a lap late.
+  template <class BeforeKBlock, class WhenStarted>
+  __device__ __forceinline__ void idle(int barrier, const BeforeKBlock& before_k_block,
+                                       const WhenStarted& when_started) {
+#pragma unroll 1
+    for (int left = k_blocks_; left > 0; --left) {
+      before_k_block(left);
+      const uint32_t stage = next_stage();
+      hopper::sync_named(barrier, hopper::kWarpgroupThreads);
+      hand_back(stage);
+    }
+    when_started();
+  }
 
   // Calls `before_k_block` with the count of k-blocks left, and `when_started` once the last MMAs are under
   // way.
@@ -103,27 +117,53 @@ class MainLoop {
     }
   }
 
-  // The same for every k-block, whose partial sums are first multiplied by a factor for each row.
-  template <int kWgmmaTiles, int kCount, class Factors>
+  // The same for every k-block, whose partial sums are first multiplied by their row's scale and by b's.
+  // `scales` are those of the first stage, among which the thread's first row is `row`.
+  //
+  // All that lies between one MMA's end and the next one's start can leave the tensor cores idle. So the
+  // scales are read, and the next stage is found, while an MMA runs.
+  template <int kWgmmaTiles, int kCount>
   __device__ __forceinline__ void multiply_and_scale(float (&accumulators)[kWgmmaTiles][kCount],
-                                                     Factors factors) {
+                                                     uint32_t scales, int row) {
+    struct Ready {
+      uint32_t stage;
+      uint64_t a;
+      uint64_t b;
+      float factors[2 * kWgmmaTiles];
+    };
+    const auto wait_for_next = [&] {
+      const uint32_t stage = next_stage();
+      Ready ready{stage,
+                  hopper::describe_tile(a_tile_ + stage * stage_bytes_),
+                  hopper::describe_tile(b_tile_ + stage * stage_bytes_),
+                  {}};
+      const auto* of_b =
+          static_cast<const float*>(__cvta_shared_to_generic(scales + stage * plan_.stage_scale_bytes));
+#pragma unroll
+      for (int i = 0; i < 2 * kWgmmaTiles; ++i)
+        ready.factors[i] = *of_b * of_b[kScalesOfAWord + row + i / 2 * hopper::kWarpgroupRows + i % 2 * 8];
+      hopper::pin<2 * kWgmmaTiles>(ready.factors);
+      __syncwarp();
+      return ready;
+    };
 #pragma unroll
     for (int i = 0; i < kWgmmaTiles * kCount; ++i) accumulators[i / kCount][i % kCount] = 0;
+    Ready next = wait_for_next();
 #pragma unroll 1
     for (int left = k_blocks_; left > 0; --left) {
-      float of_rows[kWgmmaTiles][2];
-      factors.take(of_rows, left > 1);
-      const uint32_t stage = next_stage();
+      const Ready own = next;
 #pragma unroll
       for (int wgmma_tile = 0; wgmma_tile < kWgmmaTiles; ++wgmma_tile) {
         float partials[kCount];
-        start<2 * kCount>(partials, stage, wgmma_tile, false);
+        hopper::start_described_wgmma<e4m3, 2 * kCount>(
+            partials, own.a + wgmma_tile * hopper::kWgmmaTileBytes / 16, own.b, false);
+        if (wgmma_tile == kWgmmaTiles - 1 && left > 1) next = wait_for_next();
         hopper::wait_for_wgmma<0>();
-        if (wgmma_tile == kWgmmaTiles - 1) hand_back(stage);
+        if (wgmma_tile == kWgmmaTiles - 1) hand_back(own.stage);
         hopper::pin<kCount>(partials);
 #pragma unroll
         for (int i = 0; i < kCount; ++i)
-          accumulators[wgmma_tile][i] += partials[i] * of_rows[wgmma_tile][i / 2 % 2];
+          accumulators[wgmma_tile][i] += partials[i] * own.factors[2 * wgmma_tile + i / 2 % 2];
         hopper::pin<kCount>(accumulators[wgmma_tile]);
       }
     }
@@ -138,9 +178,9 @@ class MainLoop {
   }
 
   __device__ uint32_t next_stage() {
-    const uint32_t stage = cursor_.stage;
-    full_[stage].wait(cursor_.parity);
-    cursor_.advance(plan_.stages);
+    const uint32_t stage = pipeline_.stage();
+    pipeline_.wait_until_full();
+    pipeline_.advance();
     return stage;
   }
 
@@ -152,8 +192,10 @@ class MainLoop {
         accumulators, a_tile_ + offset + wgmma_tile * hopper::kWgmmaTileBytes, b_tile_ + offset, accumulate);
   }
 
-  // A warpgroup's MMAs end together, so one of its threads tells each block that shares the stage.
+  // A warpgroup's MMAs end together, so one of its threads tells each block that shares the stage. Scales
+  // are read by each warp alone, so there each warp tells them.
   __device__ static int told_block() {
+    if constexpr (Kind::kTraits.scales_k_blocks) return static_cast<int>(threadIdx.x % kWarp);
     return static_cast<int>(threadIdx.x % kWarp * kConsumerWarps + threadIdx.x / kWarp % kConsumerWarps);
   }
 
@@ -163,13 +205,12 @@ class MainLoop {
 
   const TilePlan& plan_;
   int stage_bytes_;
-  hopper::Barrier full_;
+  tile::Pipeline pipeline_;
   bool hands_back_;
   hopper::Barrier empty_;
   uint32_t a_tile_;
   uint32_t b_tile_;
   int k_blocks_;
-  hopper::RingCursor cursor_;
 };
 
 }  // namespace kb::gemm

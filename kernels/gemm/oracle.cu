@@ -48,11 +48,11 @@ void multiply_batch(const Call& call) {
 
 }  // namespace
 
-void fill_scales(const Call& call, const char* name) {
+void fill_scales(const Call& call, const char* name, int64_t count) {
   constexpr int kZeroOneIn = 61;
   const uint64_t seed = call.seed();
   const Output scales = call.out(name);
-  for_each(call, call.extent(name, 0) * call.extent(name, 1), [=] KB_LAMBDA(int64_t i) {
+  for_each(call, count, [=] KB_LAMBDA(int64_t i) {
     scales.set(i, i % kZeroOneIn == 2 ? 0 : std::exp2(seeded_value(uniform(-5, -1), seed, i)));
   });
 }

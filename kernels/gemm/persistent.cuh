@@ -23,19 +23,51 @@ struct Operands {
 
 // One thread creates a barrier at a time, so each warp of the first warpgroup takes a quarter. It creates
 // them used or not, since that is quicker than a loop.
-__device__ inline void create_barriers(const TilePlan& plan, const Pipeline& pipeline, int warp,
-                                       int readers) {
+__device__ inline void create_barriers(const TilePlan& plan, const SharedMemory& shared, int warp,
+                                       int readers, int arrivals_of_a_reader) {
   constexpr int kEach = 2 * kMaxStages / kConsumerWarps;
   if (warp >= kConsumerWarps || !hopper::elect_one()) return;
-  const int arrivals = warp * kEach < kMaxStages ? kProducerWarps : plan.multicast_size() * readers;
+  const int arrivals =
+      warp * kEach < kMaxStages ? kProducerWarps : plan.multicast_size() * readers * arrivals_of_a_reader;
 #pragma unroll
-  for (int i = 0; i < kEach; ++i) pipeline.full[warp * kEach + i].init(arrivals);
+  for (int i = 0; i < kEach; ++i) shared.full[warp * kEach + i].init(arrivals);
   if (plan.cluster_splits > 1) {
 #pragma unroll
     for (int reader = 0; reader < readers; ++reader)
-      pipeline.reduction_full[reader * kConsumerWarps + warp].init(1);
+      shared.reduction_full[reader * kConsumerWarps + warp].init(1);
   }
   hopper::publish_barriers();
+}
+
+// By the whole block. A lane of the first warp counts the tiles of each of 32 groups.
+template <int kRows>
+__device__ void fill_group_table(const GroupTable& table, const int* offsets) {
+  for (auto i = static_cast<int>(threadIdx.x); i <= table.groups; i += static_cast<int>(blockDim.x))
+    table.first_rows[i] = __ldg(offsets + i);
+  __syncthreads();
+  int before = 0;
+  for (int first = 0; threadIdx.x < kWarp && first <= table.groups; first += kWarp) {
+    const int group = first + static_cast<int>(threadIdx.x);
+    const int own =
+        group < table.groups ? ceil_div(table.first_rows[group + 1] - table.first_rows[group], kRows) : 0;
+    const int through_own = before + sum_through_lane(own);
+    if (group <= table.groups) table.first_tile_rows[group] = through_own - own;
+    before = __shfl_sync(~0U, through_own, kWarp - 1);
+  }
+  __syncthreads();
+}
+
+template <class Kind, int kRows, class Epilogue>
+__device__ __forceinline__ typename Kind::Walk start_walk(const GemmParams<Kind, Epilogue>& params,
+                                                          char* shared) {
+  if constexpr (Kind::kTraits.is_grouped) {
+    int* first = reinterpret_cast<int*>(shared + params.plan.group_table_offset());
+    const GroupTable table{first, first + params.extras.groups + 1, params.extras.groups};
+    fill_group_table<kRows>(table, params.extras.offsets);
+    return {params.grid, params.plan, blockIdx.x, table};
+  } else {
+    return {params.grid, params.plan, blockIdx.x};
+  }
 }
 
 template <class Kind, int kRows, bool kPingPong, class Epilogue>
@@ -57,8 +89,9 @@ __global__ void __launch_bounds__(CtaTile{kRows, kPingPong}.threads(Kind::kTrait
   const TilePlan& plan = params.plan;
   const uint32_t stages = hopper::shared_address(shared);
   const hopper::Barrier barriers{stages + params.barrier_offset};
-  const Pipeline pipeline{stages, barriers, barriers[kMaxStages], barriers[2 * kMaxStages]};
-  const TileWalk walk(params.grid, plan, blockIdx.x);
+  const SharedMemory memory{stages, barriers, barriers[kMaxStages], barriers[2 * kMaxStages],
+                            barriers[kBarriers].address};
+  const auto walk = start_walk<Kind, kRows>(params, shared);
   const auto wait_for_barriers = [&](bool frees_reduction_buffer) {
     if (plan.multicast_size() > 1) return hopper::cluster_arrive(), hopper::cluster_wait();
     hopper::sync_named(0, kThreads);
@@ -66,7 +99,7 @@ __global__ void __launch_bounds__(CtaTile{kRows, kPingPong}.threads(Kind::kTrait
   };
 
   if (operand >= 0) {
-    Producer producer(params, pipeline, walk, operand % kProducerWarps);
+    Producer producer(params, memory, walk, operand % kProducerWarps);
     wait_for_barriers(true);
     if constexpr (kMovesRegisters) hopper::lower_registers<kProducerRegisters>();
     // Nothing is stored before these loads are in, so no other thread need wait for the previous kernel.
@@ -79,10 +112,11 @@ __global__ void __launch_bounds__(CtaTile{kRows, kPingPong}.threads(Kind::kTrait
     __syncwarp();
     if (plan.cluster_splits > 1) hopper::cluster_wait();
   } else {
-    create_barriers(plan, pipeline, warp, kPingPong ? 1 : kCtaTile.warpgroups());
+    create_barriers(plan, memory, warp, kPingPong ? 1 : kCtaTile.warpgroups(),
+                    Kind::kTraits.scales_k_blocks ? kConsumerWarps : 1);
     wait_for_barriers(!plan.reduction_buffer_reuses_stages);
     if constexpr (kMovesRegisters) hopper::raise_registers<kConsumerRegisters>();
-    Consumer<Kind, kRows, kPingPong, Epilogue>(params, pipeline, walk, warp).run();
+    Consumer<Kind, kRows, kPingPong, Epilogue>(params, memory, walk, warp).run();
   }
 }
 
@@ -130,7 +164,8 @@ inline L2Prefetch l2_prefetch_of(const Matrix& a, const Matrix& b, const TilePla
 
 template <class Kind, class Epilogue>
 Launch bind_gemm(Operands<Kind::kBf16Parts, Kind::kOutBf16Parts> operands, const TilePlan& plan,
-                 const Epilogue& epilogue, DependentLaunch dependent_launch, Stream stream) {
+                 const Epilogue& epilogue, DependentLaunch dependent_launch, Stream stream,
+                 const Extras& extras = {}) {
   constexpr bool kTransposedA = Kind::kTransposed == Transposed::both;
   constexpr bool kTransposedB = Kind::kTransposed != Transposed::neither;
   if (plan.swaps) std::swap(operands.a, operands.b);
@@ -149,7 +184,8 @@ Launch bind_gemm(Operands<Kind::kBf16Parts, Kind::kOutBf16Parts> operands, const
       .feeds = {feed_of_a(plan), feed_of_b(plan)},
       .epilogue = epilogue,
       .out = out,
-      .maps = {}};
+      .maps = {},
+      .extras = extras};
   const auto map_of = [&](const Matrix& operand, int box_rows) {
     TensorMapSpec spec = batch_of_tiles(operand, box_rows);
     spec.rounds_to_tf32 = std::is_same_v<typename Kind::In, float>;

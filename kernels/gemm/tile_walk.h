@@ -1,4 +1,4 @@
-// Which tiles a block of the persistent GEMM takes, and in what order.
+// The persistent GEMM's schedulers: which tiles a block takes, and in what order.
 #pragma once
 
 #include <algorithm>
@@ -11,6 +11,12 @@ namespace kb::gemm {
 struct KBlocks {
   int first;
   int count;
+};
+
+struct Tile {
+  Corner corner;
+  int column_index;  // in tiles
+  int end_row;       // of its matrix or its group
 };
 
 // A GEMM's tiles, counted on the host. The tiles of a cluster that multicasts are one cell. Cells that
@@ -26,7 +32,8 @@ struct TileGrid {
         raster_group_rows(std::min<unsigned>(plan.raster_group_tiles / plan.multicast_b, rows)),
         last_raster_group_rows(raster_group_rows.remainder(rows - 1) + 1),
         raster_group(raster_group_rows.value() * columns),
-        cluster_row(plan.cluster_splits > 1 ? plan.cluster_splits : plan.multicast_a) {}
+        cluster_row(plan.cluster_splits > 1 ? plan.cluster_splits : plan.multicast_a),
+        end_row(m) {}
 
   unsigned rows;
   unsigned columns;
@@ -38,6 +45,7 @@ struct TileGrid {
   Divisor last_raster_group_rows;
   Divisor raster_group;
   Divisor cluster_row;  // blocks in one row of a cell
+  int end_row;
 };
 
 // All blocks of a cluster take the same number of tiles, even where one lies past the edge.
@@ -58,8 +66,10 @@ class TileWalk {
   constexpr int row_in_cell() const { return static_cast<int>(grid_->cluster_row.quotient(rank_)); }
   constexpr int column_in_cell() const { return rank_ & (plan_->multicast_a - 1); }
 
-  constexpr Corner corner(Corner position) const {
-    return {position.row * plan_->cta_tile.rows, position.column * plan_->columns, position.matrix};
+  constexpr Tile tile() const {
+    const Corner at = position();
+    return {
+        {at.row * plan_->cta_tile.rows, at.column * plan_->columns, at.matrix}, at.column, grid_->end_row};
   }
 
   // In tiles.
@@ -88,11 +98,51 @@ class TileWalk {
                                       : KBlocks{start(rank_), start(rank_ + 1) - start(rank_)};
   }
 
- private:
+ protected:
   const TileGrid* grid_;
   const TilePlan* plan_;
   unsigned cell_;
   int rank_;
+};
+
+// Each has a last entry for the end. A block makes it in its shared memory, from the offsets.
+struct GroupTable {
+  int* first_rows;
+  int* first_tile_rows;  // rows of tiles in all the groups before
+  int groups;
+};
+
+// Group after group, so that each b is read from memory once. A tile's matrix is its group.
+class GroupWalk : public TileWalk {
+ public:
+  constexpr GroupWalk(const TileGrid& grid, const TilePlan& plan, unsigned block, const GroupTable& table)
+      : TileWalk(grid, plan, block), table_(table) {}
+
+  constexpr bool done() const { return cell_ >= first_cell(table_.groups); }
+
+  constexpr Tile tile() const {
+    int group = 0;
+    for (int after = table_.groups; after - group > 1;) {
+      const int middle = (group + after) / 2;
+      (first_cell(middle) <= cell_ ? group : after) = middle;
+    }
+    const unsigned in_group = cell_ - first_cell(group);
+    const unsigned first_row = grid_->raster_group.quotient(in_group) * grid_->raster_group_rows.value();
+    const unsigned rows =
+        std::min<unsigned>(table_.first_tile_rows[group + 1] - table_.first_tile_rows[group] - first_row,
+                           grid_->raster_group_rows.value());
+    const unsigned in_raster_group = grid_->raster_group.remainder(in_group);
+    const auto row = static_cast<int>(first_row + in_raster_group % rows);
+    const int column = static_cast<int>(in_raster_group / rows) * plan_->multicast_a + column_in_cell();
+    return {{table_.first_rows[group] + row * plan_->cta_tile.rows, column * plan_->columns, group},
+            column,
+            table_.first_rows[group + 1]};
+  }
+
+ private:
+  constexpr unsigned first_cell(int group) const { return table_.first_tile_rows[group] * grid_->columns; }
+
+  GroupTable table_;
 };
 
 }  // namespace kb::gemm

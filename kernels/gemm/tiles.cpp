@@ -7,6 +7,8 @@
 namespace kb::gemm {
 namespace {
 
+using tile::usable_multiprocessors;
+
 constexpr int kMaxSplits = 8;
 constexpr int kMinKBlocksOfAClusterSplit = 4;
 constexpr int kMaxWorkspaceSplits = 64;
@@ -20,12 +22,6 @@ int max_workspace_splits(const Sizes& sizes, int multiprocessors) {
       {kMaxWorkspaceSplits, multiprocessors / tiles, k_blocks / kMinKBlocksOfAWorkspaceSplit}));
 }
 
-// A cluster lies within one GPC, so large ones leave some SMs of each without a block.
-int usable_multiprocessors(int multiprocessors, int cluster) {
-  constexpr std::array kOf132{132, 132, 117, 120, 110, 102, 105, 120};  // on an H100, by the cluster's size
-  return multiprocessors * kOf132.at(cluster - 1) / kOf132.front() / cluster * cluster;
-}
-
 bool suits(const Tiled& tiled, const KernelTraits& traits, int multiprocessors) {
   const TilePlan& plan = tiled.plan;
   const CtaTile& cta_tile = plan.cta_tile;
@@ -33,6 +29,8 @@ bool suits(const Tiled& tiled, const KernelTraits& traits, int multiprocessors) 
   if (usable == 0 || cta_tile.rows - tiled.m() >= hopper::kWarpgroupRows) return false;
   if (plan.swaps && !(traits.swaps && tiled.sizes.n % 8 == 0)) return false;
   if (plan.columns % traits.step_for(plan.swaps) != 0) return false;
+  if (traits.scales_k_blocks && kScaleBlock % plan.columns != 0) return false;
+  if (traits.is_grouped && (plan.multicast_b > 1 || plan.multicast_a > 2)) return false;
   // A narrower tile would do, unless this one is whole chunks, which TMA can store.
   const int narrower = plan.columns - std::max(cta_tile.column_step(traits), traits.step_for(plan.swaps));
   if (narrower >= cta_tile.min_columns(traits) &&
@@ -55,6 +53,7 @@ bool suits(const Tiled& tiled, const KernelTraits& traits, int multiprocessors) 
 // No more blocks than the last wave needs, so that all of them end together.
 int count_blocks(const Tiled& tiled, int multiprocessors) {
   const int cluster = tiled.plan.cluster();
+  if (tiled.sizes.groups > 0) return usable_multiprocessors(multiprocessors, cluster);
   const int64_t pieces = tiled.tiles() * tiled.plan.cluster_splits;
   const int64_t waves = ceil_div(pieces, usable_multiprocessors(multiprocessors, cluster));
   return static_cast<int>(round_up(ceil_div(pieces, waves), cluster));
@@ -90,7 +89,7 @@ int max_staggered_k_blocks(const Tiled& tiled, const KernelTraits& traits) {
   const TilePlan& plan = tiled.plan;
   const int64_t k_blocks = tiled.mmas_of_a_block();
   if (!plan.cta_tile.can_stagger(traits) || plan.cluster_splits > 1 ||
-      (tiled.waves() > 1 && k_blocks < plan.stages))
+      ((tiled.waves() > 1 || traits.is_grouped) && k_blocks < plan.stages))
     return 0;
   return static_cast<int>(std::min<int64_t>({kMaxUseful, plan.stages - 1, k_blocks - 1}));
 }
@@ -100,7 +99,8 @@ int k_blocks_to_prefetch(const Tiled& tiled) {
   constexpr int64_t kMaxBytes = 2'200'000;
   constexpr int64_t kMaxKBlocks = 8;
   const auto& [sizes, plan] = tiled;
-  if (sizes.reads_transposed() || plan.cluster_splits * plan.workspace_splits > 1) return 0;
+  if (sizes.reads_transposed() || sizes.groups > 0 || plan.cluster_splits * plan.workspace_splits > 1)
+    return 0;
   const int64_t rows = sizes.batch * (int64_t{sizes.m} + sizes.n);
   const auto whole_k_blocks = static_cast<int64_t>(bytes_of(sizes.operand_dtype(), sizes.k) / kTileRowBytes);
   const int64_t k_blocks = std::min({kMaxBytes / kTileRowBytes / rows, whole_k_blocks, kMaxKBlocks});
@@ -135,7 +135,10 @@ std::optional<TilePlan> completed(const Sizes& sizes, const KernelTraits& traits
   constexpr int kColumnsOfAStaggeredKBlock = 24;
   const Tiled tiled{sizes, plan};
   plan.rows = plan.cta_tile.rows;
-  if (tiled.m() < plan.rows && !sizes.reads_transposed()) plan.rows = round_up(tiled.m(), 8);
+  const int max_rows = traits.is_grouped ? sizes.max_group_rows : tiled.m();
+  if (max_rows < plan.rows && !sizes.reads_transposed()) plan.rows = round_up(max_rows, 8);
+  if (traits.scales_k_blocks) plan.stage_scale_bytes = kScaleWordBytes + scale_bytes_of_a(plan.cta_tile.rows);
+  if (traits.is_grouped) plan.group_table_bytes = 2 * (sizes.groups + 1) * int{sizeof(int)};
   if (!suits(tiled, traits, multiprocessors)) return std::nullopt;
   plan.blocks = count_blocks(tiled, multiprocessors);
   deal_shared_memory(sizes, plan);
@@ -178,7 +181,7 @@ void add_tilings(const Sizes& sizes, const KernelTraits& traits, int multiproces
 
 // Without clusters, neighbouring blocks run in one GPC, which merges most of their requests for the same
 // line. The blocks of a cluster gain only by multicast, since clusters are dealt to the GPCs in turn.
-double Tiled::rows_from_l2() const {
+double Tiled::rows_from_l2(const tile::CostModel& model) const {
   const double of_a = std::min(plan.rows, m());
   const double of_b = std::min(plan.columns, n());
   if (plan.cluster() > 1) return of_a / plan.multicast_a + of_b / plan.multicast_b;
@@ -192,10 +195,9 @@ double Tiled::rows_from_l2() const {
     return std::lerp(in_raster_group(plan.raster_group_tiles), in_raster_group(rest),
                      static_cast<double>(rest) / static_cast<double>(rows_of_tiles()));
   };
-  // Fitted with the ranking's constants. Blocks drift apart over several waves.
-  const double unmerged = waves() > 1 ? 0.46 : 0.32;
-  constexpr double kMergedInPairs = 0.13;
-  return unmerged * among(1) + kMergedInPairs * among(2) + (1 - unmerged - kMergedInPairs) * among(8);
+  const double unmerged = waves() > 1 ? model.unmerged_in_later_waves : model.unmerged_in_one_wave;
+  return unmerged * among(1) + model.merged_in_pairs * among(2) +
+         (1 - unmerged - model.merged_in_pairs) * among(8);
 }
 
 int64_t max_partial_sums(const Sizes& sizes, int multiprocessors) {

@@ -8,6 +8,7 @@
 
 #include "common/tiling.h"
 #include "gemm/gemm.h"
+#include "tile/cost_model.h"
 #include "tile/hopper.h"
 #include "tile/tile_map.h"
 
@@ -40,6 +41,8 @@ struct KernelTraits {
   bool has_few_widths = false;         // since each width is a kernel of its own
   int unswapped_step = 8;              // TMA stores rows in whole 16-byte words
   int max_columns = 256;
+  bool scales_k_blocks = false;
+  bool is_grouped = false;
 
   constexpr int step_for(bool is_swapped) const {
     return is_swapped ? column_step : std::max(column_step, unswapped_step);
@@ -72,9 +75,24 @@ constexpr KernelTraits traits_for_workspace_splits(DType operand) {
   return {.promotes = operand == DType::e4m3, .takes_turns = false};
 }
 
-// Its tiles are 64 or 128 wide, so that each lies under one scale of b.
-constexpr KernelTraits kBlockScaledTraits{
-    .promotes = true, .splits_k_in_cluster = true, .max_columns = kScaleBlock};
+// Each of its tiles lies under one scale of b.
+constexpr KernelTraits kBlockScaledTraits{.promotes = true,
+                                          .column_step = 32,
+                                          .splits_k_in_cluster = true,
+                                          .max_columns = kScaleBlock,
+                                          .scales_k_blocks = true};
+
+constexpr KernelTraits traits_for_groups(DType operand) {
+  KernelTraits traits = operand == DType::e4m3 ? kBlockScaledTraits : KernelTraits{.column_step = 32};
+  traits.splits_k_in_cluster = false;
+  traits.is_grouped = true;
+  return traits;
+}
+
+// A stage's scales: a 16-byte word with that of b, and then those of a's rows from the word that has the
+// first.
+constexpr int kScaleWordBytes = 16;
+constexpr int scale_bytes_of_a(int rows) { return rows * 4 + kScaleWordBytes; }
 
 // A CTA tile is cut into WGMMA tiles of 64 rows. Either the warpgroups share those, or two warpgroups take
 // whole tiles in turns (ping-pong), so that one multiplies while the other stores. There is a kernel for each
@@ -154,6 +172,8 @@ struct TilePlan {
   int staggered_k_blocks = 0;        // the last of a tile, which the warpgroups multiply one after the other
   bool fetches_two_k_blocks = true;  // into L2 at a time, which suits memory and can hold up a busy L2
   int prefetched_k_blocks = 0;       // asked of L2 as the kernel starts: none, or a power of two
+  int stage_scale_bytes = 0;
+  int group_table_bytes = 0;
 
   bool operator==(const TilePlan&) const = default;
   constexpr bool divides_k_like(const TilePlan& other) const {
@@ -164,7 +184,7 @@ struct TilePlan {
   constexpr int cluster() const { return multicast_size() * cluster_splits; }
 
   // Shared memory holds the stages, the buffers of the stores, the reduction buffer for split accumulators,
-  // and the barriers.
+  // the barriers, each stage's scales, and the table of groups.
   constexpr int stage_bytes() const { return (rows + columns) * kTileRowBytes; }
   constexpr int store_offset() const { return stages * stage_bytes(); }
   constexpr int store_end() const {
@@ -182,7 +202,9 @@ struct TilePlan {
   constexpr int barrier_offset() const {
     return store_end() + (reduction_buffer_reuses_stages ? 0 : reduction_buffer_bytes());
   }
-  constexpr int shared_bytes() const { return barrier_offset() + kBarriers * 8; }
+  constexpr int scales_offset() const { return barrier_offset() + kBarriers * 8; }
+  constexpr int group_table_offset() const { return scales_offset() + stages * stage_scale_bytes; }
+  constexpr int shared_bytes() const { return group_table_offset() + group_table_bytes; }
 
   std::string text() const {
     return concat(cta_tile.rows, 'x', columns, cta_tile.ping_pong ? " ping-pong" : "",
@@ -220,10 +242,12 @@ struct Tiled {
     return ceil_div(k_blocks(), plan.cluster_splits) * (sizes.is_split_f32() ? 3 : 1);
   }
   // Of both operands, that L2 sends for each block's k-block.
-  double rows_from_l2() const;
+  double rows_from_l2(const tile::CostModel& model = {}) const;
+  tile::TiledWork work(const tile::CostModel& model = {}) const;
 };
 
 inline KernelTraits traits_of(const Sizes& sizes) {
+  if (sizes.groups > 0) return traits_for_groups(sizes.dtype);
   if (sizes.is_block_scaled) return kBlockScaledTraits;
   KernelTraits traits = traits_for(sizes.operand_dtype(), sizes.out_dtype(), sizes.reads_transposed());
   traits.splits_k_in_workspace = sizes.batch == 1;

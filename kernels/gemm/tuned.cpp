@@ -50,8 +50,13 @@ std::array<Operand, 2> operands_of(const Sizes& sizes, const Tensors& tensors) {
           Operand(sizes, tensors.b, sizes.n, sizes.b_is_k_by_n())};
 }
 
-Launch bind_multiplication(const Sizes& sizes, const Tensors& tensors, const Multiplication& multiplication) {
-  if (sizes.is_block_scaled) return bind_block_scaled(multiplication, sizes, tensors);
+Launch bind_multiplication(const Sizes& sizes, const Tensors& tensors, void* prepared,
+                           const Multiplication& multiplication) {
+  if (sizes.is_block_scaled) {
+    const PreparedScales scales(sizes, sizes.m, 1, prepared);
+    launch_prepare_scales(tensors, scales, multiplication.stream);
+    return bind_block_scaled(multiplication, scales);
+  }
   if (size_of(sizes.out_dtype()) == 4) return bind_wide(multiplication);
   if (multiplication.plan.workspace_splits > 1)
     return bind_workspace_splits(multiplication, sizes.reads_transposed() ? sizes.layout : Layout::tn);
@@ -70,8 +75,12 @@ size_t tuned_workspace_bytes(const Sizes& sizes, int multiprocessors) {
   return repacked_bytes(sizes) + max_partial_sums(sizes, multiprocessors) * sizeof(float);
 }
 
-Launch bind_tuned(const Sizes& sizes, const Tensors& tensors, void* workspace, const TilePlan& plan,
-                  Stream stream) {
+size_t tuned_prepared_bytes(const Sizes& sizes) {
+  return sizes.is_block_scaled ? PreparedScales(sizes, sizes.m, 1, nullptr).bytes : 0;
+}
+
+Launch bind_tuned(const Sizes& sizes, const Tensors& tensors, void* workspace, void* prepared,
+                  const TilePlan& plan, Stream stream) {
   const std::array operands = operands_of(sizes, tensors);
   auto* free_bytes = static_cast<std::byte*>(workspace);
   const Repack a = operands[0].repack_to(free_bytes);
@@ -86,7 +95,7 @@ Launch bind_tuned(const Sizes& sizes, const Tensors& tensors, void* workspace, c
                         plan.workspace_splits};
   const bool has_partials = plan.workspace_splits > 1;
   const Launch multiply = bind_multiplication(
-      sizes, tensors,
+      sizes, tensors, prepared,
       {a.bf16_parts, b.bf16_parts, has_partials ? partials : out, has_partials ? nullptr : tensors.bias, plan,
        repacks ? DependentLaunch::after_writer_of_both : DependentLaunch::none, stream});
   return [=] {

@@ -1,16 +1,17 @@
 // The Hopper GEMM of any kind, as a launcher that needs nothing of the harness.
 #pragma once
 
-#include "gemm/tiles.h"
+#include "gemm/block_scales.h"
 
 namespace kb::gemm {
 
 // Of the operands that must be copied before the tensor cores can read them.
 size_t repacked_bytes(const Sizes& sizes);
 size_t tuned_workspace_bytes(const Sizes& sizes, int multiprocessors);
-// Builds the tensor maps.
-Launch bind_tuned(const Sizes& sizes, const Tensors& tensors, void* workspace, const TilePlan& plan,
-                  Stream stream);
+size_t tuned_prepared_bytes(const Sizes& sizes);
+// Builds the tensor maps, and lays any block scales out in `prepared`.
+Launch bind_tuned(const Sizes& sizes, const Tensors& tensors, void* workspace, void* prepared,
+                  const TilePlan& plan, Stream stream);
 
 // Where operands need a copy, a small enough GEMM is quicker on the CUDA cores.
 bool suits_cuda_cores(const Sizes& sizes, int multiprocessors);
@@ -38,7 +39,7 @@ Launch bind_transposed(const Multiplication& multiplication, Layout layout);  //
 Launch bind_wide(const Multiplication& multiplication);                       // those with 32-bit results
 Launch bind_workspace_splits(const Multiplication& multiplication,
                              Layout layout);  // bf16, f16 and e4m3, to their accumulators
-Launch bind_block_scaled(const Multiplication& multiplication, const Sizes& sizes, const Tensors& tensors);
+Launch bind_block_scaled(const Multiplication& multiplication, const PreparedScales& scales);
 
 // Adds the matrices of `partials` in order, and then the bias.
 void launch_add_partials(const Matrix& partials, const void* bias, const Matrix& out, Stream stream);

@@ -68,7 +68,7 @@ Destination<kBf16Parts> make_destination(const std::array<Matrix, kBf16Parts>& b
   return destination;
 }
 
-template <class Out, int kBf16Parts>
+template <class Out, int kBf16Parts, bool kIsGrouped>
 class WarpWriter {
  public:
   __device__ WarpWriter(const Destination<kBf16Parts>& destination, const TilePlan& plan, uint32_t shared,
@@ -77,11 +77,12 @@ class WarpWriter {
         plan_(plan),
         buffers_(shared + plan.store_offset() + warp * plan.store_buffers * kStoreBytes) {}
 
-  // `position` is in tiles, and `first_row` is this warp's in the result.
-  __device__ void start_tile(Corner position, int first_row) {
+  // The row of `position` is this warp's in the result, and its column is in tiles.
+  __device__ void start_tile(Corner position, int rows_left) {
+    rows_left_ = rows_left;
     const bool is_cut = position.column >= destination_.whole_tiles;
     maps_ = destination_.maps[is_cut ? 1 : 0];
-    tile_ = {first_row, is_cut ? 0 : position.column, position.matrix};
+    tile_ = {position.row, is_cut ? 0 : position.column, position.matrix};
     first_column_ = position.column * plan_.columns;
     if (destination_.has_maps && first_column_ < destination_.columns) hopper::prefetch_map(*maps_);
   }
@@ -101,7 +102,9 @@ class WarpWriter {
           fill_by_pairs(buffer, values + part / 2);
         }
         publish();
-        if (kBf16Parts == 1 && !destination_.has_maps) {
+        if (kIsGrouped && rows_left_ - row < kChunkRows) {
+          copy_end_of_group(buffer, row, column + part);
+        } else if (!kIsGrouped && kBf16Parts == 1 && !destination_.has_maps) {
           copy_by_hand(buffer, row, column + part);
         } else if (hopper::elect_one()) {
           hopper::store_tile(maps_[bf16_part], {column + part, tile_.row + row, tile_.column, tile_.matrix},
@@ -189,7 +192,7 @@ class WarpWriter {
   }
 
   __device__ void copy_by_hand(uint32_t buffer, int row, int column) const {
-    const int rows = min(kChunkRows, destination_.rows - tile_.row - row);
+    const int rows = min(kChunkRows, rows_left_ - row);
     const int width = min(plan_.columns, destination_.columns - first_column_) - column;
     Out* target = static_cast<Out*>(destination_.data) +
                   (int64_t{tile_.matrix} * destination_.rows + tile_.row + row) * destination_.columns +
@@ -202,6 +205,23 @@ class WarpWriter {
     }
   }
 
+  // TMA would store the whole chunk, over the next group's rows. Rows are whole 16-byte words.
+  __device__ void copy_end_of_group(uint32_t buffer, int row, int column) const {
+    constexpr int kWordColumns = 16 / sizeof(Out);
+    constexpr int kRowWords = kBufferColumns / kWordColumns;
+    const auto own_column = static_cast<int>(lane() % kRowWords * kWordColumns);
+    Out* target = static_cast<Out*>(destination_.data) + first_column_ + column + own_column;
+    if (column + own_column < min(plan_.columns, destination_.columns - first_column_)) {
+#pragma unroll 1
+      for (auto i = static_cast<int>(lane() / kRowWords); row + i < rows_left_; i += kWarp / kRowWords) {
+        *reinterpret_cast<uint4*>(target + int64_t{tile_.row + row + i} * destination_.columns) =
+            load_shared_word(buffer + offset_of(i, own_column));
+      }
+    }
+    __syncwarp();
+    hopper::skip_store();
+  }
+
   const Destination<kBf16Parts>& destination_;
   const TilePlan& plan_;
   uint32_t buffers_;
@@ -209,6 +229,7 @@ class WarpWriter {
   const CUtensorMap* maps_ = nullptr;
   Corner tile_{};  // its column is an index along the map's tiles
   int first_column_ = 0;
+  int rows_left_ = 0;
 };
 
 }  // namespace kb::gemm

@@ -8,6 +8,7 @@
 
 #include "common/rowwise.cuh"
 #include "norm/persistent.h"
+#include "tile/global_memory.cuh"
 #include "tile/warp_matrix.cuh"
 
 namespace kb::norm {

@@ -9,6 +9,7 @@
 #include "common/activations.cuh"
 #include "relax/bf16_parts.cuh"
 #include "relax/relax.h"
+#include "tile/global_memory.cuh"
 #include "tile/hopper_sync.cuh"
 
 namespace kb::relax::attention {

@@ -75,23 +75,6 @@ struct Barrier {
   }
 };
 
-// A position in a ring of pipeline stages.
-struct RingCursor {
-  uint32_t stage = 0;
-  uint32_t parity = 0;
-
-  __device__ void advance(uint32_t stages) {
-    if (++stage < stages) return;
-    stage = 0;
-    parity ^= 1;
-  }
-
-  __device__ void skip(uint32_t count, uint32_t stages) {
-    parity ^= (stage + count) / stages % 2;
-    stage = (stage + count) % stages;
-  }
-};
-
 // Makes new barriers visible to TMA and, after a cluster barrier, to other blocks.
 __device__ inline void publish_barriers() {
   asm volatile("fence.mbarrier_init.release.cluster;" : : : "memory");

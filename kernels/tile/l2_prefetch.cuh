@@ -4,6 +4,7 @@
 
 #include <bit>
 
+#include "tile/global_memory.cuh"
 #include "tile/tile_map.h"
 
 namespace kb {
@@ -35,7 +36,7 @@ class L2Prefetch {
       const unsigned row = i >> line_bits_;
       const unsigned line = i - (row << line_bits_);
       const char* start = row < first_.count ? start_of(first_, row) : start_of(second_, row - first_.count);
-      asm volatile("prefetch.global.L2 [%0];" : : "l"(start + line * kTileRowBytes));
+      prefetch_to_l2(start + line * kTileRowBytes);
     }
   }
 

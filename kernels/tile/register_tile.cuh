@@ -82,6 +82,29 @@ __device__ __forceinline__ void start_multiply(RegisterTile<kColumns>& result, S
   hopper::commit_wgmma_group();
 }
 
+// The same product by mma.sync, which is slower but lets one warp of the four make its own rows.
+template <class T, int kRows, int kColumns, int kDepth>
+__device__ __forceinline__ void multiply_in_warp(RegisterTile<kColumns>& result,
+                                                 SharedTile<T, kRows, kDepth> a, int first_row,
+                                                 SharedTile<T, kColumns, kDepth> b) {
+  const unsigned lane = threadIdx.x % kWarp;
+  const unsigned own_row = first_row + threadIdx.x % hopper::kWarpgroupThreads / kWarp * 16 + lane % 16;
+  result = {};
+#pragma unroll 1
+  for (unsigned k = 0; k < kDepth; k += 16) {
+    uint32_t left[4];
+    load_matrices<false>(left, a.address_of(own_row, k + lane / 16 * 8));
+    const uint32_t first_columns = b.address_of(lane / 16 * 8 + lane % 8, k + lane / 8 % 2 * 8);
+#pragma unroll
+    for (int column = 0; column < kColumns; column += 16) {
+      uint32_t right[4];
+      load_matrices<false>(right, first_columns + column * kTileRowBytes);
+      multiply_add<T>(result.values + column / 2, left, right);
+      multiply_add<T>(result.values + column / 2 + 4, left, right + 2);
+    }
+  }
+}
+
 // Starts result += a * b as one group. Both tiles of registers are in use until it is waited for.
 template <class T, int kColumns, int kDepth>
 __device__ __forceinline__ void start_multiply_add(RegisterTile<kColumns>& result,

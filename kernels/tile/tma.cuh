@@ -31,6 +31,14 @@ __device__ inline void prefetch_bytes(const void* source, int bytes) {
   asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" : : "l"(source), "r"(bytes));
 }
 
+// A run of bytes, with no map. Both addresses and the count are multiples of 16.
+__device__ inline void load_bytes(uint32_t destination, const void* source, int bytes, Barrier barrier) {
+  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
+               :
+               : "r"(destination), "l"(source), "r"(bytes), "r"(barrier.address)
+               : "memory");
+}
+
 // One read from L2 lands at the same address, and counts on the same barrier, in each block of `ranks`.
 __device__ inline void multicast_tile(uint32_t destination, const CUtensorMap& map, int row, int column,
                                       Barrier barrier, uint16_t ranks) {
@@ -91,6 +99,9 @@ __device__ inline void store_tile(const CUtensorMap& map, int4 corner, uint32_t 
       : "l"(&map), "r"(corner.x), "r"(corner.y), "r"(corner.z), "r"(corner.w), "r"(source)
       : "memory");
 }
+
+// Counts as a store, for the wait below.
+__device__ inline void skip_store() { asm volatile("cp.async.bulk.commit_group;" : : : "memory"); }
 
 // Waits until all but this thread's last `kPending` stores have read their shared memory.
 template <int kPending>

@@ -17,6 +17,16 @@ __device__ float sum_lanes(float value) {
   return value;
 }
 
+// Over this lane and those before it.
+__device__ inline int sum_through_lane(int value) {
+#pragma unroll
+  for (unsigned distance = 1; distance < kWarp; distance *= 2) {
+    const int earlier = __shfl_up_sync(~0U, value, distance);
+    if (threadIdx.x % kWarp >= distance) value += earlier;
+  }
+  return value;
+}
+
 // Over the lanes whose numbers differ from this one's only in the bits from kFirstBit to kLastBit.
 template <int kFirstBit, int kLastBit, class Combine>
 __device__ float reduce_lanes(float value, const Combine& combine) {
@@ -94,16 +104,6 @@ __device__ void multiply_add(Accumulator* accumulators, const uint32_t (&a)[4], 
 }
 
 #undef KB_MMA
-
-// Starts a 16-byte copy to shared memory, or a fill with zeros.
-__device__ inline void copy_async(uint32_t destination, const void* source, bool valid) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
-               :
-               : "r"(destination), "l"(source), "r"(valid ? 16 : 0)
-               : "memory");
-}
-
-__device__ inline void wait_for_copies() { asm volatile("cp.async.wait_all;" : : : "memory"); }
 
 namespace hopper {
 

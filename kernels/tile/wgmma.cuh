@@ -176,14 +176,12 @@ __device__ inline void commit_wgmma_group() {
 // Starts the MMA of two whole tiles, as one group. For an `a` of several WGMMA tiles of 64 rows,
 // `accumulators` has a row for each, which may be longer than `kColumns` need.
 template <class T, int kColumns, Transposed kTransposed = Transposed::neither, class Accumulators>
-__device__ void start_wgmma(Accumulators& accumulators, uint32_t a_tile, uint32_t b_tile, bool accumulate) {
+__device__ void start_described_wgmma(Accumulators& accumulators, uint64_t a, uint64_t b, bool accumulate) {
   using Instruction = std::conditional_t<std::is_same_v<T, int8_t>, IntegerWgmma<kColumns>, Wgmma<kColumns>>;
   constexpr int kStepBytes = 32;
   // Two bytes along K are a whole row of a transposed tile.
   constexpr int kStretchOfA = kTransposed == Transposed::both ? kTileRowBytes / 2 : 1;
   constexpr int kStretchOfB = kTransposed != Transposed::neither ? kTileRowBytes / 2 : 1;
-  const uint64_t a = describe_tile(a_tile, kStretchOfA > 1);
-  const uint64_t b = describe_tile(b_tile, kStretchOfB > 1);
   open_wgmma_group();
 #pragma unroll
   for (int offset = 0; offset < kTileRowBytes; offset += kStepBytes) {
@@ -201,6 +199,14 @@ __device__ void start_wgmma(Accumulators& accumulators, uint32_t a_tile, uint32_
     }
   }
   commit_wgmma_group();
+}
+
+// The same, from the tiles' addresses.
+template <class T, int kColumns, Transposed kTransposed = Transposed::neither, class Accumulators>
+__device__ void start_wgmma(Accumulators& accumulators, uint32_t a_tile, uint32_t b_tile, bool accumulate) {
+  start_described_wgmma<T, kColumns, kTransposed>(
+      accumulators, describe_tile(a_tile, kTransposed == Transposed::both),
+      describe_tile(b_tile, kTransposed != Transposed::neither), accumulate);
 }
 
 // Waits for all but the last `kPending` groups.

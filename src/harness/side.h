@@ -60,6 +60,7 @@ class Side {
   void zero_outputs_in_every_call();
   // Of the first copy, with these tensors and this workspace in place of its own.
   Launch bind_to(std::vector<Tensor> tensors, void* workspace) const;
+  std::vector<Launch> bind_copies(const Bind& bind, int64_t count) const;
   const GuardedBuffer& workspace() const { return workspace_; }
   // False if there is no workspace.
   bool zero_workspace();
@@ -95,7 +96,6 @@ class Side {
   Arguments arguments() const;
   Plan choose();
   Launch bind_one(const Bind& bind, std::vector<Tensor> tensors, void* workspace, int64_t copy) const;
-  std::vector<Launch> bind_copies(const Bind& bind, int64_t count) const;
   double time_candidate(const Bind& candidate, Trial& trial) const;
   void expect_results(ReturnedResults::Mark mark) const;
 

@@ -10,10 +10,10 @@ namespace {
 constexpr int kRows = 64;
 constexpr int kColumns = 128;
 using Tile = tile::SharedTile<bf16, kRows, kColumns>;
-using Pipeline = tile::Pipeline<Tile, 2>;
-constexpr int kSharedBytes = hopper::kSwizzleAlignment + Pipeline::kTileBytes +
+using TileStream = tile::TileStream<Tile, 2>;
+constexpr int kSharedBytes = hopper::kSwizzleAlignment + TileStream::kTileBytes +
                              4 * tile::StagingTile<bf16>::kBytes +
-                             Pipeline::kBarriers * hopper::Barrier::kBytes;
+                             TileStream::kBarriers * hopper::Barrier::kBytes;
 
 // The matrix that every kernel loads is smaller than its tiles, and has two heads.
 constexpr int kMatrixRows = 5 * kRows - 7;
@@ -28,9 +28,9 @@ float element(int row, int column, int head = 1) {
 struct Warpgroup {
   const CUtensorMap& map;
   uint32_t start;
-  uint32_t staging = start + Pipeline::kTileBytes;
-  Pipeline consumer{start, {staging + 4 * tile::StagingTile<bf16>::kBytes}};
-  Pipeline producer = consumer;
+  uint32_t staging = start + TileStream::kTileBytes;
+  TileStream consumer{start, {staging + 4 * tile::StagingTile<bf16>::kBytes}};
+  TileStream producer = consumer;
 
   __device__ void load(int first_row) {
     if (threadIdx.x == 0) producer.load(map, {0, first_row, 1});
@@ -76,6 +76,15 @@ struct ReadTile {
 
 struct Multiply {
   __device__ static void run(Warpgroup& group, float* out) { write(group.product(), out); }
+};
+
+struct MultiplyInWarp {
+  __device__ static void run(Warpgroup& group, float* out) {
+    const Tile first = group.consumer.tile();
+    auto result = group.product();
+    tile::multiply_in_warp(result, first, 0, group.consumer.tile());
+    write(result, out);
+  }
 };
 
 struct MultiplyFromRegisters {
@@ -188,6 +197,8 @@ TEST_F(Tiles, APipelineLoadsOneHeadAndPadsItWithZeros) {
 }
 
 TEST_F(Tiles, SharedTilesMultiply) { expect<Multiply>(kRows, dot); }
+
+TEST_F(Tiles, AWarpMultipliesItsOwnRows) { expect<MultiplyInWarp>(kRows, dot); }
 
 TEST_F(Tiles, AResultIsTheNextOperand) {
   expect<MultiplyFromRegisters>(kColumns, [](int row, int column) {

@@ -249,7 +249,7 @@ std::multiset<std::pair<int, int>> walk_all_blocks(int m, int n, const gemm::Til
   std::vector<int> taken(plan.blocks);
   for (int block = 0; block < plan.blocks; ++block) {
     for (gemm::TileWalk walk(grid, plan, block); !walk.done(); walk.advance(), ++taken[block]) {
-      if (const auto [row, column, matrix] = walk.corner(walk.position()); row < m && column < n)
+      if (const auto [row, column, matrix] = walk.tile().corner; row < m && column < n)
         corners.emplace(row, column);
     }
     if (taken[block] == 0 || taken[block] != taken[block - block % plan.cluster()]) return {};
