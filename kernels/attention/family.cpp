@@ -44,7 +44,7 @@ Launch bind_reference(const Call& call) {
 
 int64_t items_of(const Call& call) {
   const Sizes sizes = sizes_of(call.dims());
-  return count_items(sizes, choose_tiling(sizes));
+  return count_items(sizes, choose_tiling(sizes, call.multiprocessors()));
 }
 
 Reason tuned_refusal(const Call& call) {
@@ -54,15 +54,15 @@ Reason tuned_refusal(const Call& call) {
 
 Plan plan_tuned(const Call& row) {
   const Sizes sizes = sizes_of(row.dims());
-  const Tiling tiling = choose_tiling(sizes);
+  const Tiling tiling = choose_tiling(sizes, row.multiprocessors());
   const auto blocks = static_cast<int>(std::min<int64_t>(row.multiprocessors(), items_of(row)));
   const auto bind = [=, items = schedule(sizes, tiling, blocks)](const Call& call) {
     check(cudaMemcpyAsync(call.prepared(), items.data(), items.size() * sizeof(WorkItem),
                           cudaMemcpyHostToDevice, call.stream()),
           "copying the schedule");
-    return bind_tuned(sizes, tensors_of(call), call.prepared<WorkItem>(), blocks, call.stream());
+    return bind_tuned(sizes, tensors_of(call), tiling, call.prepared<WorkItem>(), blocks, call.stream());
   };
-  return {bind, {{"tile", concat(tiling.queries, 'x', tiling.keys)}}};
+  return {bind, {{"tile", concat(tiling.queries, 'x', kBlockKeys)}}};
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "attention/schedule.h"
 
+#include <array>
+#include <numeric>
 #include <queue>
 
 namespace kb::attention {
@@ -12,6 +14,32 @@ constexpr double kTileOverheadInKeyBlocks = 0.7;
 // by.
 constexpr int64_t kSectionBytes = 12 << 20;
 
+struct BuiltTiling {
+  Tiling tiling;
+  double key_block_us;  // on an H200
+};
+
+// Short tiles are for shapes that would leave SMs idle. A narrow head leaves registers for a third warpgroup.
+constexpr std::array<BuiltTiling, 5> kBuiltTilings{
+    {{{128, 128}, 1.55}, {{64, 128}, 1.2}, {{192, 64}, 1.36}, {{128, 64}, 1.18}, {{64, 64}, 0.85}}};
+
+// The first query of each tile of a sequence, from the last tile to the first.
+std::vector<int> tile_starts(const Sizes& sizes, const Tiling& tiling) {
+  std::vector<int> starts;
+  for (int query = 0; query < sizes.seq; query += tiling.queries_from(query)) starts.push_back(query);
+  return {starts.rbegin(), starts.rend()};
+}
+
+// In key blocks, until the last block ends.
+double estimate_schedule(const Sizes& sizes, const Tiling& tiling, int blocks) {
+  std::vector<double> costs;
+  for (const int start : tile_starts(sizes, tiling))
+    costs.push_back(cost_of(sizes, tiling, {0, 0, start, 0}));
+  const auto [shortest, longest] = std::ranges::minmax(costs);
+  return std::max({longest, std::reduce(costs.begin(), costs.end()) * sizes.batch * sizes.heads / blocks,
+                   shortest * static_cast<double>(ceil_div(count_items(sizes, tiling), blocks))});
+}
+
 // Sections of heads one after the other, and in each the longest tiles first.
 std::vector<WorkItem> items_in_order(const Sizes& sizes, const Tiling& tiling) {
   const int64_t kv_head_bytes = 2 * size_of(sizes.dtype) * sizes.kv_seq * sizes.head_dim;
@@ -20,12 +48,13 @@ std::vector<WorkItem> items_in_order(const Sizes& sizes, const Tiling& tiling) {
   const auto first_head = [&](int64_t section) {
     return kv_heads * section / sections * (sizes.heads / sizes.kv_heads);
   };
+  const std::vector<int> starts = tile_starts(sizes, tiling);
   std::vector<WorkItem> items;
   for (int64_t section = 0; section < sections; ++section) {
-    for (int tile = ceil_div(sizes.seq, tiling.queries) - 1; tile >= 0; --tile) {
+    for (const int start : starts) {
       for (int64_t head = first_head(section); head < first_head(section + 1); ++head) {
-        items.push_back({static_cast<int>(head / sizes.heads), static_cast<int>(head % sizes.heads),
-                         tile * tiling.queries, WorkItem::kNone});
+        items.push_back({static_cast<int>(head / sizes.heads), static_cast<int>(head % sizes.heads), start,
+                         WorkItem::kNone});
       }
     }
   }
@@ -34,13 +63,16 @@ std::vector<WorkItem> items_in_order(const Sizes& sizes, const Tiling& tiling) {
 
 }  // namespace
 
-Tiling choose_tiling(const Sizes& sizes) {
-  if (sizes.head_dim <= kNarrowHeads.head_dim) return kNarrowHeads;
-  // A long block is worth a little padding, since it spreads each step's fixed costs over more keys.
-  constexpr double kMaxPadding = 1.04;
-  const bool pads_little = round_up(sizes.kv_seq, kLongKeyBlocks.keys) <=
-                           kMaxPadding * round_up(sizes.kv_seq, kShortKeyBlocks.keys);
-  return !sizes.causal && pads_little ? kLongKeyBlocks : kShortKeyBlocks;
+Tiling choose_tiling(const Sizes& sizes, int multiprocessors) {
+  std::vector<std::pair<Tiling, double>> estimates;
+  for (auto [tiling, key_block_us] : kBuiltTilings) {
+    if (tiling.head_dim != round_up(sizes.head_dim, 64)) continue;
+    for (const int first_queries : {int{tiling.queries}, (sizes.seq - 1) % tiling.queries + 1}) {
+      tiling.first_queries = first_queries;
+      estimates.emplace_back(tiling, key_block_us * estimate_schedule(sizes, tiling, multiprocessors));
+    }
+  }
+  return std::ranges::min(estimates, {}, &std::pair<Tiling, double>::second).first;
 }
 
 int64_t count_items(const Sizes& sizes, const Tiling& tiling) {

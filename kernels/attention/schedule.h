@@ -9,20 +9,18 @@ namespace kb::attention {
 
 constexpr int kMaxTunedHeadDim = 128;
 
+constexpr int kBlockKeys = 128;
+
 struct Tiling {
   int queries;
-  int keys;
   int head_dim;  // a narrower head is padded with zeros
+  // Of a sequence's first tile. Under a causal mask, a partial tile wastes least there.
+  int first_queries = queries;
 
-  bool operator==(const Tiling&) const = default;
+  KB_HD int queries_from(int first_query) const { return first_query == 0 ? first_queries : queries; }
 };
 
-// A narrow head leaves registers for a third warpgroup. Longer key blocks waste more on a mask's diagonal.
-constexpr Tiling kNarrowHeads{192, 128, 64};
-constexpr Tiling kShortKeyBlocks{128, 128, 128};
-constexpr Tiling kLongKeyBlocks{128, 176, 128};
-
-Tiling choose_tiling(const Sizes& sizes);
+Tiling choose_tiling(const Sizes& sizes, int multiprocessors);
 
 // The key blocks of a tile of queries. There is at least one, even if the mask leaves nothing of it.
 struct KeyBlocks {
@@ -31,8 +29,8 @@ struct KeyBlocks {
 };
 
 KB_HD inline KeyBlocks key_blocks_of(const Sizes& sizes, const Tiling& tiling, int first_query) {
-  const KeyRange keys = sizes.keys_of(first_query, tiling.queries);
-  return {keys.begin, std::max(ceil_div(keys.count(), tiling.keys), 1)};
+  const KeyRange keys = sizes.keys_of(first_query, tiling.queries_from(first_query));
+  return {keys.begin, std::max(ceil_div(keys.count(), kBlockKeys), 1)};
 }
 
 // A tile of queries in one head. Block b starts on item b.
@@ -55,7 +53,7 @@ double cost_of(const Sizes& sizes, const Tiling& tiling, const WorkItem& item);
 std::vector<WorkItem> schedule(const Sizes& sizes, const Tiling& tiling, int blocks);
 
 // `items` is a copy of the schedule on the device.
-Launch bind_tuned(const Sizes& sizes, const Tensors& tensors, const WorkItem* items, int blocks,
-                  Stream stream);
+Launch bind_tuned(const Sizes& sizes, const Tensors& tensors, const Tiling& tiling, const WorkItem* items,
+                  int blocks, Stream stream);
 
 }  // namespace kb::attention

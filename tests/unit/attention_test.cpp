@@ -186,7 +186,7 @@ TEST(Attention, ScheduleGivesEachTileToOneBlockAndBalancesThem) {
                                   "batch=5 seq=1300 window=300", "batch=7 seq=2000 causal=0"}) {
     const auto sizes =
         kb::attention::sizes_of(dims_of(built_in("attention"), "heads=28 kv_heads=4 " + shape));
-    const kb::attention::Tiling tiling = choose_tiling(sizes);
+    const kb::attention::Tiling tiling = choose_tiling(sizes, kBlocks);
     const auto items = schedule(sizes, tiling, kBlocks);
     std::multiset<std::tuple<int, int, int>> done;
     Samples costs(kBlocks);
