@@ -23,6 +23,8 @@ Problem describe(const Call& call) {
   const Sizes sizes = sizes_of(call.dims());
   attention::require_valid_heads(call);
   if (call.real("skew") <= 0) throw UsageError("skew must be positive");
+  if (sizes.kv_dtype == DType::e4m3 && sizes.head_dim % 16 != 0)
+    throw UsageError("kv_dtype=e4m3 needs a head_dim that is a multiple of 16");
   if (sizes.pages() * sizes.page > kMaxPlaces)
     throw UsageError("the cache may hold at most ", kMaxPlaces, " keys");
   const double keys = total_length(lengths_of(call.dims()));
@@ -76,12 +78,12 @@ Reason tuned_refusal(const Call& call) {
 
 size_t tuned_workspace(const Call& call) {
   const Sizes sizes = sizes_of(call.dims());
-  return carve_workspace(sizes, choose_plan(sizes, call.multiprocessors()), nullptr).bytes;
+  return carve_workspace(sizes, choose_plan(sizes, call.multiprocessors(), call.capability()), nullptr).bytes;
 }
 
 Plan plan_tuned(const Call& row) {
   const Sizes sizes = sizes_of(row.dims());
-  const SplitPlan plan = choose_plan(sizes, row.multiprocessors());
+  const SplitPlan plan = choose_plan(sizes, row.multiprocessors(), row.capability());
   const auto bind = [=](const Call& call) {
     return bind_tuned(sizes, tensors_of(call), plan, carve_workspace(sizes, plan, call.workspace()),
                       call.stream());

@@ -1,6 +1,6 @@
-#include "common/divisor.h"
 #include "common/launch.cuh"
-#include "paged_decode/tuned.h"
+#include "paged_decode/merge.cuh"
+#include "paged_decode/splits.cuh"
 #include "paged_decode/warp_decode.cuh"
 #include "paged_decode/with_types.cuh"
 #include "tile/hopper_sync.cuh"
@@ -8,55 +8,27 @@
 namespace kb::paged_decode {
 namespace {
 
+constexpr int kMergeWarps = 4;
+constexpr int kMergedAtOnce = 16;
+
 struct Params {
   Sizes sizes;
   Tensors tensors;
   Workspace workspace;
-  int splits;
-  int pages_per_sequence;
+  Divisor splits;
   Divisor page;
-  Divisor warps_per_split;
-  Divisor warps_per_kv_head;
+  Divisor blocks_per_split;
+  Divisor blocks_per_kv_head;
+  int group;
+  int pages_per_sequence;
+  int table_share;  // of a split, if all lengths are full
   float scale;
 };
 
 __device__ int lane() { return static_cast<int>(threadIdx.x % kWarp); }
 
-__device__ int tiles_of(const Params& params, int sequence) {
-  return sequence < params.sizes.batch ? ceil_div(__ldg(params.tensors.lengths + sequence), kTileKeys) : 0;
-}
-
-// A tile, by its sequence and its number in that.
-struct Position {
-  int sequence;
-  int tile;
-};
-
-// Whole warps call these two, with a lane for each of 32 sequences.
-__device__ int count_tiles(const Params& params) {
-  int tiles = 0;
-  for (int first = 0; first < params.sizes.batch; first += kWarp) tiles += tiles_of(params, first + lane());
-  return __reduce_add_sync(~0U, tiles);
-}
-
-__device__ Position find_tile(const Params& params, int tile) {
-  for (int first = 0;; first += kWarp) {
-    const int own = tiles_of(params, first + lane());
-    int through_own = own;
-#pragma unroll
-    for (int distance = 1; distance < kWarp; distance *= 2) {
-      const int earlier = __shfl_up_sync(~0U, through_own, distance);
-      if (lane() >= distance) through_own += earlier;
-    }
-    const int sequences_before = __popc(__ballot_sync(~0U, through_own <= tile));
-    if (sequences_before < kWarp)
-      return {first + sequences_before, tile - __shfl_sync(~0U, through_own - own, sequences_before)};
-    tile -= __shfl_sync(~0U, through_own, kWarp - 1);
-  }
-}
-
-// A warp's tiles of one sequence.
-struct Part {
+// A block's tiles of one sequence.
+struct Segment {
   int split;
   int kv_head;
   int first_head;
@@ -67,144 +39,174 @@ struct Part {
   int end_key;
 };
 
+// Leaves the warp's results at the front of its stages: (heads, head_dim), and then their log-sum-exps.
 template <class T, class Cached, int kHeadDim>
-__device__ __forceinline__ void decode_part(const Params& params, const Part& part) {
+__device__ __forceinline__ void decode_tiles(const Params& params, const Segment& segment, int first_key,
+                                             char* stages) {
+  using Tile = CachedTile<Cached, kHeadDim>;
+  constexpr int kStageTiles = std::min(kMaxStageBytes / Tile::kBytes, kWarp / kTileKeys);
   const Sizes& sizes = params.sizes;
   const Tensors& tensors = params.tensors;
-  const int* table = tensors.block_table + int64_t{part.sequence} * params.pages_per_sequence;
-  // Past the end, the last key is read again and gets no weight. An unused place may be NaN, and 0 * NaN is
-  // NaN.
-  const auto place_in_tile = [&](int first_key) {
-    const int key = min(first_key + lane() % kTileKeys, part.end_key - 1);
+  const int* table = tensors.block_table + int64_t{segment.sequence} * params.pages_per_sequence;
+  const auto tile_stride = static_cast<int>(blockDim.x / kWarp * kTileKeys);
+  const int stage_stride = kStageTiles * tile_stride;
+  // A lane looks up one key of a stage.
+  const auto place_in_stage = [&](int stage_key) {
+    const int key = stage_key + lane() / kTileKeys % kStageTiles * tile_stride + lane() % kTileKeys;
+    if (key >= segment.end_key) return -1;
     return __ldg(table + params.page.quotient(key)) * sizes.page +
            static_cast<int>(params.page.remainder(key));
   };
-  const auto head_of = [&](const void* cache) -> CachedHead<Cached> {
-    return {static_cast<const Cached*>(cache) + part.kv_head * sizes.head_dim,
-            sizes.kv_heads * sizes.head_dim, sizes.head_dim};
+  const CachedHead<Cached> cache{
+      static_cast<const Cached*>(tensors.k_cache) + segment.kv_head * sizes.head_dim,
+      static_cast<const Cached*>(tensors.v_cache) + segment.kv_head * sizes.head_dim,
+      sizes.kv_heads * sizes.head_dim, sizes.head_dim};
+  const auto for_tiles = [&](int stage, int stage_key, const auto& use) {
+#pragma unroll
+    for (int i = 0; i < kStageTiles; ++i) {
+      const int keys_left = segment.end_key - stage_key - i * tile_stride;
+      if (keys_left > 0) use(Tile{stages + stage * kMaxStageBytes + i * Tile::kBytes}, i, keys_left);
+    }
   };
-  const int first_place = place_in_tile(part.first_key);
-  int next_place = place_in_tile(part.first_key + kTileKeys);
-  const float kv_scale = std::is_same_v<T, Cached> ? 1 : __ldg(tensors.kv_scale);
-  const int64_t first_row = int64_t{part.sequence} * sizes.heads + part.first_head;
-  WarpDecode<T, Cached, kHeadDim> warp(static_cast<const T*>(tensors.q) + first_row * sizes.head_dim,
-                                       part.heads, sizes.head_dim);
-  warp.load_keys(head_of(tensors.k_cache), first_place);
-  warp.load_values(head_of(tensors.v_cache), first_place);
-  // Registers are loaded again as soon as they are used, and the table is read a tile ahead of that.
-#pragma unroll 1
-  for (int key = part.first_key; key < part.end_key; key += kTileKeys) {
-    const int place = next_place;
-    next_place = place_in_tile(key + 2 * kTileKeys);
-    warp.score_keys();
-    warp.load_keys(head_of(tensors.k_cache), place);
-    warp.add_values(part.end_key - key, params.scale * kv_scale);
-    warp.load_values(head_of(tensors.v_cache), place);
-  }
+  const auto copy_stage = [&](int stage, int stage_key, int place) {
+    for_tiles(stage, stage_key, [&](Tile tile, int i, int) { tile.copy(cache, place, i * kTileKeys); });
+    commit_copies();
+  };
 
-  const bool is_first = part.first_key == 0;
-  const bool is_last = part.end_key == part.length;
-  if (part.first_head == 0 && lane() == 0) {
-    if (is_first) params.workspace.spans[part.sequence].first = part.split;
-    if (is_last) params.workspace.spans[part.sequence].last = part.split;
+  int places[kStages];
+#pragma unroll
+  for (int stage = 0; stage < kStages; ++stage)
+    places[stage] = place_in_stage(first_key + stage * stage_stride);
+  const float kv_scale = std::is_same_v<T, Cached> ? 1 : __ldg(tensors.kv_scale);
+  const int64_t first_row = int64_t{segment.sequence} * sizes.heads + segment.first_head;
+  WarpDecode<T, Cached, kHeadDim> warp(static_cast<const T*>(tensors.q) + first_row * sizes.head_dim,
+                                       segment.heads, sizes.head_dim);
+  int next_place = place_in_stage(first_key + kStages * stage_stride);
+#pragma unroll
+  for (int stage = 0; stage < kStages; ++stage)
+    copy_stage(stage, first_key + stage * stage_stride, places[stage]);
+#pragma unroll 1
+  for (int key = first_key, stage = 0; key < segment.end_key;
+       key += stage_stride, stage = (stage + 1) % kStages) {
+    wait_for_copy_groups<kStages - 1>();
+    __syncwarp();
+    for_tiles(stage, key, [&](Tile tile, int, int keys_left) {
+      warp.score_keys(tile);
+      warp.add_values(tile, keys_left, params.scale * kv_scale);
+    });
+    __syncwarp();
+    // The table is read before the copies, or it would queue behind them.
+    const int place = next_place;
+    next_place = place_in_stage(key + (kStages + 1) * stage_stride);
+    copy_stage(stage, key + kStages * stage_stride, place);
   }
-  warp.finish(kv_scale, [&](int head, int channel, const float (&results)[8], float log_sum) {
-    if (head >= part.heads || channel >= sizes.head_dim) return;
-    if (is_first && is_last)
-      return Pack<T, 8>::from(results).store(static_cast<T*>(tensors.out) +
-                                             (first_row + head) * sizes.head_dim + channel);
-    const int64_t row = first_row + int64_t{part.split} * sizes.heads + head;
-    Pack<float, 8>::from(results).store(params.workspace.partial_outs + row * sizes.head_dim + channel);
-    if (channel == 0) params.workspace.log_sums[row] = log_sum;
+  auto* results = reinterpret_cast<float*>(stages);
+  warp.finish(kv_scale, [&](int head, int channel, const float (&values)[8], float log_sum) {
+    if (head >= segment.heads || channel >= sizes.head_dim) return;
+    Pack<float, 8>::from(values).store(results + head * sizes.head_dim + channel);
+    if (channel == 0) results[kTileHeads * sizes.head_dim + head] = log_sum;
   });
 }
 
 template <class T, class Cached, int kHeadDim>
-__global__ void __launch_bounds__(kSplitWarps* kWarp, kSplitBlocksPerSm) decode_splits(Params params) {
+__device__ __forceinline__ void decode_segment(const Params& params, const Segment& segment) {
+  extern __shared__ __align__(128) char warps_stages[];
+  const Sizes& sizes = params.sizes;
+  const int warp = hopper::uniform_warp();
+  const auto warps = static_cast<int>(blockDim.x / kWarp);
+  const int busy_warps = min(warps, ceil_div(segment.end_key - segment.first_key, kTileKeys));
+  if (warp < busy_warps)
+    decode_tiles<T, Cached, kHeadDim>(params, segment, segment.first_key + warp * kTileKeys,
+                                      warps_stages + warp * kWarpBytes);
+  __syncthreads();
+  const auto* results = reinterpret_cast<const float*>(warps_stages);
+  const int channel = 4 * lane();
+  for (int head = warp; head < segment.heads && channel < sizes.head_dim; head += warps) {
+    const Merged merged =
+        merge<kMaxWarps>({results + kTileHeads * sizes.head_dim + head, kWarpBytes / 4,
+                          results + head * sizes.head_dim + channel, kWarpBytes / 4, busy_warps});
+    int64_t row = int64_t{segment.sequence} * sizes.heads + segment.first_head + head;
+    if (segment.first_key == 0 && segment.end_key == segment.length) {
+      Pack<T, 4>::from(merged.out)
+          .store(static_cast<T*>(params.tensors.out) + row * sizes.head_dim + channel);
+      continue;
+    }
+    row += int64_t{segment.split} * sizes.heads;
+    Pack<float, 4>::from(merged.out).store(params.workspace.partial_outs + row * sizes.head_dim + channel);
+    if (channel == 0) params.workspace.log_sums[row] = merged.log_sum;
+  }
+  __syncthreads();
+}
+
+// The table is needed only once the lengths are in. Asked for now, the two waits for memory become one.
+__device__ void prefetch_indices(const Params& params, int split) {
+  constexpr int kSectorInts = 8;
+  const auto own = static_cast<int>(threadIdx.x * kSectorInts);
+  const int entry = min(split * params.table_share + own, params.sizes.batch * params.pages_per_sequence - 1);
+  if (own < params.table_share + kSectorInts) prefetch_to_l1(params.tensors.block_table + entry);
+  if (own < params.sizes.batch) prefetch_to_l1(params.tensors.lengths + own);
+}
+
+template <class T, class Cached, int kHeadDim>
+__global__ void __maxnreg__(128) decode_splits(Params params) {
+  Segment segment{};
+  segment.split = static_cast<int>(params.blocks_per_split.quotient(blockIdx.x));
+  prefetch_indices(params, segment.split);
 #if __CUDA_ARCH__ >= 900
   hopper::let_next_kernel_start();
 #endif
-  const unsigned warp = blockIdx.x * kSplitWarps + hopper::uniform_warp();
-  const unsigned in_split = params.warps_per_split.remainder(warp);
-  const int first_in_group = static_cast<int>(params.warps_per_kv_head.remainder(in_split)) * kTileHeads;
-  Part part{};
-  part.split = static_cast<int>(params.warps_per_split.quotient(warp));
-  part.kv_head = static_cast<int>(params.warps_per_kv_head.quotient(in_split));
-  part.first_head = part.kv_head * params.sizes.group() + first_in_group;
-  part.heads = min(params.sizes.group() - first_in_group, kTileHeads);
+  const unsigned in_split = params.blocks_per_split.remainder(blockIdx.x);
+  const int first_in_group = static_cast<int>(params.blocks_per_kv_head.remainder(in_split)) * kTileHeads;
+  segment.kv_head = static_cast<int>(params.blocks_per_kv_head.quotient(in_split));
+  segment.first_head = segment.kv_head * params.group + first_in_group;
+  segment.heads = min(params.group - first_in_group, kTileHeads);
 
-  // The first splits take one tile more, so that no empty split lies between two that share a sequence.
-  const int tiles = count_tiles(params);
-  const int longer_splits = tiles % params.splits;
-  int tiles_left = tiles / params.splits + (part.split < longer_splits ? 1 : 0);
-  if (part.split >= params.splits || tiles_left == 0) return;
-  const Position start =
-      find_tile(params, part.split * (tiles / params.splits) + min(part.split, longer_splits));
-  part.first_key = start.tile * kTileKeys;
-  for (part.sequence = start.sequence; tiles_left > 0; ++part.sequence, part.first_key = 0) {
-    part.length = __ldg(params.tensors.lengths + part.sequence);
-    const int own_tiles = min(ceil_div(part.length - part.first_key, kTileKeys), tiles_left);
+  const Splits splits(params.tensors.lengths, params.sizes.batch, params.splits);
+  int tiles_left = splits.tiles_in(segment.split);
+  if (tiles_left == 0) return;
+  const Position start = splits.start_of(segment.split);
+  segment.first_key = start.tile * kTileKeys;
+  for (segment.sequence = start.sequence; tiles_left > 0; ++segment.sequence, segment.first_key = 0) {
+    segment.length = __ldg(params.tensors.lengths + segment.sequence);
+    const int own_tiles = min(ceil_div(segment.length - segment.first_key, kTileKeys), tiles_left);
     if (own_tiles == 0) continue;
-    part.end_key = min(part.first_key + own_tiles * kTileKeys, part.length);
-    decode_part<T, Cached, kHeadDim>(params, part);
+    segment.end_key = min(segment.first_key + own_tiles * kTileKeys, segment.length);
+    decode_segment<T, Cached, kHeadDim>(params, segment);
     tiles_left -= own_tiles;
   }
 }
 
-// A weighted mean of partial results, at four channels.
-struct Merged {
-  attention::RunningMax running;
-  float sum;
-  float out[4];
-
-  // `values` have been multiplied by `weight` already.
-  __device__ void add(float log_scale, float weight, const float* values) {
-    const float kept = running.raise_to(log_scale);
-    const float scale = fast_exp2(log_scale - running.offset());
-    sum = sum * kept + weight * scale;
-#pragma unroll
-    for (int i = 0; i < 4; ++i) out[i] = out[i] * kept + values[i] * scale;
-  }
-};
-
-// A block for each head of each sequence. Its warps take the parts in turn.
+// A warp for each head of each split. It merges the sequence that starts in the split before and goes on in
+// this one, and shares in zeroing the results of empty sequences.
 template <class T>
-__global__ void __launch_bounds__(kMaxMergeWarps* kWarp) merge_splits(Params params) {
+__global__ void __launch_bounds__(kMergeWarps* kWarp, 1) merge_splits(Params params) {
   static_assert(kMaxTunedHeadDim == 4 * kWarp);
-  extern __shared__ float4 shared_words[];
   const Sizes& sizes = params.sizes;
-  const unsigned sequence = blockIdx.x / sizes.heads;
+  const auto split = static_cast<int>(blockIdx.y);
+  const auto head = static_cast<int>(blockIdx.x * kMergeWarps + threadIdx.x / kWarp);
   const int channel = 4 * lane();
-  const int warp = static_cast<int>(threadIdx.x / kWarp);
-  const int warps = static_cast<int>(blockDim.x / kWarp);
-  const bool has_keys = __ldg(params.tensors.lengths + sequence) > 0;
+  const auto result_of = [&](int sequence) {
+    return static_cast<T*>(params.tensors.out) + (sequence * sizes.heads + head) * sizes.head_dim + channel;
+  };
+  const bool has_result = head < sizes.heads && channel < sizes.head_dim;
+  const Splits splits(params.tensors.lengths, sizes.batch, params.splits);
+  for (int sequence = split; has_result && sequence < sizes.batch; sequence += static_cast<int>(gridDim.y)) {
+    if (splits.tiles_of(sequence) == 0) Pack<T, 4>{}.store(result_of(sequence));
+  }
+  const Position start = splits.tiles_in(split) > 0 ? splits.start_of(split) : Position{};
+  const bool merges = start.tile > 0 && start.tile <= splits.tiles_in(split - 1);
+  const int last_tile = splits.first_tile(split) - start.tile + splits.tiles_of(start.sequence) - 1;
+  const int count = merges ? splits.split_of(last_tile) - split + 2 : 0;
 #if __CUDA_ARCH__ >= 900
-  hopper::wait_for_previous_kernel();
+  // The first split always waits, so that the call cannot end before its first kernel.
+  if (merges || split == 0) hopper::wait_for_previous_kernel();
 #endif
-  const SplitSpan span = has_keys ? params.workspace.spans[sequence] : SplitSpan{0, -1};
-  if (span.first == span.last) return;
-
-  Merged merged{};
-  if (channel < sizes.head_dim) {
-#pragma unroll 4
-    for (int split = span.first + warp; split <= span.last; split += warps) {
-      const int64_t row = int64_t{split} * sizes.heads + blockIdx.x;
-      const auto part = Pack<float, 4>::load(params.workspace.partial_outs + row * sizes.head_dim + channel);
-      const float values[] = {part[0], part[1], part[2], part[3]};
-      merged.add(params.workspace.log_sums[row], 1, values);
-    }
-  }
-  auto* of_threads = reinterpret_cast<Merged*>(shared_words);
-  of_threads[threadIdx.x] = merged;
-  __syncthreads();
-  if (warp > 0 || channel >= sizes.head_dim) return;
-  for (int other = 1; other < warps; ++other) {
-    const Merged& theirs = of_threads[other * kWarp + lane()];
-    merged.add(theirs.running.top, theirs.sum, theirs.out);
-  }
-  for (float& value : merged.out) value = has_keys ? value / merged.sum : 0;
-  Pack<T, 4>::from(merged.out)
-      .store(static_cast<T*>(params.tensors.out) + int64_t{blockIdx.x} * sizes.head_dim + channel);
+  if (!merges || !has_result) return;
+  const int64_t row = (int64_t{split} - 1 + start.sequence) * sizes.heads + head;
+  const Parts parts{params.workspace.log_sums + row, sizes.heads,
+                    params.workspace.partial_outs + row * sizes.head_dim + channel,
+                    sizes.heads * sizes.head_dim, count};
+  Pack<T, 4>::from(merge<kMergedAtOnce>(parts).out).store(result_of(start.sequence));
 }
 
 }  // namespace
@@ -214,23 +216,26 @@ Launch bind_tuned(const Sizes& sizes, const Tensors& tensors, const SplitPlan& p
   const Params params{sizes,
                       tensors,
                       workspace,
-                      plan.splits,
-                      sizes.pages_per_sequence(),
+                      Divisor(plan.splits),
                       Divisor(sizes.page),
-                      Divisor(warps_per_split(sizes)),
+                      Divisor(blocks_per_split(sizes)),
                       Divisor(ceil_div(sizes.group(), kTileHeads)),
+                      sizes.group(),
+                      sizes.pages_per_sequence(),
+                      static_cast<int>(sizes.pages() / plan.splits),
                       attention::base_2_scale(sizes.head_dim)};
   Launch launch;
   with_types(sizes, [&](auto element, auto cached) {
     using T = decltype(element);
     using Cached = decltype(cached);
     const auto decode = sizes.head_dim <= 64 ? decode_splits<T, Cached, 64> : decode_splits<T, Cached, 128>;
-    const LaunchShape decoding =
-        flat_launch(int64_t{plan.splits} * warps_per_split(sizes) * kWarp, kSplitWarps * kWarp);
-    const unsigned threads = plan.merge_warps * kWarp;
-    const LaunchShape merging{.grid = static_cast<unsigned>(sizes.batch * sizes.heads),
-                              .block = threads,
-                              .shared_bytes = threads * sizeof(Merged),
+    const LaunchShape decoding{static_cast<unsigned>(plan.splits * blocks_per_split(sizes)),
+                               static_cast<unsigned>(plan.warps * kWarp),
+                               static_cast<size_t>(plan.warps * kWarpBytes)};
+    allow_shared_bytes(decode, plan.warps_of_an_sm * kWarpBytes);
+    allow_shared_bytes(merge_splits<T>, 0);
+    const LaunchShape merging{.grid = dim3(ceil_div(sizes.heads, kMergeWarps), plan.splits),
+                              .block = kMergeWarps * kWarp,
                               .dependent_launch = is_compiled_for_hopper_or_later(merge_splits<T>)};
     launch = [=] {
       launch_kernel(decode, decoding, stream, params);

@@ -1,6 +1,6 @@
 // The tuned paged decode. The keys of all sequences are laid end to end in tiles, and cut into equal splits
-// on the device, where the lengths are. A warp takes one split for up to eight query heads of one KV head. A
-// second kernel merges the sequences that span several splits.
+// on the device, where the lengths are. A block takes one split for up to eight query heads of one KV head,
+// and its warps take the tiles in turn. A second kernel merges the sequences that span several splits.
 #pragma once
 
 #include "paged_decode/paged_decode.h"
@@ -10,32 +10,28 @@ namespace kb::paged_decode {
 constexpr int kMaxTunedHeadDim = 128;
 constexpr int kTileKeys = 16;
 constexpr int kTileHeads = 8;
-constexpr int kSplitWarps = 4;        // in a block
-constexpr int kSplitBlocksPerSm = 3;  // which leaves a thread 168 registers
-constexpr int kMaxMergeWarps = 16;
+constexpr int kMaxWarps = 12;  // of a block and of an SM
+// A warp's stages are all in flight but while it multiplies one. The bytes in flight set the rate.
+constexpr int kStages = 2;
+constexpr int kMaxStageBytes = 8 << 10;
+constexpr int kWarpBytes = kStages * kMaxStageBytes;
 
 struct SplitPlan {
   int splits;
-  int merge_warps;  // for each head of each sequence
+  int warps;  // of a block
+  int warps_of_an_sm;
 };
 
-// The warps that take the same split. They run side by side, so that they read whole pages together.
-KB_HD inline int warps_per_split(const Sizes& sizes) {
+// The blocks that take the same split. They run side by side, so that they read whole pages together.
+KB_HD inline int blocks_per_split(const Sizes& sizes) {
   return sizes.kv_heads * ceil_div(sizes.group(), kTileHeads);
 }
 
-SplitPlan choose_plan(const Sizes& sizes, int multiprocessors);
-
-// The splits that hold a sequence's first and last key.
-struct SplitSpan {
-  int first;
-  int last;
-};
+SplitPlan choose_plan(const Sizes& sizes, int multiprocessors, int capability);
 
 // A split leaves a partial result for each sequence that it holds a part of. From one part to the next, the
 // split or the sequence moves on, so their sum is a part's own slot.
 struct Workspace {
-  SplitSpan* spans;     // (batch)
   float* log_sums;      // (slots, heads), in base 2
   float* partial_outs;  // (slots, heads, head_dim)
   size_t bytes;

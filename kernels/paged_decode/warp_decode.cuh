@@ -1,8 +1,8 @@
 // One warp's attention over tiles of 16 keys, for up to eight query heads.
 //
 // The MMAs compute the transposes, K * q^T and V^T * weights, so that the heads fill their narrow side. A dot
-// product does not care in which order its terms come, so each lane loads whole 16-byte words straight into
-// its operands, and nothing goes through shared memory. With lane = 4 * quad + member:
+// product does not care in which order its terms come, so each lane reads eight neighbouring channels
+// straight into its operands. With lane = 4 * quad + member:
 //
 //   keys      the lane has keys quad and quad + 8, at channels 32 c + 8 member and the next seven
 //   values    it has keys 2 member + {0, 1, 8, 9}, at channels 64 c + 8 quad and the next seven
@@ -10,6 +10,7 @@
 #pragma once
 
 #include "attention/running_max.cuh"
+#include "paged_decode/cached_tile.cuh"
 #include "tile/warp_matrix.cuh"
 
 namespace kb::paged_decode {
@@ -25,23 +26,13 @@ __device__ uint4 widen(const Pack<Cached, 8>& pack) {
   }
 }
 
-// One KV head of a cache.
-template <class Cached>
-struct CachedHead {
-  const Cached* first;
-  int pitch;  // from one place to the next
-  int head_dim;
-
-  __device__ Pack<Cached, 8> load(int place, int channel) const {
-    if (channel >= head_dim) return {};
-    return Pack<Cached, 8>::load_constant(first + int64_t{place} * pitch + channel);
-  }
-};
-
 template <class T, class Cached, int kHeadDim>
 class WarpDecode {
  public:
   static constexpr int kOwnHeads = 2;
+  static constexpr int kKeyChunks = kHeadDim / 32;
+  static constexpr int kValueChunks = kHeadDim / 64;
+  using Tile = CachedTile<Cached, kHeadDim>;
 
   // `q` is that of the first of `heads`.
   __device__ __forceinline__ WarpDecode(const T* q, int heads, int head_dim) {
@@ -53,33 +44,13 @@ class WarpDecode {
     }
   }
 
-  // In both, lane l gives the place in the cache of the tile's key l % 16.
-  __device__ __forceinline__ void load_keys(const CachedHead<Cached>& cache, int own_place) {
-#pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      const int place = __shfl_sync(~0U, own_place, quad() + 8 * half);
-#pragma unroll
-      for (int chunk = 0; chunk < kKeyChunks; ++chunk)
-        keys_[half][chunk] = cache.load(place, 32 * chunk + 8 * member());
-    }
-  }
-  __device__ __forceinline__ void load_values(const CachedHead<Cached>& cache, int own_place) {
-#pragma unroll
-    for (int key = 0; key < 4; ++key) {
-      const int place = __shfl_sync(~0U, own_place, 2 * member() + key % 2 + key / 2 * 8);
-#pragma unroll
-      for (int chunk = 0; chunk < kValueChunks; ++chunk)
-        values_[key][chunk] = cache.load(place, 64 * chunk + 8 * quad());
-    }
-  }
-
-  __device__ __forceinline__ void score_keys() {
+  __device__ __forceinline__ void score_keys(const Tile& tile) {
 #pragma unroll
     for (float& score : scores_) score = 0;
 #pragma unroll
     for (int chunk = 0; chunk < kKeyChunks; ++chunk) {
-      const uint4 upper = widen<T>(keys_[0][chunk]);
-      const uint4 lower = widen<T>(keys_[1][chunk]);
+      const uint4 upper = widen<T>(tile.key(quad(), 32 * chunk + 8 * member()));
+      const uint4 lower = widen<T>(tile.key(quad() + 8, 32 * chunk + 8 * member()));
       const uint32_t query[] = {query_[chunk].x, query_[chunk].y, query_[chunk].z, query_[chunk].w};
       multiply_add<T>(scores_, {upper.x, lower.x, upper.y, lower.y}, query);
       multiply_add<T>(scores_, {upper.z, lower.z, upper.w, lower.w}, query + 2);
@@ -87,7 +58,7 @@ class WarpDecode {
   }
 
   // Adds the loaded values of the first `count` keys, weighted by their scores.
-  __device__ __forceinline__ void add_values(int count, float scale) {
+  __device__ __forceinline__ void add_values(const Tile& tile, int count, float scale) {
     float rescale[kOwnHeads];
 #pragma unroll
     for (int head = 0; head < kOwnHeads; ++head) {
@@ -108,7 +79,8 @@ class WarpDecode {
       uint32_t pairs[4][4];  // by key, and by pair of channels
 #pragma unroll
       for (int key = 0; key < 4; ++key) {
-        const uint4 word = widen<T>(values_[key][chunk]);
+        const uint4 word =
+            widen<T>(tile.value(2 * member() + key % 2 + key / 2 * 8, 64 * chunk + 8 * quad()));
         memcpy(pairs[key], &word, sizeof word);
       }
 #pragma unroll
@@ -147,9 +119,6 @@ class WarpDecode {
   }
 
  private:
-  static constexpr int kKeyChunks = kHeadDim / 32;
-  static constexpr int kValueChunks = kHeadDim / 64;
-
   __device__ static int quad() { return static_cast<int>(threadIdx.x % kWarp / 4); }
   __device__ static int member() { return static_cast<int>(threadIdx.x % 4); }
 
@@ -159,8 +128,6 @@ class WarpDecode {
   }
 
   uint4 query_[kKeyChunks];
-  Pack<Cached, 8> keys_[2][kKeyChunks];
-  Pack<Cached, 8> values_[4][kValueChunks];
   float scores_[4];
   float out_[kValueChunks][4][4] = {};
   attention::RunningMax running_[kOwnHeads];

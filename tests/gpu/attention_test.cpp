@@ -10,7 +10,7 @@ class AttentionFamilies : public GpuTest {
   std::string random_heads() {
     const int64_t kv_heads = between(1, 3);
     return concat(" kv_heads=", kv_heads, " heads=", kv_heads * between(1, 9),
-                  " head_dim=", one_of({"64", "128", "64", "128", "40", "96"}),
+                  " head_dim=", one_of({"64", "128", "64", "128", "48", "96"}),
                   " dtype=", one_of({"bf16", "f16"}));
   }
 
@@ -26,7 +26,9 @@ TEST_F(AttentionFamilies, AttentionIsRightOnRandomDimensions) {
   const Family crowded = on_few_multiprocessors(family);
   for (int i = 0; i < 40; ++i) {
     const std::string dims = random_attention(between(1, 900), between(0, 1) * between(1, 1200));
-    EXPECT_TRUE(is_ok(check_case(gpu(), i % 2 == 0 ? family : crowded, dims, "tuned", "reference")));
+    // With widely spread scores, later key blocks often need a new maximum.
+    EXPECT_TRUE(is_ok(check_case(gpu(), i % 2 == 0 ? family : crowded, dims + one_of({"", " std=4"}), "tuned",
+                                 "reference")));
   }
 }
 
