@@ -6,7 +6,7 @@
 namespace kb::w4a16 {
 namespace {
 
-// So that an int can count the bytes of the groups' scales.
+// So that an int can count the records.
 constexpr int64_t kMaxTunedWeights = int64_t{1} << 33;
 
 Problem describe(const Call& call) {
@@ -52,19 +52,20 @@ size_t dequantised_bytes(const Call& call) {
 
 Plan plan_tuned(const Call& row) {
   const Sizes sizes = sizes_of(row.dims());
-  const auto bind_for = [sizes](const TilePlan& plan) -> Bind {
-    return [=](const Call& call) -> Launch {
-      const Repacked repacked = carve_repacked(sizes, call.prepared());
-      launch_repack(sizes, weights_of(call), repacked, call.stream());
-      return [=, a = call.tensor("a"), out = call.tensor("out"), stream = call.stream()] {
-        launch_tuned(sizes, a, repacked, out, plan, stream);
-      };
-    };
+  const TilePlan plan = choose_plan(sizes, row.multiprocessors(), row.capability());
+  const auto bind = [=](const Call& call) {
+    launch_repack(sizes, weights_of(call), call.prepared(), call.stream());
+    return bind_tuned(sizes, call.tensor("a"), call.prepared(), call.tensor("out"), plan, call.capability(),
+                      call.stream());
   };
-  const TilePlan plan = row.fastest(list_plans(sizes), bind_for);
-  return {bind_for(plan),
-          {{"tile", concat(plan.token_tiles * kTileTokens, 'x', plan.output_tiles * kTileOutputs)},
+  return {bind,
+          {{"tile", concat(plan.block_tokens(), 'x', plan.block_outputs(), ", K in ", plan.teams)},
            {"weights", "repacked untimed"}}};
+}
+
+size_t repacked_bytes(const Call& call) {
+  const Sizes sizes = sizes_of(call.dims());
+  return count_records(sizes) * record_bytes(sizes);
 }
 
 Reason tuned_refusal(const Call& call) {
@@ -87,20 +88,18 @@ Family family() {
           .describe = describe,
           .oracle = evaluate<double>,
           .oracle_fp32 = evaluate<float>,
-          .implementations = {
-              {.name = "cublaslt",
-               .summary = "cuBLASLt on weights that were dequantised before",
-               .plan = plan_library,
-               .workspace_bytes = [](const Call&) { return Matmul::kWorkspaceBytes; },
-               .prepared_bytes = dequantised_bytes,
-               .kind = "library"},
-              {.name = "tuned",
-               .summary = "repacked weights, dequantised in registers",
-               .plan = plan_tuned,
-               .supports = tuned_refusal,
-               .prepared_bytes =
-                   [](const Call& call) { return carve_repacked(sizes_of(call.dims()), nullptr).bytes; },
-               .kind = "tuned"}}};
+          .implementations = {{.name = "cublaslt",
+                               .summary = "cuBLASLt on weights that were dequantised before",
+                               .plan = plan_library,
+                               .workspace_bytes = [](const Call&) { return Matmul::kWorkspaceBytes; },
+                               .prepared_bytes = dequantised_bytes,
+                               .kind = "library"},
+                              {.name = "tuned",
+                               .summary = "repacked weights, dequantised in registers",
+                               .plan = plan_tuned,
+                               .supports = tuned_refusal,
+                               .prepared_bytes = repacked_bytes,
+                               .kind = "tuned"}}};
 }
 
 }  // namespace kb::w4a16
