@@ -28,11 +28,12 @@ struct Bf16Parts {
     }
   }
 
-  // The columns from `first` on.
-  std::array<Matrix, kCount> matrices(int64_t first = 0) const {
+  // The columns from `first` on, of the rows from `first_row` on.
+  std::array<Matrix, kCount> matrices(int64_t first = 0, int64_t first_row = 0) const {
     std::array<Matrix, kCount> bf16_parts;
     for (int bf16_part = 0; bf16_part < kCount; ++bf16_part)
-      bf16_parts[bf16_part] = {at(bf16_part, 0, first), DType::bf16, rows, pitch - first, pitch};
+      bf16_parts[bf16_part] = {at(bf16_part, first_row, first), DType::bf16, rows - first_row, pitch - first,
+                               pitch};
     return bf16_parts;
   }
 };

@@ -6,6 +6,8 @@
 //   3. Attention, in place of q.
 //   4. One GEMM for both branches' way out, over the attention's result and the hidden layer together.
 //
+// Where attention can make its own k, v and q, the GEMM of step 2 is left with the hidden layer.
+//
 // With one bf16 part the operands are bf16. With two they are pairs of bf16, which is as accurate as fp32
 // needs.
 #pragma once
@@ -13,7 +15,7 @@
 #include "common/arena.h"
 #include "gemm/persistent.cuh"
 #include "relax/advance.cuh"
-#include "relax/attention.cuh"
+#include "relax/project_and_attend.cuh"
 
 namespace kb::relax {
 
@@ -38,11 +40,12 @@ struct FusedBuffers {
 
 // A warp for each row of the first GEMM: W (g * n + b) = (W g) n + W b.
 template <int kBf16Parts>
-__global__ void fold_norms(Tensors tensors, int width, Bf16Parts<kBf16Parts> w_in, float* b_in) {
+__global__ void fold_norms(Tensors tensors, int width, Bf16Parts<kBf16Parts> w_in, float* b_in,
+                           bool queries_by_lanes) {
   const int64_t row = flat_index() / kWarp;
   const int64_t section = row / width;
   const bool is_mlp = section >= kHiddenAt;
-  const int64_t channel = section == kQueriesAt ? by_lanes(row % width) : row % width;
+  const int64_t channel = section == kQueriesAt && queries_by_lanes ? by_lanes(row % width) : row % width;
   const int64_t source_row =
       is_mlp ? row - kHiddenAt * width : (section + 1) % 3 * width + channel;  // k, v, q
   const float* weights = (is_mlp ? tensors.w_up : tensors.w_qkv) + source_row * width;
@@ -79,10 +82,12 @@ struct FinishWide {
   int width;
   int head_size;
   float query_scale;
+  int first_column;  // of the wide activations, where this GEMM starts
 
-  __device__ Loaded load(int first) const { return add_bias.load(first); }
+  __device__ Loaded load(int first) const { return add_bias.load(first + first_column); }
 
   __device__ void operator()(gemm::Chunk& values, int first, const Loaded& loaded) const {
+    first += first_column;
     add_bias(values, first, loaded);
     if (first < kHiddenAt * width) normalise_heads(values, first);
 #pragma unroll
@@ -118,6 +123,7 @@ struct FinishWide {
 struct FusedPlan {
   gemm::TilePlan in;
   gemm::TilePlan out;
+  bool projects_in_attention = false;
 };
 
 template <int kBf16Parts>
@@ -136,24 +142,42 @@ Launch bind_attention(const Sizes& sizes, const Bf16Parts<kBf16Parts>& wide, Str
   return launch;
 }
 
+inline Launch bind_projecting_attention(const FusedBuffers<1>& b, float query_scale, Stream stream) {
+  const attention::Projection job{make_tile_map(b.normalised.matrices()[0], attention::kSpan),
+                                  make_tile_map(b.w_in.matrices()[0], attention::kProjectedHead),
+                                  b.sizes,
+                                  b.b_in,
+                                  query_scale,
+                                  b.wide};
+  const LaunchShape shape{.grid = static_cast<unsigned>(b.sizes.batch * b.sizes.heads),
+                          .block = attention::kThreads,
+                          .shared_bytes = attention::kProjectionBytes,
+                          .dependent_launch = true};
+  allow_shared_bytes(attention::project_and_attend, shape.shared_bytes);
+  return [=] { launch_kernel(attention::project_and_attend, shape, stream, job); };
+}
+
 template <int kBf16Parts>
 Launch bind_fused(const FusedBuffers<kBf16Parts>& b, const Tensors& tensors, const FusedPlan& plan,
                   Stream stream) {
   using Kind = gemm::Kind<bf16, bf16, kBf16Parts, hopper::Transposed::neither, gemm::Build::plain>;
   const Sizes sizes = b.sizes;
   launch_kernel(fold_norms<kBf16Parts>, flat_launch(b.w_in.rows * kWarp), stream, tensors, sizes.width,
-                b.w_in, b.b_in);
+                b.w_in, b.b_in, !plan.projects_in_attention);
   launch_kernel(join_outputs<kBf16Parts>, flat_launch(b.c * b.w_out.pitch / 2), stream, tensors, sizes.width,
                 b.w_out);
 
-  const FinishWide<kBf16Parts> finish_wide{{b.b_in, kWideWidths * sizes.width},
-                                           sizes.width,
-                                           sizes.head_size(),
-                                           kLog2E / std::sqrt(static_cast<float>(sizes.head_size()))};
-  const Launch project_in =
-      gemm::bind_gemm<Kind>({b.normalised.matrices(), b.w_in.matrices(), b.wide.matrices()}, plan.in,
-                            finish_wide, gemm::DependentLaunch::after_writer_of_a, stream);
-  const Launch attend = bind_attention(sizes, b.wide, stream);
+  const int first_column = plan.projects_in_attention ? kHiddenAt * sizes.width : 0;
+  const float query_scale = kLog2E / std::sqrt(static_cast<float>(sizes.head_size()));
+  const FinishWide<kBf16Parts> finish_wide{
+      {b.b_in, kWideWidths * sizes.width}, sizes.width, sizes.head_size(), query_scale, first_column};
+  const Launch project_in = gemm::bind_gemm<Kind>(
+      {b.normalised.matrices(), b.w_in.matrices(0, first_column), b.wide.matrices(first_column)}, plan.in,
+      finish_wide, gemm::DependentLaunch::after_writer_of_a, stream);
+  Launch attend = bind_attention(sizes, b.wide, stream);
+  if constexpr (kBf16Parts == 1) {
+    if (plan.projects_in_attention) attend = bind_projecting_attention(b, query_scale, stream);
+  }
   const Launch project_out = gemm::bind_gemm<Kind>(
       {b.wide.matrices(kQueriesAt * b.c), b.w_out.matrices(), b.branches.matrices()}, plan.out,
       gemm::AddBias<float>{tensors.b_down, sizes.width}, gemm::DependentLaunch::after_writer_of_a, stream);

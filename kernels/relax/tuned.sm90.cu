@@ -34,19 +34,23 @@ template <int kBf16Parts>
 Plan plan_fused(const Call& row) {
   const Sizes sizes = sizes_of(row.dims());
   const auto tokens = static_cast<int>(sizes.tokens());
-  const gemm::Sizes in{tokens, kWideWidths * sizes.width, sizes.width};
+  const bool projects = kBf16Parts == 1 && attention::suits_projection(sizes, row.multiprocessors());
+  const gemm::Sizes in{tokens, (kWideWidths - (projects ? kHiddenAt : 0)) * sizes.width, sizes.width};
   const gemm::Sizes out{tokens, sizes.width, (kWideWidths - kQueriesAt) * sizes.width};
   const auto in_tiles = rank_in_tilings(in, kBf16Parts, row);
   const auto out_tiles = gemm::rank_tilings(out, {}, row.multiprocessors());
   const auto few_steps = [&](const FusedPlan& tiles) {
     return bind_for<kBf16Parts>(with_few_steps(sizes), tiles);
   };
-  FusedPlan plan{in_tiles.front(), out_tiles.front()};
-  plan.in = row.fastest(in_tiles, [&](const gemm::TilePlan& tile) { return few_steps({tile, plan.out}); });
-  plan.out = row.fastest(out_tiles, [&](const gemm::TilePlan& tile) { return few_steps({plan.in, tile}); });
+  FusedPlan plan{in_tiles.front(), out_tiles.front(), projects};
+  plan.in = row.fastest(in_tiles,
+                        [&](const gemm::TilePlan& tile) { return few_steps({tile, plan.out, projects}); });
+  plan.out = row.fastest(out_tiles,
+                         [&](const gemm::TilePlan& tile) { return few_steps({plan.in, tile, projects}); });
   return {bind_for<kBf16Parts>(sizes, plan),
           {{"in_tile", plan.in.text()},
            {"out_tile", plan.out.text()},
+           {"attention", projects ? "in its projection" : "after its projection"},
            {"products", kBf16Parts == 1 ? "bf16" : "split bf16, three for each fp32 one"},
            {"untimed", "folds the norms' gains and biases into the weights"}}};
 }

@@ -41,8 +41,8 @@ class GpuTest : public ::testing::Test {
   }
 
   // So that a small shape is planned like a large one.
-  Family on_few_multiprocessors(Family family) {
-    Implementation& tuned = *std::ranges::find(family.implementations, "tuned", &Implementation::name);
+  Family on_few_multiprocessors(Family family, const std::string& impl = "tuned") {
+    Implementation& tuned = *std::ranges::find(family.implementations, impl, &Implementation::name);
     tuned.plan = [this, plan = tuned.plan](const Call& row) {
       Arguments arguments = row.arguments();
       arguments.multiprocessors = static_cast<int>(between(2, 4));

@@ -197,6 +197,16 @@ TEST_F(MatrixFamilies, CublasLtIsRightOnEveryKindOfGemm) {
   EXPECT_TRUE(is_ok(check_case(gpu(), family, "M=100 N=200 K=512 batch=2 dtype=i8", "cublaslt")));
 }
 
+TEST_F(MatrixFamilies, RelaxAttendsInItsProjection) {
+  const Family family = on_few_multiprocessors(built_in("relax"), "tuned_bf16");
+  for (const std::string dims : {"B=4 T=256 C=64 heads=2 steps=2", "B=2 T=201 C=160 heads=5 steps=2"}) {
+    const Row row = run_case(gpu(), family, case_of(family, dims, "tuned_bf16", "tuned_bf16"),
+                             {.guard_bytes = 0, .check_only = true});
+    ASSERT_TRUE(is_ok(row));
+    EXPECT_EQ(row.details.choice("attention"), "in its projection");
+  }
+}
+
 TEST_F(MatrixFamilies, RelaxIsRightOnRandomDimensions) {
   const Family family = with_random_tuning(built_in("relax"));
   for (int trial = 0; trial < 8; ++trial) {
