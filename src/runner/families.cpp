@@ -8,6 +8,7 @@
 #include "fp8_mlp/family.h"
 #include "geglu/family.h"
 #include "gemm/family.h"
+#include "grouped_gemm/family.h"
 #include "kbench/publish.h"
 #include "loaders/abi.h"
 #include "loaders/loader.h"
@@ -21,9 +22,10 @@ namespace kbench {
 
 Families built_in_families() {
   Families families;
-  for (kb::Family family : {conv1d::family(), geglu::family(), fp8_cast::family(), fp8_mlp::family(),
-                            gemm::family(), relax::family(), kb::norm::family(), softmax::family(),
-                            kb::attention::family(), paged_decode::family(), w4a16::family()}) {
+  for (kb::Family family :
+       {conv1d::family(), geglu::family(), fp8_cast::family(), fp8_mlp::family(), gemm::family(),
+        relax::family(), kb::norm::family(), softmax::family(), kb::attention::family(),
+        paged_decode::family(), w4a16::family(), grouped_gemm::family()}) {
     family.shapes = embedded_file(concat("shapes/", family.name, ".json"));
     families.push_back(assemble(import_family(kb::abi::publish(family))));
     // M, N and K alone mean gemm.

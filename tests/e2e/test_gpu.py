@@ -23,14 +23,22 @@ SANITIZED = {
     "tiled_mlp": "--kernel fp8_mlp --dims M=520 K=64 H=512 N=64 --baseline tuned",
     "kinds": "--kernel gemm --shape small_* --baseline tuned",
     "attention": "--kernel attention --dims batch=1 seq=200 kv_seq=350 heads=2 kv_heads=1 head_dim=64,128 "
-    "causal=0,1 --baseline tuned",
+    "causal=0,1 std=1,6 --baseline tuned",
     "paged_decode": "--kernel paged_decode --mode smoke --baseline tuned",
     "block_scaled": "--mode block_edge --baseline tuned",
     "w4a16": "--kernel w4a16 --mode smoke --baseline tuned",
+    "grouped": "--kernel grouped_gemm --dims tokens=150 experts=5 top_k=2 N=136 K=272 dtype=bf16,e4m3 skew=2 "
+    "--baseline tuned",
     "relax": "--kernel relax --shape tiny,tiny_head64 --impl tuned --baseline tuned_bf16",
 }
 # Of kbench_gpu_tests, for plans that no small shape gets by itself.
-SANITIZED_TESTS = ["RandomPlansOfFp8Mlp", "RandomPlansOfGemm", "RandomPlansThatPromote", "LayerNormInTurns"]
+SANITIZED_TESTS = [
+    "RandomPlansOfFp8Mlp",
+    "RandomPlansOfGemm",
+    "RandomPlansThatPromote",
+    "LayerNormInTurns",
+    "RelaxAttendsInItsProjection",
+]
 
 
 @pytest.mark.parametrize("mode", ["smoke", "full", "edge", "block_edge"])

@@ -88,7 +88,9 @@ def test_each_solution_builds_extensions_in_a_folder_of_its_own(kbench, tmp_path
     assert len(set((tmp_path / "folders").read_text().split())) == 2
 
 
-@pytest.mark.parametrize("family", ["softmax", "gemm", "geglu", "attention", "paged_decode", "w4a16"])
+@pytest.mark.parametrize(
+    "family", ["softmax", "gemm", "geglu", "attention", "paged_decode", "w4a16", "grouped_gemm"]
+)
 def test_tritons_interpreter_never_makes_a_right_kernel_wrong(kbench, family):
     pytest.importorskip("triton")
     kbench("new", "--kernel", family, "-o", "mine.py")

@@ -1,8 +1,12 @@
-// w4a16 and block-scaled gemm: their tolerances against subtly wrong kernels, and their plans.
+// w4a16, block-scaled gemm and grouped_gemm: their tolerances against subtly wrong kernels, and their plans.
 #include "gemm/family.h"
-#include "gemm/tiles.h"
+#include "gemm/tile_walk.h"
+#include "grouped_gemm/family.h"
+#include "grouped_gemm/tuned.h"
 #include "inputs/selection.h"
 #include "support/rows.h"
+#include "w4a16/family.h"
+#include "w4a16/tuned.h"
 
 namespace kbench::testing {
 namespace {
@@ -19,6 +23,8 @@ enum class Flaw {
   one_scale_of_b,
   scales_with_m_innermost,
   zero_scale_as_one,
+  row_of_the_next_expert,
+  scales_of_the_first_expert,
 };
 
 // In fp32, and written apart from the oracles. `term` takes a row, a column and a place along K.
@@ -26,7 +32,7 @@ template <class Term>
 void multiply(const Call& call, Flaw flaw, const Term& term) {
   const int64_t n = call.size("N");
   const int64_t depth = call.size("K") - (flaw == Flaw::lost_tail ? 1 : 0);
-  for (int64_t index = 0; index < call.size("M") * n; ++index) {
+  for (int64_t index = 0; index < call.extent("out", 0) * n; ++index) {
     float sum = 0;
     for (int64_t k = 0; k < depth; ++k) sum += static_cast<float>(term(index / n, index % n, k));
     call.out("out").set(index, flaw == Flaw::scaled_result ? 1.01F * sum : sum);
@@ -71,6 +77,31 @@ void multiply_blocks(const Call& call, Flaw flaw) {
   });
 }
 
+void multiply_groups(const Call& call, Flaw flaw) {
+  const Input a = call.in("a");
+  const Input b = call.in("b");
+  const Input offsets = call.in("offsets");
+  const Input a_scales = call.in("a_scales");
+  const Input b_scales = call.in("b_scales");
+  const int64_t n = call.size("N");
+  const int64_t depth = call.size("K");
+  const int64_t blocks = ceil_div(depth, 128);
+  multiply(call, flaw, [&](int64_t row, int64_t column, int64_t k) {
+    int64_t expert = 0;
+    while (offsets.integer(expert + 1) + (flaw == Flaw::row_of_the_next_expert ? 1 : 0) <= row) ++expert;
+    const double product = a[row * depth + k] * b[(expert * n + column) * depth + k];
+    const int64_t square =
+        (flaw == Flaw::scales_of_the_first_expert ? 0 : expert) * ceil_div(n, 128) + column / 128;
+    return a_scales ? product * a_scales[row * blocks + k / 128] * b_scales[square * blocks + k / 128]
+                    : product;
+  });
+}
+
+Row check_groups(const std::string& dims, Flaw flaw) {
+  return check_host_kernel(built_in("grouped_gemm"), dims,
+                           [=](const Call& call) { multiply_groups(call, flaw); });
+}
+
 Row check_4_bit(const std::string& dims, Flaw flaw) {
   return check_host_kernel(built_in("w4a16"), dims, [=](const Call& call) { multiply_4_bit(call, flaw); });
 }
@@ -108,6 +139,18 @@ TEST(W4a16, LeavesBareDimensionsToGemm) {
   EXPECT_TRUE(mentions(refusal_of([&] { kernel_of({"w4a16"}, "M=1 N=64 K=192"); }), "multiple of group"));
 }
 
+TEST(W4a16, EveryPlanFitsItsGpu) {
+  for (const std::string dims :
+       {"M=1 N=1 K=32 group=32", "M=16 N=4096 K=14336", "M=64 N=28672 K=4096", "M=999 N=70 K=640 group=32"}) {
+    const w4a16::Sizes sizes = w4a16::sizes_of(dims_of(built_in("w4a16"), dims));
+    for (const auto& [capability, kibibytes] : {std::pair{80, 163}, {86, 99}, {90, 227}, {120, 99}}) {
+      const w4a16::TilePlan plan = choose_plan(sizes, 108, capability);
+      EXPECT_LE(w4a16::SharedLayout(sizes, plan).bytes, kibibytes * 1024) << dims;
+      EXPECT_LE(plan.teams * plan.team_warps, w4a16::max_warps(plan.output_tiles, plan.token_tiles)) << dims;
+    }
+  }
+}
+
 TEST(BlockScales, TolerancePassesRightKernelsAndFailsMisplacedScales) {
   for (const std::string dims : {"M=5 N=130 K=300", "M=1 N=1 K=1"})
     EXPECT_TRUE(is_ok(check_blocks(dims, Flaw::none)));
@@ -125,6 +168,56 @@ TEST(BlockScales, EveryTileLiesUnderOneScaleOfB) {
     for (const gemm::TilePlan& plan : plans)
       EXPECT_TRUE(gemm::kScaleBlock % plan.columns == 0 && !plan.swaps && plan.workspace_splits == 1)
           << plan.text();
+  }
+}
+
+TEST(GroupedGemm, TolerancePassesRightKernelsAndFailsSubtleFlaws) {
+  for (const std::string dtype : {"bf16", "e4m3"}) {
+    const std::string dims = "tokens=9 experts=5 top_k=2 N=136 K=272 dtype=" + dtype;
+    EXPECT_TRUE(is_ok(check_groups(dims, Flaw::none)));
+    for (const Flaw flaw : {Flaw::row_of_the_next_expert, Flaw::lost_tail, Flaw::scaled_result})
+      EXPECT_TRUE(is_wrong(check_groups(dims, flaw), "out")) << static_cast<int>(flaw);
+  }
+  EXPECT_TRUE(is_wrong(
+      check_groups("tokens=9 experts=5 top_k=2 N=136 K=272 dtype=e4m3", Flaw::scales_of_the_first_expert),
+      "out"));
+}
+
+TEST(GroupedGemm, SkewEmptiesTheFirstAndLastExpertsAndTheirWeightsAreNoTraffic) {
+  const Family family = built_in("grouped_gemm");
+  const Dims dims = dims_of(family, "tokens=50 experts=6 top_k=2 N=8 K=16 skew=100");
+  EXPECT_EQ(grouped_gemm::routed_offsets(dims), (std::vector{0, 0, 0, 50, 100, 100, 100}));
+  EXPECT_EQ(family.describe(dims, "").tensors.at(1).touched_bytes, 2 * 8 * 16 * 2);
+  const std::vector<int> even =
+      grouped_gemm::routed_offsets(dims_of(family, "tokens=8192 experts=8 top_k=2 N=8 K=16"));
+  for (int expert = 0; expert < 8; ++expert) EXPECT_NEAR(even[expert + 1] - even[expert], 2048, 150);
+}
+
+TEST(GroupedGemm, TheBlocksTakeEveryTileOfEveryExpertOnce) {
+  constexpr int kColumns = 520;
+  std::vector offsets{0, 0, 1, 2500, 2500, 2628, 2628};
+  const gemm::Sizes sizes = grouped_gemm::planned_sizes({2628, 6, 1, kColumns, 64, DType::bf16});
+  for (const gemm::TilePlan& plan : list_tilings(sizes, traits_of(sizes), 131)) {
+    std::vector first_tile_rows{0};
+    std::multiset<std::array<int, 4>> all;
+    for (int expert = 0; expert < 6; ++expert) {
+      first_tile_rows.push_back(first_tile_rows.back());
+      for (int row = offsets[expert]; row < offsets[expert + 1];
+           row += plan.cta_tile.rows, ++first_tile_rows.back()) {
+        for (int column = 0; column < kColumns; column += plan.columns)
+          all.insert({expert, row, column, offsets[expert + 1]});
+      }
+    }
+    const gemm::TileGrid grid(offsets.back(), kColumns, 1, plan);
+    std::multiset<std::array<int, 4>> taken;
+    for (int block = 0; block < plan.blocks; ++block) {
+      for (gemm::GroupWalk walk(grid, plan, block, {offsets.data(), first_tile_rows.data(), 6}); !walk.done();
+           walk.advance()) {
+        const auto [corner, column_index, end_row] = walk.tile();
+        if (corner.column < kColumns) taken.insert({corner.matrix, corner.row, corner.column, end_row});
+      }
+    }
+    EXPECT_EQ(taken, all) << plan.text();
   }
 }
 
