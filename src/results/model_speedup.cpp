@@ -7,8 +7,11 @@
 namespace kbench {
 namespace {
 
+// A model's grouped GEMM is PyTorch's own and not cuBLAS's, and no baseline of w4a16 has 4-bit weights.
 bool runs_against_model(const Row& row) {
-  return row.best_baseline.empty() && (row.spec.baseline == "torch_eager" || row.baseline_kind == "library");
+  const bool is_models_library = row.baseline_kind == "library" && row.spec.kernel != "grouped_gemm";
+  return row.best_baseline.empty() && row.spec.kernel != "w4a16" &&
+         (row.spec.baseline == "torch_eager" || is_models_library);
 }
 
 ModelSpeedup sum_up(const std::map<Names, const Row*>& by_shape) {

@@ -197,6 +197,60 @@ def test_attention_takes_only_its_own_mask_and_scale(kv_seq, options, is_ours, c
         torch.testing.assert_close(load_file(dump)["expected.out"], expected)
 
 
+def grouped_product(device):
+    a, b = torch.randn(40, 32).bfloat16(), torch.randn(4, 24, 32).bfloat16()
+    inputs = [one.to(device) for one in (a, b, torch.tensor([7, 7, 30, 40], dtype=torch.int32))]
+    return lambda a, b, ends: torch._grouped_mm(a, b.mT, ends), inputs, {"tokens": 40, "experts": 4, "N": 24}
+
+
+def block_scaled_product(device):
+    if device == "cpu" or torch.cuda.get_device_capability() != (9, 0):
+        pytest.skip("needs a Hopper GPU")
+    a, b = (torch.randn(rows, 512, device=device).to(torch.float8_e4m3fn) for rows in (8, 256))
+    scales = [torch.rand(4, 8, device=device).t() / 32, torch.rand(2, 4, device=device).t()]
+    return (
+        lambda a, b, *scales: torch._scaled_mm(a, b.t(), *scales, out_dtype=torch.bfloat16),
+        [a, b, *scales],
+        {"scaling": "block", "N": 256},
+    )
+
+
+@pytest.mark.parametrize("make", [grouped_product, block_scaled_product])
+def test_the_gemms_of_inference_are_saved_for_their_families(make, command, device, tmp_path):
+    load_file = pytest.importorskip("safetensors.torch").load_file
+    model, inputs, dims = make(device)
+    found = kbench.trace(model, *inputs)
+    (entry,) = found.entries
+    assert entry.dims.items() >= dims.items()
+    _, tensors = found.save(tmp_path / "saved", tensors=True)
+    command("--shapes", "saved/shapes.json", "--inputs", tensors, "--check-only", "--dump", "dump")
+    (dump,) = (tmp_path / "dump").iterdir()
+    torch.testing.assert_close(
+        load_file(dump)["expected.out"].float(), model(*inputs).float().cpu(), rtol=1e-2, atol=1e-2
+    )
+
+
+def test_a_4_bit_gemm_is_saved_and_claims_no_gain_for_the_model(command, device, tmp_path):
+    if device == "cpu":
+        multiply = torch._weight_int4pack_mm_for_cpu
+        packed = torch._convert_weight_to_int4pack_for_cpu(torch.randint(16, (64, 256), dtype=torch.int32), 2)
+    else:
+        multiply = torch._weight_int4pack_mm
+        packed = torch._convert_weight_to_int4pack(
+            torch.randint(256, (64, 128), dtype=torch.uint8, device=device), 2
+        )
+    a, groups = (torch.randn(shape, device=device).bfloat16() for shape in ((3, 256), (4, 64, 2)))
+    found = kbench.trace(lambda a: multiply(a, packed, 64, groups), a)
+    assert [(one.kernel, one.dims) for one in found.entries] == [
+        ("w4a16", {"M": 3, "N": 64, "K": 256, "group": 64, "dtype": "bf16"})
+    ]
+    found.save(tmp_path / "saved")
+    (speedup,) = command.result("--shapes", "saved/shapes.json", "--baseline", "torch_eager", *QUICK)[
+        "model_speedups"
+    ]
+    assert "model_speedup" not in speedup
+
+
 def test_a_problem_keeps_strides_and_updates_and_none_of_the_data(device, command, tmp_path):
     def model(cache, places, x):
         cache.index_copy_(0, places, x.T * 2)

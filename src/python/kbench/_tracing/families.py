@@ -2,40 +2,15 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 
 from .._library import Json
 from .dataflow import Operation, Value
+from .inference_gemms import INFERENCE_GEMMS
 from .program import Program
-
-DTYPES = {"bfloat16": "bf16", "float16": "f16", "float32": "f32"}
-
-# The two axes that a view has the other way round from a family's tensor.
-UNSWAPPED, TRANSPOSED, HEADS_FIRST = (0, 0), (-2, -1), (1, 2)
-
-
-@dataclass
-class Operand:
-    """One of a family's tensors, as an entry's input."""
-
-    value: Value
-    extents: list[int]
-    swapped_axes: tuple[int, int] = UNSWAPPED
-
-
-@dataclass
-class Shape:
-    kernel: str
-    dims: Json
-    operands: dict[str, Operand]
-
-
-def is_row_major(value: Value, swapped_axes: tuple[int, int] = UNSWAPPED) -> bool:
-    tensor = torch.empty_strided(value.layout.shape, value.layout.strides, device="meta")
-    return bool(tensor.transpose(*swapped_axes).is_contiguous())
+from .shapes import DTYPES, HEADS_FIRST, TRANSPOSED, UNSWAPPED, Operand, Shape, is_row_major
 
 
 def gemm_shape(a: Value, b: Value, bias: Value | None, b_is_n_by_k: bool) -> Shape | None:
@@ -193,18 +168,14 @@ def geglu_shape(program: Program) -> Shape | None:
 
 
 def family_shape(program: Program, permits_tf32: bool) -> Shape | None:
-    tensors = [*(one.value for one in program.inputs), *program.outputs]
-    dtypes = {one.layout.dtype for one in tensors}
-    if (
-        program.obstacle
-        or program.updated
-        or len(program.outputs) != 1
-        or len(dtypes) != 1
-        or not dtypes <= DTYPES.keys()
-    ):
-        return None
     first = program.operations[0]
-    if any(0 in one.layout.shape for one in first.operands):
+    is_empty = any(0 in one.layout.shape for one in first.operands)
+    if program.obstacle or program.updated or len(program.outputs) != 1 or is_empty:
+        return None
+    if len(program.operations) == 1 and first.name in INFERENCE_GEMMS:
+        return INFERENCE_GEMMS[first.name](first.named(), program.outputs[0])
+    dtypes = {one.layout.dtype for one in (*(one.value for one in program.inputs), *program.outputs)}
+    if len(dtypes) != 1 or not dtypes <= DTYPES.keys():
         return None
     if len(program.operations) == 1 and first.name in OPERATORS:
         shape = OPERATORS[first.name](first.named())

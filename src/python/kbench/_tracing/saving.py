@@ -14,11 +14,11 @@ from .._library import Json
 from .._problems.layouts import without_repeats
 from ..errors import Unsupported, UsageError
 from .dataflow import Value, plain_tensors_in
-from .families import Shape
 from .problem_file import problem_text
 from .program import Program
 from .results import Entry
 from .running import Observer, Subject
+from .shapes import Shape
 
 
 @dataclass
@@ -32,10 +32,7 @@ class Source:
     def tensor_file(self, inputs: dict[Value, torch.Tensor]) -> Tensors:
         if not self.shape:
             return {one.name: without_repeats(inputs[one.value]).contiguous() for one in self.program.inputs}
-        return {
-            name: inputs[one.value].transpose(*one.swapped_axes).reshape(one.extents).contiguous()
-            for name, one in self.shape.operands.items()
-        }
+        return {name: one.in_family_layout(inputs[one.value]) for name, one in self.shape.operands.items()}
 
 
 class TensorSaver(Observer):
