@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Rewrites the marked tables of docs/performance.md from result files, and measures those that are missing.
 
-A table lies between `<!-- kbench FLAGS -->` and `<!-- end -->`.
+A table lies between `<!-- kbench FLAGS -->` and `<!-- end -->`. With `<!-- kbench FLAGS | A,B -->`, it has only
+the rows of those families, so that several tables can share a run.
 """
 
 import argparse
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
-MARKED_TABLE = re.compile(r"<!-- kbench (.*?) -->\n.*?<!-- end -->", re.DOTALL)
+MARKED_TABLE = re.compile(r"(<!-- kbench (.*?)(?: \| (\S+))? -->)\n.*?<!-- end -->", re.DOTALL)
 
 Json = dict[str, Any]
 
@@ -28,8 +29,8 @@ def result_of(flags: str, kbench: Path, folder: Path) -> Json:
     return result
 
 
-def table_of(flags: str, result: Json) -> str:
-    rows = result["rows"]
+def table_of(flags: str, result: Json, families: str | None) -> str:
+    rows = [row for row in result["rows"] if not families or row["kernel"] in families.split(",")]
 
     def distinct(field: str) -> list[str]:
         return list(dict.fromkeys(row[field] for row in rows))
@@ -50,7 +51,7 @@ def table_of(flags: str, result: Json) -> str:
         lines.append([*(row[field] for field in labels), *figures, f"{row['speedup']:.2f}\u00d7"])
     method = f"{' and '.join(distinct('timer'))} timer, {' and '.join(distinct('cache'))} cache"
     body = "".join(f"| {' | '.join(line)} |\n" for line in lines)
-    return f"<!-- kbench {flags} -->\n{body}\n{result['device']}, {method}: `kbench {flags}`\n<!-- end -->"
+    return f"{body}\n{result['device']}, {method}: `kbench {flags}`"
 
 
 def main() -> None:
@@ -61,7 +62,9 @@ def main() -> None:
     options = parser.parse_args()
 
     def rewritten(marked: re.Match[str]) -> str:
-        return table_of(marked[1], result_of(marked[1], options.kbench, options.folder))
+        marker, flags, families = marked.groups()
+        table = table_of(flags, result_of(flags, options.kbench, options.folder), families)
+        return f"{marker}\n{table}\n<!-- end -->"
 
     options.page.write_text(MARKED_TABLE.sub(rewritten, options.page.read_text("utf-8")), "utf-8")
 

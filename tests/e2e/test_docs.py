@@ -48,7 +48,7 @@ def test_the_commands_run_as_far_as_this_machine_allows(page, kbench, doctor, tm
 
 def test_a_marked_table_is_made_from_its_result_file(fake, tmp_path):
     page = tmp_path / "page.md"
-    page.write_text("Before\n<!-- kbench --iters 2 --rounds 2 -->\nstale\n<!-- end -->\nAfter\n")
+    page.write_text("Before\n<!-- kbench --iters 2 --rounds 2 | toy -->\nstale\n<!-- end -->\nAfter\n")
     script = [sys.executable, ROOT / "scripts/performance_tables.py", tmp_path / "results", "--page", page]
     subprocess.run([*script, "--kbench", fake.path], check=True, capture_output=True)
     (result,) = (tmp_path / "results").iterdir()
