@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Rewrites the marked tables of docs/performance.md from result files, and measures those that are missing.
 
-A table lies between `<!-- kbench FLAGS -->` and `<!-- end -->`. With `<!-- kbench FLAGS | A,B -->`, it has only
-the rows of those families, so that several tables can share a run.
+A table lies between `<!-- kbench FLAGS -->` and `<!-- end -->`. With `<!-- kbench FLAGS | A,B -->`, it has
+only the rows of those families, so that several tables can share a run.
 """
 
 import argparse

@@ -73,7 +73,7 @@ struct GemmParams {
   CUtensorMap maps[kProducerWarps][Kind::kBf16Parts];
   Extras extras;
 
-  __device__ KBlocks own_k_blocks(const TileWalk& walk) const {
+  __device__ KBlocks own_k_blocks(const CellWalk& walk) const {
     constexpr int kAtOnce = Kind::kTraits.k_blocks_at_once();
     return walk.own_k_blocks(k_blocks, kAtOnce);
   }

@@ -48,10 +48,11 @@ struct TileGrid {
   int end_row;
 };
 
-// All blocks of a cluster take the same number of tiles, even where one lies past the edge.
-class TileWalk {
+// What the schedulers share: a block steps through the cells with its cluster. All blocks of a cluster take
+// the same number of tiles, even where one lies past the edge.
+class CellWalk {
  public:
-  constexpr TileWalk(const TileGrid& grid, const TilePlan& plan, unsigned block)
+  constexpr CellWalk(const TileGrid& grid, const TilePlan& plan, unsigned block)
       : grid_(&grid),
         plan_(&plan),
         cell_(grid.cluster.quotient(block)),
@@ -59,34 +60,11 @@ class TileWalk {
 
   constexpr int rank() const { return rank_; }
   constexpr bool is_first() const { return cell_ < grid_->clusters; }
-  constexpr bool done() const { return cell_ >= grid_->cells; }
   constexpr void advance() { cell_ += grid_->clusters; }
 
   // A cluster's blocks lie row by row in its cell.
   constexpr int row_in_cell() const { return static_cast<int>(grid_->cluster_row.quotient(rank_)); }
   constexpr int column_in_cell() const { return rank_ & (plan_->multicast_a - 1); }
-
-  constexpr Tile tile() const {
-    const Corner at = position();
-    return {
-        {at.row * plan_->cta_tile.rows, at.column * plan_->columns, at.matrix}, at.column, grid_->end_row};
-  }
-
-  // In tiles.
-  constexpr Corner position() const {
-    const TileGrid& grid = *grid_;
-    const unsigned in_matrix = grid.matrix.remainder(cell_);
-    const unsigned in_raster_group = grid.raster_group.remainder(in_matrix);
-    const unsigned first_row = grid.raster_group.quotient(in_matrix) * grid.raster_group_rows.value();
-    const Divisor rows = first_row + grid.raster_group_rows.value() < grid.rows ? grid.raster_group_rows
-                                                                                : grid.last_raster_group_rows;
-    const unsigned along = rows.quotient(in_raster_group);
-    const unsigned column = plan_->last_columns_first ? grid.columns - 1 - along : along;
-    const unsigned row = first_row + rows.remainder(in_raster_group);
-    return {static_cast<int>(row) * plan_->multicast_b + row_in_cell(),
-            static_cast<int>(column) * plan_->multicast_a + column_in_cell(),
-            static_cast<int>(grid.matrix.quotient(cell_))};
-  }
 
   // This block's part of a tile's K, which is `all` k-blocks in runs of `at_once`.
   constexpr KBlocks own_k_blocks(int all, int at_once) const {
@@ -105,6 +83,37 @@ class TileWalk {
   int rank_;
 };
 
+// Matrix after matrix, in raster groups.
+class TileWalk : public CellWalk {
+ public:
+  using CellWalk::CellWalk;
+
+  constexpr bool done() const { return cell_ >= grid_->cells; }
+
+  constexpr Tile tile() const {
+    const Corner at = position();
+    return {
+        {at.row * plan_->cta_tile.rows, at.column * plan_->columns, at.matrix}, at.column, grid_->end_row};
+  }
+
+ private:
+  // In tiles.
+  constexpr Corner position() const {
+    const TileGrid& grid = *grid_;
+    const unsigned in_matrix = grid.matrix.remainder(cell_);
+    const unsigned in_raster_group = grid.raster_group.remainder(in_matrix);
+    const unsigned first_row = grid.raster_group.quotient(in_matrix) * grid.raster_group_rows.value();
+    const Divisor rows = first_row + grid.raster_group_rows.value() < grid.rows ? grid.raster_group_rows
+                                                                                : grid.last_raster_group_rows;
+    const unsigned along = rows.quotient(in_raster_group);
+    const unsigned column = plan_->last_columns_first ? grid.columns - 1 - along : along;
+    const unsigned row = first_row + rows.remainder(in_raster_group);
+    return {static_cast<int>(row) * plan_->multicast_b + row_in_cell(),
+            static_cast<int>(column) * plan_->multicast_a + column_in_cell(),
+            static_cast<int>(grid.matrix.quotient(cell_))};
+  }
+};
+
 // Each has a last entry for the end. A block makes it in its shared memory, from the offsets.
 struct GroupTable {
   int* first_rows;
@@ -113,10 +122,10 @@ struct GroupTable {
 };
 
 // Group after group, so that each b is read from memory once. A tile's matrix is its group.
-class GroupWalk : public TileWalk {
+class GroupWalk : public CellWalk {
  public:
   constexpr GroupWalk(const TileGrid& grid, const TilePlan& plan, unsigned block, const GroupTable& table)
-      : TileWalk(grid, plan, block), table_(table) {}
+      : CellWalk(grid, plan, block), table_(table) {}
 
   constexpr bool done() const { return cell_ >= first_cell(table_.groups); }
 
