@@ -20,6 +20,7 @@ CostModel for_streaming(CostModel model) {
   model.double_the_multicast *= model.streaming_multicast;
   model.store_a_byte *= model.streaming_stores;
   model.load_a_line *= model.streaming_loads;
+  model.move_a_byte = model.stream_a_byte;
   return model;
 }
 

@@ -7,6 +7,8 @@ namespace kb::tile {
 // In microseconds, but for shares and ratios. scripts/fit_cost_model fits them to
 // tests/cost_model/timings.json.
 struct CostModel {
+  // An H100's, and not fitted. An H200 gets the same plans, and so the same bits.
+  double move_a_byte = 3.41e-7;
   double start = 2.72;
   double load_a_first_row = 0.000623;
   double double_the_multicast = 0.104;
@@ -16,7 +18,6 @@ struct CostModel {
   double load_a_line = 0.000661;        // into one SM
   double serve_a_line = 1.22e-05;       // out of L2
   double refill_a_stage = 0.953;
-  double move_a_byte = 2.42e-07;
   double store_a_byte = 3.14e-05;  // from one SM
   double meet_splits = 0.168;
   double meet_a_split = 0.0401;
@@ -29,6 +30,7 @@ struct CostModel {
   double streaming_multicast = 3.35;
   double streaming_stores = 1.58;
   double streaming_loads = 1.54;
+  double stream_a_byte = 2.42e-07;  // in place of move_a_byte, since its weights are partly prefetched
   // What a written byte costs over a read one, where results reach memory in parts of lines.
   double writing_transposed = 0.24;
   double writing_shared_lines = 0.304;

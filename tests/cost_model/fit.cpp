@@ -32,6 +32,7 @@ constexpr std::array kConstants{KB_CONSTANT(start),
                                 KB_CONSTANT(streaming_multicast),
                                 KB_CONSTANT(streaming_stores),
                                 KB_CONSTANT(streaming_loads),
+                                KB_CONSTANT(stream_a_byte),
                                 KB_CONSTANT(start_adding_partials),
                                 KB_CONSTANT(add_a_sum),
                                 KB_CONSTANT(writing_transposed),
@@ -115,7 +116,10 @@ int main(int argc, char** argv) try {
   if (argc != 2) throw kb::UsageError("usage: kbench_fit_cost_model TIMINGS.json");
   const CostModel model = fit(fitted_problems(argv[1]));
   std::cout.precision(3);
-  for (const auto& [name, constant] : kConstants) std::cout << name << ' ' << model.*constant << '\n';
+  // The fit needs the memory rate of the GPU that was timed, but plans are made for one rate.
+  for (const auto& [name, constant] : kConstants) {
+    if (constant != &CostModel::move_a_byte) std::cout << name << ' ' << model.*constant << '\n';
+  }
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -204,6 +204,8 @@ def test_the_caller_is_left_as_it_was(device, ending):
         return model(x.add_(1) if ending == "wrong" else x)
 
     stream = torch.cuda.stream(torch.cuda.Stream()) if device == "cuda" else torch.enable_grad()
+    if device == "cuda":
+        torch.cuda.synchronize()  # the new stream would not wait for the tensors' first values
     with stream:
         held = [x, counter, *model.parameters(), *model.buffers()]
         before = state_of(device, held)

@@ -77,9 +77,14 @@ TEST_F(Timers, ChangingStreamsDoesNotSlowLaterRows) {
   EXPECT_NEAR(row_us(), before_us, 0.03 * before_us);
 }
 
-TEST_F(Timers, AnImplementationTiesWithItselfOnEveryHeadlineShape) {
+class HeadlineTimers : public GpuTest, public ::testing::WithParamInterface<std::string> {};
+
+INSTANTIATE_TEST_SUITE_P(, HeadlineTimers, ::testing::ValuesIn(names_of(built_in_families())),
+                         [](const auto& family) { return family.param; });
+
+TEST_P(HeadlineTimers, AnImplementationTiesWithItself) {
   const Families families = built_in_families();
-  for (const Shape& shape : select_shapes(families, {})) {
+  for (const Shape& shape : select_shapes(families, {.kernels = {GetParam()}})) {
     const Family& family = find_family(families, shape.kernel);
     const std::string& impl = family.default_impls.back();
     const Row row = run_case(gpu(), family, {shape.kernel, shape.name, shape.dims, impl, impl}, {});
