@@ -32,22 +32,25 @@ double streaming_us(Device& device, size_t read_bytes, size_t written_bytes, con
   return best;
 }
 
-std::optional<PeakRate> PeakRate::for_problem(Device& device, const Problem& problem) {
-  // With fewer FLOPs a byte than this, memory is the bound on every GPU.
-  constexpr double kMinIntensity = 8;
-  if (problem.flops <= 0) return std::nullopt;
-  if (problem.unit.kind != Unit::Kind::unknown) return of(device, problem.unit);
-  if (problem.flops < kMinIntensity * static_cast<double>(bytes_read(problem) + bytes_written(problem)))
-    return std::nullopt;
+Unit bounding_unit(const Problem& problem) {
+  if (problem.unit.kind != Unit::Kind::unknown) return problem.unit;
   // Wider products can be built from bf16 ones, so only the narrowest unit that could serve is a true bound.
   int fewest_bits = 16;
   for (const TensorSpec& spec : problem.tensors) {
     if (spec.is_read() && spec.dtype != DType::boolean)
       fewest_bits = std::min(fewest_bits, format_of(spec.dtype).bits);
   }
-  return of(device, tensor_cores(fewest_bits == 4   ? DType::e2m1
-                                 : fewest_bits == 8 ? DType::e4m3
-                                                    : DType::bf16));
+  return tensor_cores(fewest_bits == 4 ? DType::e2m1 : fewest_bits == 8 ? DType::e4m3 : DType::bf16);
+}
+
+std::optional<PeakRate> PeakRate::for_problem(Device& device, const Problem& problem) {
+  // With fewer FLOPs a byte than this, memory is the bound on every GPU.
+  constexpr double kMinIntensity = 8;
+  if (problem.flops <= 0) return std::nullopt;
+  if (problem.unit.kind == Unit::Kind::unknown &&
+      problem.flops < kMinIntensity * static_cast<double>(bytes_read(problem) + bytes_written(problem)))
+    return std::nullopt;
+  return of(device, bounding_unit(problem));
 }
 
 std::optional<PeakRate> PeakRate::of(Device& device, Unit unit) {

@@ -14,6 +14,9 @@ struct Floor {
 double streaming_us(Device& device, size_t read_bytes, size_t written_bytes, const RegionShape& shape,
                     Cache cache);
 
+// The unit that the problem names, or else the fastest that could do its FLOPs.
+Unit bounding_unit(const Problem& problem);
+
 // How fast the unit that does a problem's FLOPs can go.
 class PeakRate {
  public:

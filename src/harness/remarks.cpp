@@ -83,8 +83,11 @@ void add_work(const Problem& problem, const Floor& floor, Row& row) {
     timing.bound = floor.bound;
     timing.bytes = static_cast<double>(bytes_read(problem) + bytes_written(problem));
     timing.flops = problem.flops;
-    if (floor.bound == Bound::compute || problem.unit.kind != Unit::Kind::unknown)
-      row.details.set("unit", problem.unit.kind == Unit::Kind::cuda_cores ? "CUDA cores" : "tensor cores");
+    if (floor.bound == Bound::compute || problem.unit.kind != Unit::Kind::unknown) {
+      const Unit unit = bounding_unit(problem);
+      row.details.set("unit", unit.kind == Unit::Kind::cuda_cores ? "CUDA cores" : "tensor cores");
+      row.details.set("unit_dtype", name_of(unit.dtype));
+    }
   } else {
     row.details.set("control_us", floor.us);  // it still shows whether the machine has moved
   }

@@ -68,6 +68,19 @@ def test_a_year_of_nights_builds_and_opens_quickly(kbench, tmp_path):
     assert open_ms < 3000
 
 
+def test_a_roof_is_named_for_the_dtype_of_its_unit_and_not_of_the_tensors(fake, tmp_path):
+    result = json.loads(FIXTURE.read_text())
+    row = {**result["rows"][0], "bound": "compute", "flops": 1e9, "tflops": 1, "dims": {"dtype": "f32"}}
+    result["rows"] = [
+        {**row, "shape": unit, "details": {"unit": unit, "unit_dtype": dtype}}
+        for unit, dtype in (("tensor cores", "bf16"), ("CUDA cores", "f32"))
+    ]
+    (tmp_path / "r.json").write_text(json.dumps(result))
+    fake("report", "r.json", "-o", "report.html")
+    script = 'return [...document.querySelectorAll(".roof + text")].map((node) => node.textContent);'
+    assert sorted(probe(tmp_path / "report.html", script)) == ["bf16 tensor cores", "f32 CUDA cores"]
+
+
 PLOTS = """
     const all = (selector) => [...document.querySelectorAll(selector)];
     const texts = (selector) => all(selector).map((node) => node.textContent);

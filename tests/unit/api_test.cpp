@@ -189,6 +189,7 @@ TEST_F(Api, TheFloorAndTheRotationFollowTheDeclaredWork) {
     row = run(problem, oracle, body, body);
     EXPECT_EQ(row.timing->bound, Bound::compute);
     EXPECT_DOUBLE_EQ(row.timing->floor_us, 4);
+    EXPECT_EQ(row.details.choice("unit_dtype"), unit == cuda_cores() ? "f32" : "bf16");
   }
 
   problem.flops = 1e8;

@@ -76,7 +76,7 @@ function roofline(allRows, colourOf, labelOf) {
   const [width, height, left, bottom] = [640, 246, 58, 210];
   const intensity = (row) => row.flops / row.bytes;
   const bandwidth = most(rows.map((row) => row.bytes / row.floor_us / 1e6));
-  const unitOf = (row) => [row.dims.dtype ?? row.precision, row.details.unit].filter(Boolean).join(" ");
+  const unitOf = (row) => [row.details.unit_dtype ?? row.dims.dtype, row.details.unit].filter(Boolean).join(" ");
   const peaks = groupBy(rows.filter((row) => row.bound === "compute"), (row) => [unitOf(row)]).map((own) => ({
     label: unitOf(own[0]),
     peak: most(own.map((row) => row.flops / row.floor_us / 1e6)),
