@@ -22,12 +22,17 @@ def essence(path):
 def test_a_sweep_killed_at_random_has_the_rows_of_an_unbroken_one(fake, tmp_path):
     fake(*SWEEP, "--json-out", "whole.json")
     flags = (*SWEEP, "--json-out", "broken.json", "--journal", "journal", "--resume")
+    journal = tmp_path / "journal"
+    journal.touch()
     chance = random.Random(1)
     for _ in range(8):
+        lines = journal.read_text().count("\n")
         with fake.start(*flags) as process:
-            time.sleep(chance.uniform(0.02, 0.2))
+            # However slow the start is, the kill comes among the rows.
+            while journal.read_text().count("\n") == lines and process.poll() is None:
+                time.sleep(0.002)
+            time.sleep(chance.uniform(0, 0.05))
             process.kill()
-    journal = tmp_path / "journal"
     with journal.open("a") as file:
         file.write('{"kernel":"toy","sha')
     fake(*flags)
