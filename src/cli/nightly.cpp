@@ -14,6 +14,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
+bool has_flag(const Names& words, std::string_view flag) {
+  return std::ranges::any_of(words,
+                             [&](const std::string& word) { return word.substr(0, word.find('=')) == flag; });
+}
+
 class Nightly {
  public:
   Nightly(const Options& options, Names command)
@@ -45,8 +50,7 @@ class Nightly {
     Names words = wanted_.sweep_flags;
     words.insert(words.begin(), program());
     // The gate needs a time for every variant. Another kbench may not have this flag.
-    const auto has = [&](const char* flag) { return join(words, " ").find(flag) != std::string::npos; };
-    if (wanted_.kbench.empty() && has(" --define") && !has(" --drop-slow-above"))
+    if (wanted_.kbench.empty() && has_flag(words, "--define") && !has_flag(words, "--drop-slow-above"))
       words.insert(words.end(), {"--drop-slow-above", concat(kMaxVariants)});
     return words;
   }

@@ -1,5 +1,6 @@
 """Many solutions of one problem, and variants of one Python file."""
 
+import re
 import shlex
 
 import pytest
@@ -104,3 +105,11 @@ def test_clearly_slower_variants_are_dropped_and_the_winner_is_not(kbench, files
     assert [row["details"].get("rank") for row in rows] == [2, None, 1, None]
     assert "dropped at about" in rows[1]["message"]
     assert "4 ok" in kbench(*flags).stdout
+
+
+@pytest.mark.parametrize("own_flags, limit", [((), "4096"), (("--drop-slow-above=3",), "3")])
+def test_a_nightly_drops_no_variant_unless_it_is_told_to(kbench, files, tmp_path, own_flags, limit):
+    kbench("nightly", "--dir", "nights", "--", *files, *QUICK, "--define=DELAY_MS=1,2", *own_flags)
+    (result,) = (tmp_path / "nights/runs").glob("*/result.json")
+    command = " ".join(kbench.read(result)["environment"]["command"])
+    assert re.findall(r"--drop-slow-above[ =](\d+)", command) == [limit]
