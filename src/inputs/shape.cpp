@@ -26,9 +26,7 @@ size_t count_known(const Family& family, const Fields& given) {
 
 bool takes(const Family& family, const Fields& given) {
   Names names = names_of(given);
-  std::erase_if(names, [&](const std::string& name) {
-    return contains({"calls", "share"}, lower(name)) && !find_name(names_of(family.dims), name);
-  });
+  std::erase_if(names, [&](const std::string& name) { return is_model_usage_key(family, name); });
   const auto is_settled = [&](const DimSpec& spec) { return spec.fallback || find_name(names, spec.name); };
   return count_known(family, given) == names.size() && std::ranges::all_of(family.dims, is_settled);
 }
@@ -64,6 +62,10 @@ void TableEntry::take(const std::string& key, const Value& value) {
 bool is_reserved_key(std::string_view key) { return classify(key) != Key::dimension; }
 
 bool is_note_key(std::string_view key) { return classify(key) == Key::note; }
+
+bool is_model_usage_key(const Family& family, const std::string& key) {
+  return contains({"calls", "share"}, lower(key)) && !find_name(names_of(family.dims), key);
+}
 
 void refuse_thousands(std::string_view list) {
   const auto is_digits = [](const std::string& text) {

@@ -34,6 +34,8 @@ struct TableEntry {
 // Whether `key` is one that TableEntry::take does not treat as a dimension.
 bool is_reserved_key(std::string_view key);
 bool is_note_key(std::string_view key);
+// `calls` and `share` tell how a traced model uses a shape, unless the family has such a dimension.
+bool is_model_usage_key(const Family& family, const std::string& key);
 // In a list with commas, 4,096 would pass for 4 and 96.
 void refuse_thousands(std::string_view list);
 void require_room_for_entry(const std::vector<TableEntry>& entries);

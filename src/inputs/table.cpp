@@ -22,19 +22,18 @@ bool is_json(std::string_view text) {
   return text.starts_with('{') || text.starts_with("/*");
 }
 
-// Moves `calls` and `share` from the entry's dimensions to the shape, unless the family has such a dimension.
-void take_model_usage(TableEntry& entry, const Names& known, Shape& shape) {
+// Moves `calls` and `share` from the entry's dimensions to the shape.
+void take_model_usage(TableEntry& entry, const Family& family, Shape& shape) {
   Fields dims;
   for (const auto& [name, value] : entry.dims) {
-    const std::string key = find_name(known, name) ? "" : lower(name);
-    if (key == "calls") {
+    if (!is_model_usage_key(family, name)) {
+      dims.set(name, value);
+    } else if (lower(name) == "calls") {
       shape.calls = std::get<int64_t>(size_dim("calls", {}).parse(to_text(value)));
-    } else if (key == "share") {
-      shape.share = parse_number(to_text(value)).value_or(-1);
+    } else {
+      shape.share = std::get<double>(real_dim("share", 0).parse(to_text(value)));
       if (shape.share < 0 || shape.share > 1)
         throw UsageError("share must be a number from 0 to 1, not '", printable(to_text(value)), "'");
-    } else {
-      dims.set(name, value);
     }
   }
   entry.dims = dims;
@@ -43,7 +42,7 @@ void take_model_usage(TableEntry& entry, const Names& known, Shape& shape) {
 Shape resolve_entry(TableEntry entry, const Family& family) {
   const Names known = names_of(family.dims);
   Shape shape{family.name, entry.name, entry.modes, {}};
-  take_model_usage(entry, known, shape);
+  take_model_usage(entry, family, shape);
   for (const std::string& given : names_of(entry.dims)) {
     if (find_name(known, given)) continue;
     throw UsageError(unknown_name(family.name + " dimension", given, known),

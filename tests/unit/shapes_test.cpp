@@ -41,6 +41,15 @@ TEST(ShapeTable, ReadsTheSameShapeHoweverItWasSaved) {
   }
 }
 
+TEST(ShapeTable, ReadsCallsAndShareWithEitherDecimalMark) {
+  for (const std::string text : {"R,D,calls,share\n4,8,32,0.125", "R;D;Calls;Share\n4;8;32,0;0,125"}) {
+    const Shape shape = parse(text).at(0);
+    EXPECT_EQ(shape.name, "R4_D8") << text;
+    EXPECT_EQ(shape.calls, 32) << text;
+    EXPECT_EQ(shape.share, 0.125) << text;
+  }
+}
+
 TEST(ShapeTable, RefusesBadInputWithThePlaceAndTheCause) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"name,R,D\n\na,0,8", "line 3 (a): R=0 is too small"},
@@ -50,6 +59,8 @@ TEST(ShapeTable, RefusesBadInputWithThePlaceAndTheCause) {
       {"R,D\n1.5,8", "not a whole number"},
       {"R;D\n4;4.096", "D=4.096 is ambiguous"},
       {"R,D\n4,4,096", "column 3, which has no heading"},
+      {"R,D,share\n4,4,25", "share must be a number from 0 to 1, not '25'"},
+      {"R,D,calls\n4,4,0", "calls=0 is too small"},
       {"R,D,dtpye\n4,4,f32", "did you mean 'dtype'"},
       {"R,D,dtype\n4,4,bf61", "did you mean 'bf16'"},
       {"kernel,R,D\ngelgu,4,4", "did you mean 'geglu'"},
