@@ -55,7 +55,7 @@ Reason tuned_refusal(const Call& call) {
 Plan plan_tuned(const Call& row) {
   const Sizes sizes = sizes_of(row.dims());
   const Tiling tiling = choose_tiling(sizes, row.multiprocessors());
-  const auto blocks = static_cast<int>(std::min<int64_t>(row.multiprocessors(), items_of(row)));
+  const auto blocks = static_cast<int>(std::min<int64_t>(row.multiprocessors(), count_items(sizes, tiling)));
   const auto bind = [=, items = schedule(sizes, tiling, blocks)](const Call& call) {
     check(cudaMemcpyAsync(call.prepared(), items.data(), items.size() * sizeof(WorkItem),
                           cudaMemcpyHostToDevice, call.stream()),
