@@ -4,7 +4,6 @@
 #include <dlfcn.h>
 
 #include <array>
-#include <map>
 #include <memory>
 #include <numeric>
 
@@ -54,14 +53,9 @@ void check(cublasStatus_t status, const char* doing) {
     throw DeviceFault("cuBLASLt: ", KB_LT(cublasLtGetStatusString)(status), " (", doing, ")");
 }
 
-// Of the current GPU. Never destroyed: the runtime may be gone by the time that static objects are.
 cublasLtHandle_t library() {
-  static std::map<int, cublasLtHandle_t> handles;
-  int ordinal = 0;
-  cudaGetDevice(&ordinal);
-  cublasLtHandle_t& handle = handles[ordinal];
-  if (handle == nullptr) check(KB_LT(cublasLtCreate)(&handle), "starting up");
-  return handle;
+  return handle_of_current_gpu<cublasLtHandle_t>(
+      [](cublasLtHandle_t* made) { check(KB_LT(cublasLtCreate)(made), "starting up"); });
 }
 
 cudaDataType_t cuda_type(DType dtype) {

@@ -1,10 +1,10 @@
 #include "common/cudnn.h"
 
-#include <cuda_runtime_api.h>
 #include <dlfcn.h>
 
 #include <algorithm>
-#include <map>
+
+#include "common/handle.h"
 
 namespace kb::cudnn {
 namespace {
@@ -40,14 +40,8 @@ void require(int status, const char* doing) {
     throw DeviceFault("cuDNN: ", api().GetErrorString(status), " (", doing, ")");
 }
 
-// Of the current GPU. Never destroyed: the runtime may be gone by the time that static objects are.
 void* handle() {
-  static std::map<int, void*> handles;
-  int ordinal = 0;
-  cudaGetDevice(&ordinal);
-  void*& own = handles[ordinal];
-  if (own == nullptr) require(api().Create(&own), "starting up");
-  return own;
+  return handle_of_current_gpu<void*>([](void** made) { require(api().Create(made), "starting up"); });
 }
 
 // Sets a descriptor's attributes. The descriptor keeps alive those that it was given.

@@ -3,9 +3,8 @@
 #include <cublas_v2.h>
 #include <dlfcn.h>
 
-#include <map>
-
 #include "common/cublaslt.h"
+#include "common/handle.h"
 #include "kbench/cuda_check.h"
 
 namespace kb::grouped_gemm {
@@ -24,14 +23,9 @@ void require_success(cublasStatus_t status, const char* doing) {
     throw DeviceFault("cuBLAS: ", KB_CUBLAS(cublasGetStatusString)(status), " (", doing, ")");
 }
 
-// Of the current GPU. Never destroyed: the runtime may be gone by the time that static objects are.
 cublasHandle_t cublas_handle() {
-  static std::map<int, cublasHandle_t> handles;
-  int ordinal = 0;
-  cudaGetDevice(&ordinal);
-  cublasHandle_t& handle = handles[ordinal];
-  if (handle == nullptr) require_success(KB_CUBLAS(cublasCreate_v2)(&handle), "starting up");
-  return handle;
+  return handle_of_current_gpu<cublasHandle_t>(
+      [](cublasHandle_t* made) { require_success(KB_CUBLAS(cublasCreate_v2)(made), "starting up"); });
 }
 
 }  // namespace
