@@ -30,11 +30,15 @@ Problem describe(const Call& call) {
     return std::move(spec).touching(bytes);
   };
   const double b_spread = sizes.is_block_scaled() ? 1 : 1 / std::sqrt(sizes.k);
+  const auto filling = [](Routing routing) {
+    return [routing](const Call& filled) { fill_offsets(filled, routing); };
+  };
   // The offsets are a weight because cuBLAS needs them on the host.
   Problem problem{.tensors = {in_working_range(input("a", sizes.dtype, {sizes.rows(), sizes.k})),
                               of_used_experts(weight("b", sizes.dtype, {sizes.experts, sizes.n, sizes.k},
                                                      normal(0, b_spread))),
-                              weight("offsets", DType::i32, {sizes.experts + 1}, fill_offsets)},
+                              weight("offsets", DType::i32, {sizes.experts + 1}, filling(Routing::timed))
+                                  .changing(filling(Routing::other))},
                   .flops = 2.0 * sizes.rows() * sizes.n * sizes.k,
                   .unit = tensor_cores(sizes.dtype)};
   if (sizes.is_block_scaled()) {

@@ -9,9 +9,11 @@ namespace kb::grouped_gemm {
 Sizes sizes_of(const Dims& dims);
 Tensors tensors_of(const Call& call);
 
-// A shape has one routing, so that its work is known.
-std::vector<int> routed_offsets(const Dims& dims);
-void fill_offsets(const Call& call);
+// A shape is timed on one routing, so that its work is known. The other shows that a kernel reads the
+// offsets.
+enum class Routing { timed, other };
+std::vector<int> routed_offsets(const Dims& dims, Routing routing = Routing::timed);
+void fill_offsets(const Call& call, Routing routing);
 
 // Those that the call has, which may be a user's. Throws UsageError if they do not cut the rows as they must.
 std::vector<int> fetch_offsets(const Call& call);

@@ -3,10 +3,10 @@
 
 namespace kb::grouped_gemm {
 
-void fill_offsets(const Call& call) {
+void fill_offsets(const Call& call, Routing routing) {
   const Output out = call.out("offsets");
   int64_t index = 0;
-  for (const int offset : routed_offsets(call.dims())) {
+  for (const int offset : routed_offsets(call.dims(), routing)) {
     for_each(call, 1, [=] KB_LAMBDA(int64_t) { out.set(index, offset); });
     ++index;
   }

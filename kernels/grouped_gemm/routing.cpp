@@ -6,7 +6,7 @@
 namespace kb::grouped_gemm {
 
 // Each token draws its experts by Zipf's law, and takes the next in rank where it has one already.
-std::vector<int> routed_offsets(const Dims& dims) {
+std::vector<int> routed_offsets(const Dims& dims, Routing routing) {
   const Sizes sizes = sizes_of(dims);
   std::vector<double> through_rank(sizes.experts);
   double total = 0;
@@ -25,6 +25,8 @@ std::vector<int> routed_offsets(const Dims& dims) {
     const int expert = (sizes.experts - 1) / 2 + (rank % 2 == 0 ? -rank / 2 : (rank + 1) / 2);
     ++offsets[expert + 1];
   }
+  // Each expert takes the rows of the next, which differs even where the draw is certain.
+  if (routing == Routing::other) std::rotate(offsets.begin() + 1, offsets.begin() + 2, offsets.end());
   std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
   return offsets;
 }

@@ -34,6 +34,8 @@ void check_timed_values(Bench& bench, const TimedPath& path, Row& row);
 void check_new_values(Bench& bench, const TimedPath& path, Row& row);
 // New values while the outputs hold the results of the old ones.
 void check_old_results(Bench& bench, const TimedPath& path, Row& row);
+// Other values in the weights that change from call to call in real use, as an expert routing does.
+void check_changed_weights(Bench& bench, const TimedPath& path, Row& row);
 // A region moves the state on as far as its calls do one by one.
 void check_every_call_counts(Bench& bench, const TimedPath& path, Row& row);
 // A call on values that the kernel has just seen takes as long as one on new values.
@@ -44,8 +46,11 @@ inline constexpr std::array kChecksBeforeTiming{DirectCheck{"the first call", ch
                                                 DirectCheck{"a second call", check_second_call}};
 
 inline constexpr std::array kChecksOfTheTimedPath{
-    TimedPathCheck{"the timed values", check_timed_values}, TimedPathCheck{"new values", check_new_values},
-    TimedPathCheck{"old results", check_old_results}, TimedPathCheck{"every call", check_every_call_counts},
+    TimedPathCheck{"the timed values", check_timed_values},
+    TimedPathCheck{"new values", check_new_values},
+    TimedPathCheck{"old results", check_old_results},
+    TimedPathCheck{"changed weights", check_changed_weights},
+    TimedPathCheck{"every call", check_every_call_counts},
     TimedPathCheck{"repeated calls", check_repeats_take_as_long}};
 
 inline constexpr std::array kChecksAfterTiming{DirectCheck{"its own allocations", check_own_allocations},

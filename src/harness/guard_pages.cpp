@@ -128,7 +128,7 @@ void fence_own_tensors(Bench& bench, Side& side) {
 // A library may read whole vectors where it knows that its own allocator leaves room.
 bool needs_fencing(const Side& side, Bench& bench) {
   const Implementation& own = side.implementation();
-  if (own.kind == ImplementationKind::library || own.kind == ImplementationKind::framework) return false;
+  if (own.is_library_or_framework()) return false;
   if (!own.artifact.empty() || own.is_python) return true;
   return &side == &bench.kernel() && bench.device().stream() != nullptr;
 }

@@ -48,6 +48,19 @@ void Originals::move_state_on(const TensorSpec& spec, const std::byte* values) {
   current_.state_version = ++state_versions_;
 }
 
+void Originals::change_weights() {
+  draw(0);
+  current_.has_changed_weights = true;
+  for (const TensorSpec& spec : problem_.tensors) {
+    if (spec.generate_changed) generate(spec, spec.generate_changed, hash_text(spec.name, ~seed_));
+  }
+}
+
+void Originals::restore_weights() {
+  current_ = {};
+  fill(true);
+}
+
 void Originals::fill(bool weights_too) {
   const uint64_t seed = seed_ + current_.number;
   const auto is_drawn = [&](const TensorSpec& spec) {
@@ -66,7 +79,7 @@ void Originals::fill(bool weights_too) {
     if (const auto bytes = supplied_.find(spec)) {
       supply(spec, *bytes);
     } else if (!family_->draw_inputs) {
-      generate(spec, hash_text(spec.name, seed));
+      generate(spec, spec.values, hash_text(spec.name, seed));
     }
     if (is_varied(spec, problem_))
       apply_pattern(*device_, current_.pattern, spec, data(spec), hash_text(spec.name, ~seed));
@@ -81,11 +94,11 @@ void Originals::supply(const TensorSpec& spec, std::string_view bytes) {
   device_->copy(data(spec) + bytes.size() - shift, bytes.data(), shift);
 }
 
-void Originals::generate(const TensorSpec& spec, uint64_t seed) {
+void Originals::generate(const TensorSpec& spec, const Values& values, uint64_t seed) {
   const Output tensor{data(spec), spec.dtype};
-  if (!spec.values.generate) {
+  if (!values.generate) {
     const int64_t row_length = matrix_columns(spec.extents);
-    return device_->apply(Seeding{tensor, spec.values.distribution, seed, row_length}, spec.count());
+    return device_->apply(Seeding{tensor, values.distribution, seed, row_length}, spec.count());
   }
   Arguments given = arguments();
   given.seed = seed;
@@ -93,7 +106,7 @@ void Originals::generate(const TensorSpec& spec, uint64_t seed) {
   const Output filled =
       is_packed(spec.dtype) ? Output{given.allocate(spec.count() * sizeof(float)), DType::f32} : tensor;
   given.tensors.push_back(row_major(spec, Part::result, filled));
-  spec.values.generate(Call(given));
+  values.generate(Call(given));
   if (is_packed(spec.dtype)) device_->apply(Conversion{tensor, {filled.data, filled.dtype}}, spec.count());
   device_->synchronize();
 }

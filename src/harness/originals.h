@@ -11,6 +11,7 @@ struct Draw {
   uint64_t number = 0;
   Pattern pattern = Pattern::family;
   int64_t state_version = 0;  // tells apart the states that calls have left; 0 is the one drawn
+  bool has_changed_weights = false;
 
   bool operator==(const Draw&) const = default;
 };
@@ -36,11 +37,14 @@ class Originals {
   void draw_again(uint64_t number);
   // Takes what a call left in a state tensor as the start of the next.
   void move_state_on(const TensorSpec& spec, const std::byte* values);
+  // The first draw, with other values in the weights that are declared as changing, and then without them.
+  void change_weights();
+  void restore_weights();
 
  private:
   void fill(bool weights_too);
   void supply(const TensorSpec& spec, std::string_view bytes);
-  void generate(const TensorSpec& spec, uint64_t seed);
+  void generate(const TensorSpec& spec, const Values& values, uint64_t seed);
 
   Device* device_;
   const Family* family_;

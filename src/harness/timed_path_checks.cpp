@@ -144,6 +144,26 @@ void check_old_results(Bench& bench, const TimedPath& path, Row& row) {
   });
 }
 
+void check_changed_weights(Bench& bench, const TimedPath& path, Row& /*row*/) {
+  Side& side = bench.kernel();
+  Names changing;
+  for (const TensorSpec& spec : bench.problem().tensors) {
+    if (spec.generate_changed) changing.push_back(spec.name);
+  }
+  if (changing.empty() || side.implementation().is_library_or_framework()) return;
+  bench.originals().change_weights();
+  bench.expected();
+  side.doing("checking the timed path of", [&] {
+    const Side::Recording single = record_like(side, path.regions.front(), 1);
+    side.reset(1, kNanPoison);
+    side.replay(single);
+    explaining(concat("right on its first call, but not with other values in ", join(changing, " and "),
+                      ", which each call must read anew"),
+               [&] { bench.verify(side, 1); });
+  });
+  bench.originals().restore_weights();
+}
+
 void check_every_call_counts(Bench& bench, const TimedPath& path, Row& /*row*/) {
   constexpr int64_t kMaxLaps = 10'000;
   const Side::Recording& timed = path.regions.front();

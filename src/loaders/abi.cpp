@@ -137,7 +137,8 @@ TensorSpec read_tensor_spec(const kb_tensor_spec& raw) {
                     raw.has_open_elements != 0, raw.own_comparison != 0},
           .strides = raw.strides == nullptr ? Extents{} : Extents(raw.strides, raw.strides + raw.axes),
           .touched_bytes = raw.touched_bytes,
-          .range = {raw.range_low, raw.range_high, raw.range_least_rms}};
+          .range = {raw.range_low, raw.range_high, raw.range_least_rms},
+          .generate_changed = Function(raw.generate_changed).action()};
 }
 
 std::vector<Variant> read_variants(kb_list list) {

@@ -86,6 +86,10 @@ struct Implementation {
   bool is_python = false;
   bool is_broken = false;  // it could not be built or read, and `needs` throws the reason
   std::string artifact{};  // that it comes from, as the user wrote it
+
+  bool is_library_or_framework() const {
+    return kind == ImplementationKind::library || kind == ImplementationKind::framework;
+  }
 };
 
 // What every Call on `device` starts from.

@@ -94,6 +94,8 @@ void settle_tensor(TensorSpec& spec) {
     values.distribution = usual_values(spec.dtype);
   check_values(spec);
   if (!(spec.touched_bytes >= 0)) throw UsageError("touches a negative number of bytes");
+  if (spec.generate_changed && spec.role != Role::weight)
+    throw UsageError("is declared as changing, which only a weight can be");
   spec.limit = settle_limit(spec.limit);
 }
 

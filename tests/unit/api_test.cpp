@@ -261,6 +261,7 @@ TEST(Declarations, ThatCannotWorkAreRefusedByName) {
   };
   EXPECT_TRUE(mentions(refusal(input("ids", DType::i32, {4})), "tensor ids [4] needs values"));
   EXPECT_TRUE(mentions(refusal(input("ids", DType::i8, {4}, permutation(300))), "cannot hold 0 to 299"));
+  EXPECT_TRUE(mentions(refusal(input("x", DType::f32, {4}).changing([](const Call&) {})), "only a weight"));
   EXPECT_TRUE(mentions(refusal(input("w", DType::u4, {2, 3})), "last extent must be even"));
   EXPECT_TRUE(mentions(refusal(input("x", DType::f32, {2, 3}).strided({2, 1})), "overlap"));
 }

@@ -183,6 +183,19 @@ TEST(GroupedGemm, TolerancePassesRightKernelsAndFailsSubtleFlaws) {
       "out"));
 }
 
+TEST(GroupedGemm, AKernelThatKeepsTheOffsetsOfItsFirstCallIsWrong) {
+  for (const std::string skew : {"0", "100"}) {
+    const std::string dims = "tokens=9 experts=5 top_k=2 N=16 K=32 skew=" + skew;
+    const Family family = built_in("grouped_gemm");
+    std::vector<int> kept = grouped_gemm::routed_offsets(dims_of(family, dims));
+    const Row row = check_mutant(family, dims, [&](Arguments& arguments) {
+      std::ranges::find(arguments.tensors, "offsets", &Tensor::name)->data = kept.data();
+    });
+    EXPECT_TRUE(is_wrong(row, "not with other values in offsets"));
+    EXPECT_TRUE(is_ok(check_groups(dims, Flaw::none)));
+  }
+}
+
 TEST(GroupedGemm, SkewEmptiesTheFirstAndLastExpertsAndTheirWeightsAreNoTraffic) {
   const Family family = built_in("grouped_gemm");
   const Dims dims = dims_of(family, "tokens=50 experts=6 top_k=2 N=8 K=16 skew=100");

@@ -136,6 +136,7 @@ typedef struct kb_tensor_spec {
   int32_t own_comparison;
   double touched_bytes;
   double range_low, range_high, range_least_rms;
+  kb_function generate_changed;
 } kb_tensor_spec;
 
 typedef struct kb_variant {

@@ -68,10 +68,13 @@ struct TensorSpec {
   Extents strides{};         // in elements; none means row-major
   double touched_bytes = 0;  // that one call reads or writes of it; 0 means all
   Range range{};             // of the values that every implementation must be right on
+  // Fills a weight with the values of a later call. Only a library may then read it before the clock starts.
+  std::function<void(const Call&)> generate_changed{};
 
   TensorSpec strided(Extents elements) &&;
   TensorSpec touching(double byte_count) &&;
   TensorSpec within(double low, double high, double least_rms = 0) &&;
+  TensorSpec changing(std::function<void(const Call&)> generate) &&;
 
   int64_t count() const;
   size_t bytes() const { return bytes_of(dtype, count()); }

@@ -103,6 +103,11 @@ KB_DEFINITION TensorSpec TensorSpec::within(double low, double high, double leas
   return std::move(*this);
 }
 
+KB_DEFINITION TensorSpec TensorSpec::changing(std::function<void(const Call&)> generate) && {
+  generate_changed = std::move(generate);
+  return std::move(*this);
+}
+
 KB_DEFINITION int64_t TensorSpec::count() const {
   int64_t total = 1;
   for (const int64_t extent : extents) total *= extent;

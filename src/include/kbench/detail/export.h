@@ -124,7 +124,8 @@ inline kb_tensor_spec write(const TensorSpec& spec, Storage& storage) {
           .touched_bytes = spec.touched_bytes,
           .range_low = spec.range.low,
           .range_high = spec.range.high,
-          .range_least_rms = spec.range.least_rms};
+          .range_least_rms = spec.range.least_rms,
+          .generate_changed = write_function(spec.generate_changed)};
 }
 
 inline kb_problem write(const Problem& problem, Storage& storage) {
