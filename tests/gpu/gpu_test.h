@@ -26,6 +26,9 @@ class GpuTest : public ::testing::Test {
   int64_t between(int64_t least, int64_t most) { return std::uniform_int_distribution(least, most)(random_); }
   std::string one_of(const Names& names) { return names[between(0, std::ssize(names) - 1)]; }
 
+  // So that the instances of one test draw different sizes.
+  void reseed(uint64_t seed) { random_.seed(seed); }
+
   // Makes every implementation choose among its candidates by lot, which is quick and reaches them all.
   Family with_random_tuning(Family family) {
     for (Implementation& implementation : family.implementations) {

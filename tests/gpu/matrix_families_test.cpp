@@ -20,9 +20,17 @@ class MatrixFamilies : public GpuTest {
   }
 };
 
-TEST_F(MatrixFamilies, Fp8MlpIsRightForEveryTokenCount) {
+constexpr int kTokenCountsPerTest = 64;
+
+class TokenCounts : public MatrixFamilies, public ::testing::WithParamInterface<int> {};
+
+INSTANTIATE_TEST_SUITE_P(, TokenCounts, ::testing::Range(1, 513, kTokenCountsPerTest),
+                         ::testing::PrintToStringParamName());
+
+TEST_P(TokenCounts, Fp8MlpIsRightForEachFrom) {
+  reseed(GetParam());
   const Family family = with_random_tuning(built_in("fp8_mlp"));
-  for (int m = 1; m <= 512; ++m) {
+  for (int m = GetParam(); m < GetParam() + kTokenCountsPerTest; ++m) {
     expect_right_and_repeatable(family,
                                 concat("M=", m, " K=", 16 * between(1, 160), " H=", 16 * between(32, 400),
                                        " N=", 16 * between(1, 160)),
