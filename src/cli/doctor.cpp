@@ -103,7 +103,7 @@ void examine_card(Device& device, Findings& findings) {
   const double copy_us = streaming_us(device, kCopyBytes, kCopyBytes, {Timer::graph, 10}, Cache::cold);
   findings.good("bandwidth", concat(fixed(2 * kCopyBytes / copy_us / 1e3, 0), " GB/s, read plus written"));
   if (const auto rate = PeakRate::of(device, tensor_cores(DType::bf16))) {
-    findings.good("matrix rate", concat(fixed(rate->under([] {}) / 1e6, 0), " TFLOP/s in bf16"));
+    findings.good("matrix rate", concat(fixed(rate->at_rest() / 1e6, 0), " TFLOP/s in bf16"));
   }
   for (const std::string& warning : device.health().warnings) findings.note("health", warning);
 }

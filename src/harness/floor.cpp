@@ -64,15 +64,23 @@ std::optional<PeakRate> PeakRate::of(Device& device, Unit unit) {
   return rate;
 }
 
-double PeakRate::under(const std::function<void()>& load) const {
+double PeakRate::at_rest() const {
+  return under([] { return 0; }, 0);
+}
+
+double PeakRate::under(const std::function<double()>& time_load, double usual_us) const {
   constexpr size_t kSamples = 7;
   constexpr double kMaxSeconds = 0.1;
+  constexpr double kMaxSecondsAtLowClock = 1;
+  constexpr double kNoise = 1.01;
   const Stopwatch clock;
   Samples times_us;
+  bool has_usual_clock = false;
   do {
-    load();
+    has_usual_clock |= time_load() <= kNoise * usual_us;
     times_us.push_back(region_->run());
-  } while (times_us.size() < kSamples && clock.seconds() < kMaxSeconds);
+  } while (has_usual_clock ? times_us.size() < kSamples && clock.seconds() < kMaxSeconds
+                           : clock.seconds() < kMaxSecondsAtLowClock);
   return peak_.flops / std::ranges::min(times_us);
 }
 

@@ -24,9 +24,11 @@ class PeakRate {
   static std::optional<PeakRate> for_problem(Device& device, const Problem& problem);
   static std::optional<PeakRate> of(Device& device, Unit unit);
 
-  // FLOPs a microsecond. It is the best of several samples, each of which follows `load`, and so has the
-  // clocks that a power cap leaves under it.
-  double under(const std::function<void()>& load) const;
+  // FLOPs a microsecond, as the best of several samples.
+  double at_rest() const;
+  // Each sample follows `time_load`, and so has the clock that a power cap leaves under that load. The clock
+  // swings there, so sampling goes on until the load has once been as fast as its `usual_us`.
+  double under(const std::function<double()>& time_load, double usual_us) const;
 
  private:
   PeakLoad peak_;

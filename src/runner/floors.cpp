@@ -14,7 +14,7 @@ Json floor_of(Device& device, const Problem& problem) {
   const auto peak = PeakRate::for_problem(device, problem);
   const Floor floor =
       measure_floor(device, problem, {device.info().is_gpu ? Timer::graph : Timer::wall, calls}, Cache::cold,
-                    peak ? std::optional(peak->under([] {})) : std::nullopt);
+                    peak ? std::optional(peak->at_rest()) : std::nullopt);
   return {{"us", floor.us}, {"bound", name_of(floor.bound)}};
 }
 

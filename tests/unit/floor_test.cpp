@@ -17,5 +17,35 @@ TEST(Floor, AProblemWithNoUnitGetsTheFastestThatItsNarrowestInputCouldUse) {
   }
 }
 
+// Its clock is a tenth low for the first calls of a load, as after an overshoot of the power cap.
+class DeviceInTrough : public FakeDevice {
+ public:
+  static constexpr int kSlowCalls = 20;
+
+  double time_load() {
+    ++calls;
+    return 100 * slowness();
+  }
+
+  std::optional<PeakLoad> peak_load(Unit /*unit*/) override {
+    return PeakLoad{[this] { spend_us(slowness()); }, kTensorCoreFlopsPerUs};
+  }
+
+  int calls = 0;
+
+ private:
+  double slowness() const { return calls <= kSlowCalls ? 1.1 : 1; }
+};
+
+TEST(Floor, ThePeakIsMeasuredAtTheClockThatTheRowHad) {
+  for (const auto& [row_us, slowness] : {std::pair{100.0, 1.0}, {110.0, 1.1}}) {
+    DeviceInTrough device;
+    const PeakRate peak = PeakRate::of(device, tensor_cores(DType::bf16)).value();
+    EXPECT_DOUBLE_EQ(peak.under([&] { return device.time_load(); }, row_us),
+                     FakeDevice::kTensorCoreFlopsPerUs / slowness);
+    EXPECT_LE(device.calls, DeviceInTrough::kSlowCalls + 1);
+  }
+}
+
 }  // namespace
 }  // namespace kbench::testing
