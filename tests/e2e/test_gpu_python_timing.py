@@ -6,7 +6,7 @@ import time
 
 import kbench
 import pytest
-from conftest import ROOT
+from conftest import PROBLEMS, ROOT
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.timed
@@ -130,3 +130,28 @@ def run(a, b):
     (row,) = gpu.rows("--artifact", "mine.py", "--dims", "M=64", "N=64", "K=64", "--check-only")
     assert (row["status"], row["baseline"]) == ("ok", "cublaslt")
     assert row["details"]["cublaslt"]
+
+
+def traced_backward_us(model, inputs):
+    """The sum of its kernels. The gradients are kept, so that no one address decides the result."""
+    inputs = [x.cuda().requires_grad_(x.is_floating_point()) for x in inputs]
+    leaves = [x for x in (*inputs, *model.cuda().parameters()) if x.requires_grad]
+    out = model(*inputs)
+    cotangent, passes = torch.randn_like(out), 20
+    for _ in range(2):  # the first is a warm-up
+        with torch.profiler.profile() as profile:
+            kept = [torch.autograd.grad(out, leaves, cotangent, retain_graph=True) for _ in range(passes)]
+            torch.cuda.synchronize()
+    return sum(one.device_time for one in profile.events() if one.device_type.name == "CUDA") / len(kept)
+
+
+# Last, because a profiler slows the later launches of its process.
+@pytest.mark.parametrize("problem", ["rms_norm", "cross_entropy"])
+def test_backward_alone_reads_as_its_kernels_in_a_trace(gpu, tmp_path, problem):
+    small = (PROBLEMS / f"backward/{problem}.py").read_text()
+    (tmp_path / "large.py").write_text(small.replace("rows = 16", "rows = 8192").replace("= 256", "= 4096"))
+    (row,) = gpu.rows("--problem", "large.py", "--artifact", "large.py", "--pass", "backward")
+    large = runpy.run_path(tmp_path / "large.py")
+    traced = [traced_backward_us(large[name](), large["get_inputs"]()) for name in ("ModelNew", "Model")]
+    print(f"{row['kernel_us']:.1f} and {row['baseline_us']:.1f} us in kbench, {traced} in a trace")
+    assert [row["kernel_us"], row["baseline_us"]] == pytest.approx(traced, rel=0.05)
