@@ -1,6 +1,7 @@
 """Problems and solutions as KernelBench, SOL-ExecBench and flashinfer-bench publish them."""
 
 import json
+import runpy
 import subprocess
 import sys
 
@@ -171,3 +172,19 @@ TVM_FFI_DLL_EXPORT_TYPED_FUNC(run, run);
     write(tmp_path, files)
     rows = kbench.rows("--problem", "op", "--artifact", "times2.json", "times3.json", *CHECK, status=1)
     assert [row["status"] for row in rows] == ["ok", "wrong"]
+
+
+def test_a_shrunk_problem_fits_the_limit_and_keeps_its_sizes_matched(tmp_path):
+    (tmp_path / "large").mkdir()
+    (tmp_path / "large/product.py").write_text("""
+import torch
+rows, depth, same_depth = 64, 4096, 4096
+class Model(torch.nn.Module):
+    def forward(self, a, b): return a @ b
+def get_inputs(): return [torch.randn(rows, depth), torch.randn(same_depth, 3)]
+""")
+    script = [sys.executable, ROOT / "scripts/shrink_problems.py", tmp_path / "large", tmp_path / "small"]
+    subprocess.run([*script, "--max-elements", "4096"], check=True)
+    a, b = runpy.run_path(tmp_path / "small/product.py")["get_inputs"]()
+    assert (a.numel(), a.shape[1]) == (4096, b.shape[0])
+    assert "is there already" in subprocess.run(script, capture_output=True, text=True, check=False).stderr
