@@ -1,8 +1,14 @@
 #!/usr/bin/env python3
 """Rewrites the marked tables of docs/performance.md from result files, and measures those that are missing.
 
-A table lies between `<!-- kbench FLAGS -->` and `<!-- end -->`. With `<!-- kbench FLAGS | A,B -->`, it has
-only the rows of those families, so that several tables can share a run.
+A table lies between its marker and `<!-- end -->`. The marker names a layout, and has a line for each run:
+
+    <!-- summary
+    kbench --mode block | *_m1,*_m16 # Up to 16 tokens
+    -->
+
+After `|` come globs of the families or shapes to keep, so that several tables can share a run.
+The layout `rows` shows every row. `summary` has a line for each run and baseline, with the title after `#`.
 """
 
 import argparse
@@ -10,63 +16,141 @@ import json
 import re
 import shlex
 import subprocess
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
+from statistics import geometric_mean
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
-MARKED_TABLE = re.compile(r"(<!-- kbench (.*?)(?: \| (\S+))? -->)\n.*?<!-- end -->", re.DOTALL)
+MARKED_TABLE = re.compile(r"(<!-- (rows|summary)\n(.*?)\n-->)\n.*?<!-- end -->", re.DOTALL)
+RUN = re.compile(r"kbench (.*?)(?: \| (\S+))?(?: # (.*))?")
 
 Json = dict[str, Any]
+Cells = list[list[str]]
+
+
+@dataclass
+class Run:
+    flags: str
+    title: str
+    gpu: str
+    rows: list[Json]
 
 
 def result_of(flags: str, kbench: Path, folder: Path) -> Json:
-    path = folder / f"{re.sub(r'[^a-zA-Z0-9_.]+', '-', flags).strip('-')}.json"
+    path = folder.resolve() / f"{re.sub(r'[^a-zA-Z0-9_.]+', '-', flags).strip('-')}.json"
     if not path.exists():
-        subprocess.run([kbench, *shlex.split(flags), "--json-out", path], check=False)
+        subprocess.run([kbench.resolve(), *shlex.split(flags), "--json-out", path], cwd=ROOT, check=False)
     result: Json = json.loads(path.read_text())
     if not result["complete"] or any("kernel_us" not in row for row in result["rows"]):
         raise SystemExit(f"{path} has rows without times: delete it to measure again")
     return result
 
 
-def table_of(flags: str, result: Json, families: str | None) -> str:
-    rows = [row for row in result["rows"] if not families or row["kernel"] in families.split(",")]
+def run_of(line: str, kbench: Path, folder: Path) -> Run:
+    parts = RUN.fullmatch(line)
+    if not parts:
+        raise SystemExit(f"'{line}' in a table's marker is no kbench command")
+    flags, globs, title = parts.groups("")
+    result = result_of(flags, kbench, folder)
+    rows = [
+        row
+        for row in result["rows"]
+        if any(fnmatch(row[field], glob or "*") for field in ("kernel", "shape") for glob in globs.split(","))
+    ]
+    if not rows:
+        raise SystemExit(f"no row matches '{line}'")
+    return Run(flags, title, result["device"], rows)
 
-    def distinct(field: str) -> list[str]:
-        return list(dict.fromkeys(row[field] for row in rows))
+
+def distinct(values: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(values))
+
+
+def times(speedup: float) -> str:
+    return f"{speedup:.2f}\u00d7"
+
+
+def each_row(runs: list[Run]) -> Cells:
+    rows = [row for run in runs for row in run.rows]
+
+    def varies(field: str) -> bool:
+        return len(distinct(row[field] for row in rows)) > 1
 
     def heading(field: str, general: str) -> str:
-        return f"`{rows[0][field]}`" if len(distinct(field)) == 1 else general
+        return general if varies(field) else f"`{rows[0][field]}`"
 
     labels = {"kernel": "Family", "shape": "Shape", "impl": "Implementation", "baseline": "Baseline"}
-    labels = {field: label for field, label in labels.items() if field == "shape" or len(distinct(field)) > 1}
-    times = {
+    labels = {field: label for field, label in labels.items() if field == "shape" or varies(field)}
+    durations = {
         "floor_us": "Floor",
         "kernel_us": heading("impl", "Time"),
         "baseline_us": heading("baseline", "The baseline's"),
     }
-    lines = [[*labels.values(), *times.values(), "Speedup"], ["---"] * len(labels) + ["---:"] * 4]
+    cells = [[*labels.values(), *durations.values(), "Speedup"], ["---"] * len(labels) + ["---:"] * 4]
     for row in rows:
-        figures = [f"{row[field]:.2f}" if field in row else "" for field in times]
-        lines.append([*(row[field] for field in labels), *figures, f"{row['speedup']:.2f}\u00d7"])
-    method = f"{' and '.join(distinct('timer'))} timer, {' and '.join(distinct('cache'))} cache"
-    body = "".join(f"| {' | '.join(line)} |\n" for line in lines)
-    return f"{body}\n{result['device']}, {method}: `kbench {flags}`"
+        figures = [f"{row[field]:.2f}" if field in row else "" for field in durations]
+        cells.append([*(row[field] for field in labels), *figures, times(row["speedup"])])
+    return cells
+
+
+def summary_line(rows: list[Json]) -> list[str]:
+    speedups = [row["speedup"] for row in rows]
+    worst = min(rows, key=lambda row: row["speedup"])
+    shares = [row["floor_us"] / row["kernel_us"] for row in rows if "floor_us" in row]
+    return [
+        f"`{worst['baseline']}`",
+        str(len(rows)),
+        times(geometric_mean(speedups)),
+        f"{times(worst['speedup'])} ({worst['shape']})",
+        times(max(speedups)),
+        " to ".join(distinct(f"{end(shares):.0%}" for end in (min, max) if shares)),
+    ]
+
+
+def summary(runs: list[Run]) -> Cells:
+    cells = [["Shapes", "Baseline", "Rows", "Geometric mean", "Worst", "Best", "Floor over time"]]
+    cells.append(["---"] * 2 + ["---:"] * 5)
+    for run in runs:
+        for baseline in distinct(row["baseline"] for row in run.rows):
+            cells.append([run.title, *summary_line([row for row in run.rows if row["baseline"] == baseline])])
+    return cells
+
+
+def method_of(runs: list[Run]) -> str:
+    gpu = " and ".join(distinct(run.gpu for run in runs))
+    timer, cache = (
+        " and ".join(distinct(row[field] for run in runs for row in run.rows)) for field in ("timer", "cache")
+    )
+    commands = "; ".join(distinct(f"`kbench {run.flags}`" for run in runs))
+    return f"{gpu}, {timer} timer, {cache} cache: {commands}"
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path, help="where the result files are kept")
     parser.add_argument("--page", type=Path, default=ROOT / "docs/performance.md")
     parser.add_argument("--kbench", type=Path, default=ROOT / "build/kbench")
+    parser.add_argument("--section", action="append", help="rewrite only the tables under this heading")
     options = parser.parse_args()
 
     def rewritten(marked: re.Match[str]) -> str:
-        marker, flags, families = marked.groups()
-        table = table_of(flags, result_of(flags, options.kbench, options.folder), families)
-        return f"{marker}\n{table}\n<!-- end -->"
+        marker, layout, lines = marked.groups()
+        runs = [run_of(line, options.kbench, options.folder) for line in lines.splitlines()]
+        cells = summary(runs) if layout == "summary" else each_row(runs)
+        table = "".join(f"| {' | '.join(line)} |\n" for line in cells)
+        return f"{marker}\n{table}\n{method_of(runs)}\n<!-- end -->"
 
-    options.page.write_text(MARKED_TABLE.sub(rewritten, options.page.read_text("utf-8")), "utf-8")
+    sections = re.split(r"^(?=## )", options.page.read_text("utf-8"), flags=re.MULTILINE)
+    headings = [section.partition("\n")[0].removeprefix("## ") for section in sections]
+    for heading in options.section or headings:
+        if heading not in headings:
+            raise SystemExit(f"{options.page} has no section '{heading}'")
+        index = headings.index(heading)
+        sections[index] = MARKED_TABLE.sub(rewritten, sections[index])
+    options.page.write_text("".join(sections), "utf-8")
 
 
 if __name__ == "__main__":
