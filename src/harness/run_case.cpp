@@ -84,10 +84,12 @@ struct CaseRun {
     auto [kernel, baseline] = time_sides(bench, path);
     const Health health = device.health();
     Measured measured{path.regions.front().shape, {}};
-    if (peak) {
-      measured.flops_per_us =
-          peak->under([&] { return bench.kernel().time(path.regions.front(), spec.cache); }, median(kernel));
-    }
+    // Both sides, since together they set the clock that the rounds had.
+    const auto time_round = [&] {
+      bench.baseline().time(path.regions.back(), spec.cache);
+      return bench.kernel().time(path.regions.front(), spec.cache);
+    };
+    if (peak) measured.flops_per_us = peak->under(time_round, median(kernel));
     const auto interval = speedup_interval(kernel, baseline, device.run_to_run_margin());
     row.timing = Timing{std::move(kernel), std::move(baseline), interval};
     row.warnings.insert(row.warnings.end(), health.warnings.begin(), health.warnings.end());
