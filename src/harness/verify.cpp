@@ -95,7 +95,7 @@ std::string tf32_remark(const Verifier& verifier, const TensorSpec& spec, const 
   const bool has_gemm = is_problem ? problem.flops > 0 : problem.unit.kind != Unit::Kind::unknown;
   const ErrorSummary error = summarise(tally, spec.count());
   const bool is_spread = error.max_abs < 50 * error.mean_abs;
-  if (spec.dtype != DType::f32 || !has_gemm || !is_spread ||
+  if (!verifier.device.info().is_gpu || spec.dtype != DType::f32 || !has_gemm || !is_spread ||
       !(error.rel_l2 > kMinError && error.rel_l2 < kMaxError))
     return {};
   return concat("; its relative L2 error of ", significant(error.rel_l2, 2),
