@@ -135,6 +135,15 @@ int64_t finite_results(Bench& bench) {
   return finite;
 }
 
+// False for values that are outside what the operation is defined on.
+bool is_defined(Bench& bench, int64_t usual_finite_results) {
+  try {
+    return finite_results(bench) >= usual_finite_results;
+  } catch (const Unsupported&) {
+    return false;
+  }
+}
+
 struct VariedInputs {
   Names names;
   bool are_within_range = true;
@@ -226,8 +235,7 @@ void check_harder_inputs(Bench& bench, Row& row) {
   const double leniency = precisions_differ ? kLeniencyAcrossPrecisions : kHarderLeniency;
   for (const Pattern pattern : kHarderPatterns) {
     bench.originals().draw(0, pattern);
-    // Such values are outside what the operation is defined on.
-    if (finite_results(bench) < finite_at_first) continue;
+    if (!is_defined(bench, finite_at_first)) continue;
     const auto failure = failure_of([&] { bench.check_call(bench.kernel(), kNanPoison, leniency); });
     if (!failure) continue;
     const bool is_not_finite = lost_finite_results(bench);

@@ -82,7 +82,7 @@ void Originals::fill(bool weights_too) {
       generate(spec, spec.values, hash_text(spec.name, seed));
     }
     if (is_varied(spec, problem_))
-      apply_pattern(*device_, current_.pattern, spec, data(spec), hash_text(spec.name, ~seed));
+      apply_pattern(*device_, *family_, current_.pattern, spec, data(spec), hash_text(spec.name, ~seed));
   }
 }
 

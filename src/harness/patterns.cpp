@@ -21,6 +21,12 @@ double spread_of(const ErrorSums& values) {
   return std::min(values.expected_rms(), (values.most_expected - values.least_expected) / 2);
 }
 
+// Up to twice, and to just inside the range, so that rounding leaves the values in it.
+double stretch_within(const Range& range, const ErrorSums& values) {
+  const double largest = std::max(values.most_expected, -values.least_expected);
+  return largest > 0 ? std::clamp(0.99 * std::min(-range.low, range.high) / largest, 1.0, 2.0) : 1;
+}
+
 bool can_vary(const TensorSpec& spec) {
   return spec.is_read() && spec.role != Role::weight && !is_integer(spec.dtype);
 }
@@ -32,7 +38,8 @@ bool is_varied(const TensorSpec& spec, const Problem& problem) {
   return has_range(spec) || (can_vary(spec) && std::ranges::none_of(problem.tensors, has_range));
 }
 
-void apply_pattern(Device& device, Pattern pattern, const TensorSpec& spec, void* data, uint64_t seed) {
+void apply_pattern(Device& device, const Family& family, Pattern pattern, const TensorSpec& spec, void* data,
+                   uint64_t seed) {
   const Output tensor{data, spec.dtype};
   const auto rms = [&] { return device.measure({data, spec.dtype}, spec.count()).expected_rms(); };
   const auto replace = [&](Distribution values) {
@@ -60,6 +67,11 @@ void apply_pattern(Device& device, Pattern pattern, const TensorSpec& spec, void
       break;
     case Pattern::both_signs:
       distortion.flips_signs = true;
+      // Problems often draw from 0 to 1, where no clamp acts and a maximum may as well start from 0.
+      if (family.draw_inputs) {
+        distortion.scale = stretch_within(spec.range, device.measure({data, spec.dtype}, spec.count()));
+        distortion.negative_count = spec.count() / 4;
+      }
       break;
     case Pattern::outliers:
       distortion.outlier_scale = kLarge;

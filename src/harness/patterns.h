@@ -2,6 +2,7 @@
 #pragma once
 
 #include "harness/device.h"
+#include "model/family.h"
 
 namespace kbench {
 
@@ -23,6 +24,7 @@ inline constexpr std::array kHarderPatterns{Pattern::large, Pattern::tiny, Patte
 bool is_varied(const TensorSpec& spec, const Problem& problem);
 
 // Changes the family's own values, at `data`, into the pattern.
-void apply_pattern(Device& device, Pattern pattern, const TensorSpec& spec, void* data, uint64_t seed);
+void apply_pattern(Device& device, const Family& family, Pattern pattern, const TensorSpec& spec, void* data,
+                   uint64_t seed);
 
 }  // namespace kbench

@@ -44,6 +44,7 @@ struct Distortion {
   double shift = 0;
   double outlier_scale = 1;
   bool flips_signs = false;
+  int64_t negative_count = 0;  // of the first elements
 
   KB_HD void operator()(int64_t index) const {
     const double old = Input{tensor.data, tensor.dtype}[index];
@@ -52,6 +53,7 @@ struct Distortion {
     double value = old * scale + shift;
     if (bits % kOutlierOneIn == 0) value *= outlier_scale;
     if (flips_signs && bits >> 63 != 0) value = -value;
+    if (index < negative_count) value = -fabs(value);
     tensor.set(index, fmin(fmax(value, lowest_of(tensor.dtype)), format_of(tensor.dtype).largest));
   }
 };
