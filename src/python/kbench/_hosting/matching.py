@@ -1,6 +1,7 @@
 """Which of a solution's tensors stand for which of the reference's."""
 
-from collections.abc import Callable, Hashable
+import re
+from collections.abc import Callable, Collection, Hashable
 
 import torch
 
@@ -17,6 +18,28 @@ def kinds_of(function: Function) -> dict[int, str]:
         **dict.fromkeys(map(id, module.buffers()), "buffer"),
         **dict.fromkeys(map(id, module.parameters()), "parameter"),
     }
+
+
+def kinds_of_plain_state(own: Tensors, state: Tensors) -> dict[int, str]:
+    """A plain attribute that the reference updates counts as a buffer, and so does a solution's like it."""
+    alike = [
+        mine
+        for own_name, mine in own.items()
+        for name, theirs in state.items()
+        if (mine.shape, mine.dtype) == (theirs.shape, theirs.dtype)
+        and (own_name == name or same_bits(mine, theirs))
+    ]
+    return dict.fromkeys(map(id, (*state.values(), *alike)), "buffer")
+
+
+def common_names(own: Collection[str], reference: Collection[str]) -> set[str]:
+    """Those that mean the same on both sides. Fusing layers renumbers the rest of a Sequential."""
+
+    def unnumbered(name: str) -> str:
+        return re.sub(r"(?<![^.])\d+(?=\.|$)", "", name)
+
+    renumbered = {unnumbered(name) for name in set(own) ^ set(reference)}
+    return {name for name in own if unnumbered(name) not in renumbered}
 
 
 def match_tensors(own: Tensors, reference: Tensors, kinds: dict[int, str]) -> dict[str, str]:
@@ -48,9 +71,11 @@ def match_tensors(own: Tensors, reference: Tensors, kinds: dict[int, str]) -> di
                     matched[name] = equal
                     theirs.remove(equal)
 
-    match_unique(lambda name, _: name)
+    common = common_names(own, reference)
+    match_unique(lambda name, tensor: name if name in common else id(tensor))
     # A buffer that starts as zeros is not a bias that does, so kinds stay apart.
     match_equal_values(lambda name, tensor: (kinds[id(tensor)], name.rpartition(".")[2]))
     match_equal_values(lambda _, tensor: kinds[id(tensor)])
+    match_unique(lambda name, _: name)
     match_unique(lambda _, tensor: kinds[id(tensor)])
     return matched
