@@ -346,3 +346,37 @@ def test_every_row_of_a_shape_is_checked_on_the_inputs_that_prove_its_tolerance(
     first, second = (row.details.get("checked_input_scale") for row in result)
     assert first == second
     assert first is not None
+
+
+def test_two_gains_of_ones_are_told_apart(device):
+    def reference(x, first, second):
+        return x * first + x.sin() * second
+
+    x, ones = torch.randn(16, 64, device=device), torch.ones(64, device=device)
+    with pytest.raises(kbench.WrongResult):
+        kbench.check(lambda x, first, second: reference(x, second, first), reference, x, ones, ones.clone())
+
+    module = torch.nn.Module()
+    module.first, module.second = torch.nn.Parameter(ones.clone()), torch.nn.Parameter(ones.clone())
+
+    def right(x):
+        return reference(x, module.first, module.second)
+
+    assert kbench.check(right, right, x).status == "ok"
+    with pytest.raises(kbench.WrongResult):
+        kbench.check(lambda x: reference(x, module.second, module.first), right, x)
+
+
+def test_new_values_keep_a_triangle_and_a_causal_mask(device):
+    def reference(lower, mask):
+        return (lower @ lower + mask).softmax(-1)
+
+    def relying(lower, mask):
+        return reference(lower.tril(), torch.full_like(mask, -torch.inf).triu(1))
+
+    lower = torch.randn(32, 32, device=device).tril()
+    mask = torch.full_like(lower, -torch.inf).triu(1)
+    assert kbench.bench(relying, reference, lower, mask, **BRIEF).status == "ok"
+    cached = reference(lower, mask)
+    with pytest.raises(kbench.WrongResult):
+        kbench.bench(lambda lower, mask: cached.clone(), reference, lower, mask, **BRIEF)

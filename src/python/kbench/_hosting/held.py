@@ -7,6 +7,7 @@ import torch
 
 from .holdings import Function, Tensors, Transform, find_tensors, on_tensors, unchanged
 from .memory import duplicate, same_bits
+from .rebinding import writing_back
 
 # As for the harness's own copies.
 CACHE_SIZES_BETWEEN_USES = 3
@@ -25,6 +26,7 @@ class Held:
         self.l2_bytes = l2_bytes
         self.tensors = find_tensors(function, device)
         self.matched: dict[str, str] = {}
+        self.state: list[str] = []  # the problem's tensors that a call updates
         self.strangers: list[str] = []  # parameters and buffers that stand for none of the reference's
         self.missing: list[str] = []  # and those of the reference that none stands for
         self.read_only: list[torch.Tensor] = []
@@ -46,7 +48,8 @@ class Held:
         for name, declared in self.matched.items():
             own, given = self.tensors[name], tensors[declared]
             replacements[id(own)] = given if given.stride() == own.stride() else duplicate(own).copy_(given)
-        return on_tensors(self.function, replacements, self.device, self.transform)
+        state = [tensors[name] for name in self.state]
+        return on_tensors(self.function, replacements, self.device, writing_back(state, self.transform))
 
     def _find_read_only(self, call_on_new_values: Callable[[], object]) -> list[torch.Tensor]:
         """One that a call writes is scratch, and may be tied to its address, as in a CUDA graph."""

@@ -109,7 +109,7 @@ def find_tensors(function: Function, device: torch.device) -> Tensors:
     return found
 
 
-def is_plain(tensor: torch.Tensor) -> bool:
+def is_plain(tensor: Any) -> bool:
     return type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.layout == torch.strided
 
 

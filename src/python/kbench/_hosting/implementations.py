@@ -16,7 +16,7 @@ from .._sources import run_module
 from ..errors import Unsupported, UsageError, WrongResult
 from .held import Held
 from .holdings import Function, Tensors, Transform, unchanged
-from .matching import kinds_of, match_tensors
+from .matching import kinds_of, kinds_of_plain_state, match_tensors
 
 
 @dataclass
@@ -110,9 +110,13 @@ def like_reference(
     """It takes the reference's arguments, returns what that does, and may hold its weights."""
     names = instance.signature.returned
     held = row.holding(function)
-    kinds = {**kinds_of(function), **kinds_of(instance.function)}
-    matched = match_tensors(held.tensors, instance.held, kinds)
     declared = instance.signature.held_names
+    held.state = [name for name in row.named("state") if name in declared.values()]
+    kinds = {**kinds_of(function), **kinds_of(instance.function)}
+    state = {name: one for name, one in instance.held.items() if declared.get(name) in held.state}
+    plain_state = {name: one for name, one in state.items() if id(one) not in kinds}
+    kinds = {**kinds_of_plain_state(held.tensors, plain_state), **kinds}
+    matched = match_tensors(held.tensors, instance.held, kinds)
     held.matched = {own: declared[theirs] for own, theirs in matched.items() if theirs in declared}
     held.strangers = [name for name, one in held.tensors.items() if name not in matched and id(one) in kinds]
     held.missing = [
@@ -168,13 +172,17 @@ def require_support(code: Any, row: Row) -> None:
         raise Unsupported(answer or "its supports() refuses this shape")
 
 
+def is_model_class(value: Any) -> bool:
+    return isinstance(value, type) and issubclass(value, torch.nn.Module)
+
+
 def artifact_binder(spec: Json, code: Any, row: Row) -> Binder:
     if spec["form"] == "solution":
         return solution_binder(code, spec["solution"], row)
     if not hasattr(code, spec["function"]):
         raise UsageError(f"it has no function {spec['function']}")
     function = getattr(code, spec["function"])
-    if not (isinstance(function, type) and issubclass(function, torch.nn.Module)):
+    if not is_model_class(function):
         return by_name(code, function, row)
     if not (row.instance and isinstance(row.instance.forward, ModelInstance)):
         raise UsageError(f"{function.__name__} needs a --problem with a Model")

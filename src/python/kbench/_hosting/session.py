@@ -26,7 +26,14 @@ from . import memory
 from .artifacts import Artifact
 from .compiler import Compiler
 from .holdings import unchanged
-from .implementations import Row, artifact_binder, framework_binder, like_reference, require_support
+from .implementations import (
+    Row,
+    artifact_binder,
+    framework_binder,
+    is_model_class,
+    like_reference,
+    require_support,
+)
 from .plans import Copy, Plan
 from .switches import apply_precision
 from .worlds import World, Worlds, require_own_kernels
@@ -181,9 +188,20 @@ class Session:
         return artifact
 
     def supports(self, spec: Json, call: Json) -> None:
-        if spec["form"] not in ("framework", "live"):
-            row = self._row(spec, call)
-            require_support(self._load(spec, row).code, row)
+        """The harness asks this of every side before it draws the weights."""
+        if spec["form"] in ("framework", "live"):
+            return
+        row = self._row(spec, call)
+        artifact = self._load(spec, row)
+        require_support(artifact.code, row)
+        solution = getattr(artifact.code, spec.get("function", ""), None)
+        forward = row.instance and row.instance.forward
+        if isinstance(forward, ModelInstance) and is_model_class(solution):
+            with artifact.loading():
+                has_changed = forward.noise.changes_for(solution)
+            if has_changed:
+                self.worlds.enter(self.problems[spec["problem"]][1])
+                forward.renew_weights()
 
     def plan(self, spec: Json, call: Json) -> Json:
         row, compiler = self._row(spec, call), None

@@ -9,6 +9,7 @@ import torch
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from .._hosting.holdings import Function, Tensors
+from ..errors import Unsupported
 from .layouts import without_repeats
 
 
@@ -47,12 +48,19 @@ class Arguments:
                     and is_input(leaf)
                     and id(leaf) not in slots
                 ):
+                    if leaf.layout != torch.strided or leaf.is_nested:
+                        raise Unsupported(f"its input {stem} is sparse or nested, and not a dense tensor")
                     own = without_repeats(leaf.detach())
                     name = stem if len(leaves) == 1 else f"{stem}{index}"
                     slots[id(leaf)] = Slot(name, None if own.shape == leaf.shape else leaf.shape)
                     self.tensors[name] = own
                     self.requiring_grad += [name] if leaf.requires_grad else []
                 self.leaves.append(slots.get(id(leaf), leaf))
+
+    def outline(self) -> list[Any]:
+        """All that tells one call from another, apart from its tensors' values."""
+        numbers = [leaf for leaf in self.leaves if isinstance(leaf, int | float | str)]
+        return [repr(numbers), *((name, one.shape, one.dtype) for name, one in self.tensors.items())]
 
     def take_tensors(self) -> Tensors:
         tensors, self.tensors = self.tensors, {}

@@ -12,10 +12,10 @@ from .._library import Json
 from .._sources import forget_module, run_module
 from .._usage import importing, note_file
 from ..errors import Unsupported
-from .constants import constant_of, with_noise
 from .definition_files import DEFAULT_TOLERANCE, find_stored, resolve_axes, shape_of
 from .instance import CASTS, Instance
 from .named_inputs import FP4, float_values, plain_values
+from .new_values import without_constant
 
 
 def dtype_of(declared: Json) -> torch.dtype:
@@ -59,8 +59,8 @@ class DefinitionInstance(Instance):
             values, has_structure = values.softmax(-1), True
         if has_structure:
             self.structured.add(name)
-        elif number > 0 and (constant := constant_of(values)) is not None:  # a norm's gain or bias
-            values = with_noise(values, constant, self.seed + number)
+        elif number > 0:
+            values = without_constant(values, self.seed + number, name)
         return values.to(dtype)
 
     def _stored(self, name: str, declared: Json) -> torch.Tensor:

@@ -137,6 +137,8 @@ class GradientInstance(Instance):
 class BackwardInstance(GradientInstance):
     """Only the first call on a copy has the forward pass, so each copy has saved tensors of its own."""
 
+    updates_state = False
+
     def is_constant(self, name: str) -> bool:
         return not name.startswith("grad ")
 

@@ -14,11 +14,16 @@ from .._hosting.compiler import running_eagerly
 from .._hosting.holdings import Function, Tensors, Transform, find_tensors, on_tensors, unchanged
 from .._hosting.matching import kinds_of
 from .._hosting.memory import PACKED, duplicate, same_bits
+from .._hosting.rebinding import writing_back
 from .._library import Json
 from ..errors import Unsupported, UsageError
+from .constants import constant_of
+from .domains import needs_domain_check
 from .dropout import switch_off_dropout
-from .jumps import JumpSurvey
+from .hidden_state import AttributeWatch, carries_scratch
+from .jumps import THRESHOLD, JumpSurvey
 from .layouts import declare, is_real, overlaps, with_strides, working_range
+from .new_values import without_constant
 from .seeds import random_state, seed_generators
 from .tolerances import Tolerance
 from .work import WorkCounter
@@ -39,6 +44,7 @@ class Signature:
 
     tensors: list[Json] = field(default_factory=list)
     returned: list[str] = field(default_factory=list)  # the tensor that each leaf of its result stands for
+    shapes: list[torch.Size] = field(default_factory=list)  # of those leaves
     held_names: dict[str, str] = field(default_factory=dict)  # of those that the harness has, by their own
     scratch: list[str] = field(default_factory=list)  # held and written, but no part of the result
     index_outputs: list[str] = field(default_factory=list)  # that a selection such as topk gave
@@ -46,6 +52,8 @@ class Signature:
     work: Json = field(default_factory=dict)
     has_convolution: bool = False
     dropped_dropout: bool = False
+    needs_domain_check: bool = False
+    carries_scratch: bool = False  # from one call to the next, so that it is state after all
 
     def named(self, *roles: str) -> list[str]:
         return [one["name"] for one in self.tensors if one["role"] in roles]
@@ -59,14 +67,18 @@ class Trial:
     counter: WorkCounter
     jumps: JumpSurvey
     is_random: bool
+    sets_attributes: bool
+    assigned: set[str]  # the held tensors that it replaced with others
 
     def changed(self, name: str) -> bool:
-        return name in self.counter.written or not same_bits(self.before[name], self.after[name])
+        is_written = name in self.counter.written or name in self.assigned
+        return is_written or not same_bits(self.before[name], self.after[name])
 
 
 class Instance(ABC):
     function: Function
     is_checked = True
+    updates_state = True
 
     def __init__(self, problem: Json, settings: Json, device: torch.device) -> None:
         self.problem = problem
@@ -75,6 +87,7 @@ class Instance(ABC):
         self.seed: int = settings.get("seed", 0)
         self.precision: str = settings.get("precision", "")
         self.amplitude = Amplitude()
+        self.key_orders: dict[frozenset[Any], list[Any]] = {}
 
     @property
     def forward(self) -> "Instance":
@@ -124,7 +137,14 @@ class Instance(ABC):
         return [stem] if count == 1 else [f"{stem}{index}" for index in range(count)]
 
     def leaves(self, result: Any) -> list[Any]:
-        leaves = [leaf for leaf in tree_leaves(result) if leaf is not None]
+        """A dictionary's come in the order that the reference gave its keys."""
+        leaves = []
+        for leaf in tree_leaves(result, is_leaf=lambda one: isinstance(one, dict)):
+            if isinstance(leaf, dict):
+                keys = self.key_orders.setdefault(frozenset(leaf.keys()), list(leaf.keys()))
+                leaves += Instance.leaves(self, [leaf[key] for key in keys])
+            elif leaf is not None and not (isinstance(leaf, torch.Tensor) and leaf.numel() == 0):
+                leaves.append(leaf)
         return leaves if self.is_checked else [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
 
     def is_constant(self, name: str) -> bool:
@@ -144,8 +164,22 @@ class Instance(ABC):
     def held_values(self) -> Tensors:
         return self.held
 
-    def _drawn(self, number: int) -> Tensors:
+    def without_constants(self, inputs: Tensors, number: int) -> Tensors:
+        """Which are written, and so may have to start as zeros, is known once the reference has run."""
+        if number == 0 or "signature" not in vars(self):
+            return inputs
+        state = self.signature.named("state")
+        return {
+            name: one if name in state else without_constant(one, self.seed + number, name)
+            for name, one in inputs.items()
+        }
+
+    def seed_draw(self, number: int) -> None:
         seed_generators((self.seed * 1_000_003 + number) % 2**63, self.device)
+
+    def drawn(self, number: int) -> Tensors:
+        """The inputs alone."""
+        self.seed_draw(number)
         inputs = self.draw_inputs(number)
         if number == 0 or self.amplitude == Amplitude():
             return inputs
@@ -157,8 +191,14 @@ class Instance(ABC):
 
     def draw(self, number: int) -> Tensors:
         """Every tensor that is read. Draw 0 is the problem's own, and the one that is timed."""
-        held = self.held_values()
-        return {**self._drawn(number), **{name: held[own] for own, name in self.signature.held_names.items()}}
+        values = self.held_values()
+        held = {name: values[own] for own, name in self.signature.held_names.items()}
+        tensors, state = {**self.drawn(number), **held}, self.signature.named("state")
+        if number > 0 and self.is_checked and any(constant_of(tensors[name]) is not None for name in state):
+            # An empty cache would hide a solution that never reads it. So a call on other inputs fills it.
+            left = self.evaluate({**self.drawn(number + 1), **held}, False)
+            tensors.update((name, left[name]) for name in state)
+        return tensors
 
     def evaluate(self, given: Tensors, widened: bool, *modes: AbstractContextManager[Any]) -> Tensors:
         """Every written tensor. `given` is left as it is, and `modes` apply to the reference's call alone."""
@@ -179,14 +219,17 @@ class Instance(ABC):
             else own(one, name in signature.scratch)
             for name, one in self.held.items()
         }
+        calling = writing_back((tensors[name] for name in state), self.calling())
         function = on_tensors(
-            self.wide_function() if widened else self.function, replacements, self.device, self.calling()
+            self.wide_function() if widened else self.function, replacements, self.device, calling
         )
         arguments = self.arguments(tensors)
         with running_eagerly(), ExitStack() as entered:
             for mode in modes:
                 entered.enter_context(mode)
             results = self.leaves(function(*arguments))
+        if [one.shape for one in results] != signature.shapes:
+            raise Unsupported("the shape of its reference's result depends on the values of its inputs")
         return {
             **{name: tensors[name] for name in state},
             **dict(zip(signature.returned, results, strict=True)),
@@ -197,15 +240,19 @@ class Instance(ABC):
 
     def _try(self) -> Trial:
         """On new values, so that an output which already holds its result is seen to change."""
-        before = {**self._drawn(1), **{f".{name}": one for name, one in self.held.items()}}
+        before = {**self.drawn(1), **{f".{name}": one for name, one in self.held.items()}}
         after = {name: duplicate(one) for name, one in before.items()}
         replacements = {id(one): after[f".{name}"] for name, one in self.held.items()}
-        function = on_tensors(self.function, replacements, self.device, self.calling())
+        attributes = AttributeWatch(self.calling(), after)
+        function = on_tensors(self.function, replacements, self.device, attributes)
         arguments, generators = self.arguments(after), random_state(self.device)
         with running_eagerly(), WorkCounter(after) as counter, JumpSurvey() as jumps:
             result = self.call_counted(function, arguments, counter)
         is_random = not all(map(torch.equal, generators, random_state(self.device)))
-        return Trial(before, after, self.leaves(result), counter, jumps, is_random)
+        assigned = attributes.assigned() if self.updates_state else set()
+        return Trial(
+            before, after, self.leaves(result), counter, jumps, is_random, attributes.changed(), assigned
+        )
 
     @cached_property
     def signature(self) -> Signature:
@@ -222,10 +269,26 @@ class Instance(ABC):
             if result.device.type != self.device.type:
                 raise Unsupported(f"it is given tensors on {self.device}, and returns one on {result.device}")
         trial.counter.finish(trial.results)
+        signature.carries_scratch = self._carries_scratch(trial)
         names = {**self._declare_inputs(trial, signature), **self._declare_held(trial, signature)}
         self._declare_outputs(trial, signature, names)
         self._declare_work(trial, signature, names)
         return signature
+
+    def _is_result(self, name: str, trial: Trial, kinds: dict[int, str]) -> bool:
+        """Whether what a call leaves in a held tensor is part of its result."""
+        is_returned = any(result is trial.after[f".{name}"] for result in trial.results) or not trial.results
+        # A fused batch norm has no use for the count of batches, and neither has the result.
+        return (id(self.held[name]) in kinds or is_returned) and not name.endswith("num_batches_tracked")
+
+    def _carries_scratch(self, trial: Trial) -> bool:
+        if self.forward is not self:
+            return self.forward.signature.carries_scratch
+        kinds = kinds_of(self.function)
+        written = [name for name in self.held if trial.changed(f".{name}")]
+        scratch = [name for name in written if not self._is_result(name, trial, kinds)]
+        is_suspect = self.is_checked and self.device.type != "meta" and bool(scratch or trial.sets_attributes)
+        return is_suspect and carries_scratch(self, written, scratch)
 
     def _declare_inputs(self, trial: Trial, signature: Signature) -> dict[str, str]:
         inputs = {name: one for name, one in trial.before.items() if not name.startswith(".")}
@@ -243,10 +306,7 @@ class Instance(ABC):
         kinds, taken = kinds_of(self.function), signature.named("input", "weight", "state")
         for name, held in self.held.items():
             key = f".{name}"
-            is_result = any(result is trial.after[key] for result in trial.results) or not trial.results
-            # A fused batch norm has no use for the count of batches, and neither has the result.
-            is_checked = (id(held) in kinds or is_result) and not name.endswith("num_batches_tracked")
-            if trial.changed(key) and not is_checked:
+            if trial.changed(key) and not (signature.carries_scratch or self._is_result(name, trial, kinds)):
                 signature.scratch.append(name)
                 continue
             is_used = (
@@ -260,13 +320,18 @@ class Instance(ABC):
 
     def _declare_outputs(self, trial: Trial, signature: Signature, names: dict[str, str]) -> None:
         state = signature.named("state")
-        updated = {id(trial.after[key]): name for key, name in names.items() if name in state}
+        updated = {
+            id(trial.after[key]): name
+            for key, name in names.items()
+            if name in state and key not in trial.assigned
+        }
         fresh = iter(
             self.name_outputs(sum(id(one) not in updated for one in trial.results), list(names.values()))
         )
         for result in trial.results:
             name = updated.get(id(result)) or next(fresh)
             signature.returned.append(name)
+            signature.shapes.append(result.shape)
             if id(result) not in updated:
                 signature.tensors.append(declare(name, result, "output"))
                 if trial.jumps.selection_behind(result) and not self.stated_tolerance():
@@ -292,3 +357,4 @@ class Instance(ABC):
         is_known = bool(stated) or not (has_custom_kernel or counter.uncounted)
         signature.work = {"flops": counter.flops, **stated, "is_work_known": is_known}
         signature.has_convolution = counter.has_convolution
+        signature.needs_domain_check = needs_domain_check(counter.operators, THRESHOLD in signature.jumps)

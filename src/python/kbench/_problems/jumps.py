@@ -77,6 +77,7 @@ class Selection:
     scores: torch.Tensor  # with the axis of the choice last
     indices: torch.Tensor  # likewise
     dim: int | None
+    is_stable: bool  # so that equal scores must keep their order
     margin: float = 0  # how far off a score may be, as a share of |score| + RMS
 
     @staticmethod
@@ -87,10 +88,10 @@ class Selection:
         )
         scores, indices = args[0], result if isinstance(result, torch.Tensor) else result[1]
         if dim is None or scores.dim() == 0:
-            return Selection(scores.flatten(), indices.reshape(1), None)
+            return Selection(scores.flatten(), indices.reshape(1), None, False)
         dim %= scores.dim()
         indices = indices if indices.dim() == scores.dim() else indices.unsqueeze(dim)
-        return Selection(scores.movedim(dim, -1), indices.movedim(dim, -1), dim)
+        return Selection(scores.movedim(dim, -1), indices.movedim(dim, -1), dim, bool(kwargs.get("stable")))
 
     def arranged(self, output: torch.Tensor) -> torch.Tensor | None:
         """An output's elements as the first of these indices are, if it has as many."""

@@ -8,26 +8,16 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from .._hosting.holdings import Function, Tensors, find_tensors, is_plain
-from .._hosting.matching import kinds_of, match_tensors
+from .._hosting.matching import common_names, kinds_of, match_tensors
 from .._hosting.switches import apply_precision
 from .._job import Job
 from .._library import SHORT_DTYPES, Json
 from ..errors import UsageError
 from .arguments import Arguments
-from .constants import constant_of, with_noise
+from .constants import starting_value, with_noise
 from .instance import CASTS, Instance
-from .layouts import in_layout_of
+from .new_values import has_pattern, must_stay, rearranged
 from .seeds import generators_restored
-
-
-def permuted(tensor: torch.Tensor) -> torch.Tensor:
-    """Along the last axis, which keeps what holds for a whole row, such as its sum or its norm."""
-    axis = next((axis for axis in reversed(range(tensor.dim())) if tensor.shape[axis] > 1), None)
-    if axis is None:
-        return tensor
-    movable = tensor.view(torch.uint8) if tensor.itemsize == 1 else tensor
-    order = torch.randperm(tensor.shape[axis], device=tensor.device)
-    return movable.index_select(axis, order).view(tensor.dtype)
 
 
 def choose_device(function: Function, arguments: list[torch.Tensor]) -> torch.device:
@@ -94,13 +84,8 @@ class LiveInstance(Instance):
         value = getattr(self.job.options, name)
         return value(**self.job.dims) if callable(value) else value
 
-    def _new_values(self, name: str, tensor: torch.Tensor, number: int) -> torch.Tensor:
-        if not tensor.is_floating_point():
-            return tensor
-        # Which are written, and so may have to start as zeros, is known once the reference has run.
-        is_only_read = "signature" in vars(self) and name not in self.signature.named("state")
-        constant = constant_of(tensor) if is_only_read else None
-        return permuted(tensor) if constant is None else with_noise(tensor, constant, self.seed + number)
+    def has_structure(self, name: str) -> bool:
+        return name in self._patterned
 
     def draw_inputs(self, number: int) -> Tensors:
         is_made = self.job.options.inputs and (number > 0 or not self.job.arguments)
@@ -109,14 +94,18 @@ class LiveInstance(Instance):
         tensors = self._arguments.take_tensors()
         if "signature" not in vars(self):
             self._layouts = {name: (one.shape, one.dtype) for name, one in tensors.items()}
+            self._patterned = {name for name, one in tensors.items() if self.is_checked and has_pattern(one)}
+            self._staying = {name for name, one in tensors.items() if must_stay(one, name in self._patterned)}
         if self._layouts != {name: (one.shape, one.dtype) for name, one in tensors.items()}:
             raise UsageError("inputs must make tensors of the same shapes and dtypes on every call")
-        if is_made or number == 0 or not self.is_checked:
+        if number == 0 or not self.is_checked:
             return tensors
-        return {name: in_layout_of(one, self._new_values(name, one, number)) for name, one in tensors.items()}
+        if not is_made:
+            tensors = {name: rearranged(one, self.has_structure(name)) for name, one in tensors.items()}
+        return self.without_constants(tensors, number)
 
     def is_drawn_anew(self, name: str) -> bool:
-        return bool(self.job.options.inputs or self._layouts[name][1].is_floating_point)
+        return bool(self.job.options.inputs or name not in self._staying)
 
     def differentiable_inputs(self) -> list[str]:
         return self._arguments.requiring_grad
@@ -127,6 +116,7 @@ class LiveInstance(Instance):
     @cached_property
     def _noisy_constants(self) -> Tensors:
         """Only where every function takes all its weights from the reference's, and derives none."""
+        distinct = set(self.held)  # as ConstantNoise has it
         for function in self.job.functions.values():
             own = find_tensors(function, self.device)
             matched = match_tensors(own, self.held, {**kinds_of(function), **kinds_of(self.function)})
@@ -135,10 +125,16 @@ class LiveInstance(Instance):
                 for name, one in own.items()
             ):
                 return {}
+            guessed = own.keys() - common_names(own, self.held)
+            distinct -= {
+                matched[name]
+                for name in guessed & matched.keys()
+                if own[name] is not self.held[matched[name]]
+            }
         parameters = {name: one for name, one in self.held.items() if isinstance(one, torch.nn.Parameter)}
-        constants = {name: constant_of(one) for name, one in parameters.items()}
+        constants = {name: starting_value(one) for name, one in parameters.items()}
         return {
-            name: with_noise(self.held[name], value, self.seed)
+            name: with_noise(self.held[name], value, self.seed, name if name in distinct else "")
             for name, value in constants.items()
             if value is not None
         }

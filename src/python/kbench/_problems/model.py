@@ -1,19 +1,23 @@
 """A problem as Model, get_inputs and get_init_inputs."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import torch
 
-from .._hosting.holdings import Tensors, parts_of
+from .._hosting.holdings import Tensors, find_tensors, parts_of
 from .._hosting.switches import apply_precision
 from .._library import Json
 from .._sources import forget_module, run_module
 from .._usage import importing
+from ..errors import Unsupported
 from .arguments import Arguments
 from .constants import ConstantNoise
 from .instance import CASTS, Instance
-from .seeds import seed_generators
+from .layouts import overlaps
+from .new_values import has_pattern, rearranged
+from .seeds import generators_restored, seed_generators
 
 
 def plain_tensors(model: torch.nn.Module) -> list[torch.Tensor]:
@@ -50,8 +54,8 @@ class ModelInstance(Instance):
         with importing():
             self.source = run_module(problem["text"], problem["path"], self.changed_sizes)
         apply_precision(self.precision)
-        self.noise = ConstantNoise(self.seed)
-        self.function = self.construct(self.source.Model)
+        self.noise = ConstantNoise(self.seed, self.build)
+        self.function = self.place(self.noise.reference(self.source.Model))
 
     def close(self) -> None:
         forget_module(self.source)
@@ -71,18 +75,50 @@ class ModelInstance(Instance):
         return moved(tensor, self.device, CASTS.get(self.precision))
 
     def place(self, model: torch.nn.Module) -> torch.nn.Module:
+        if any(map(torch.nn.parameter.is_lazy, (*model.parameters(), *model.buffers()))):
+            raise Unsupported("a lazy layer has no weights to match until it runs: give the layer its sizes")
         return moved_model(model, self.device, CASTS.get(self.precision))
 
     def construct(self, model_class: Any) -> torch.nn.Module:
-        with self.noise.building():
-            model = self.build(model_class)
-        return self.place(model)
+        return self.place(self.noise.solution(model_class))
+
+    def renew_weights(self) -> None:
+        """After the noise on its constants has changed."""
+        renewed = find_tensors(self.place(self.noise.reference(self.source.Model)), self.device)
+        for name, held in self.held.items():
+            if name in renewed and not overlaps(held):
+                held.copy_(renewed[name])
+
+    def _new_arguments(self) -> Arguments:
+        with self.device:
+            return Arguments(self.function, list(self.source.get_inputs()), lambda _: True)
+
+    def _usual_arguments(self) -> Arguments:
+        """Those whose sizes and numbers every draw has."""
+        with generators_restored(self.device):
+            self.seed_draw(0)
+            return self._new_arguments()
+
+    @cached_property
+    def _usual(self) -> tuple[list[Any], set[str]]:
+        """Their outline, and the tensors that have a pattern."""
+        arguments = self._usual_arguments()
+        return arguments.outline(), {name for name, one in arguments.tensors.items() if has_pattern(one)}
+
+    def has_structure(self, name: str) -> bool:
+        return name in self._usual[1]
 
     def draw_inputs(self, number: int) -> Tensors:
-        with self.device:
-            values = list(self.source.get_inputs())
-        self._arguments = Arguments(self.function, values, lambda _: True)
-        return {name: self.moved(tensor) for name, tensor in self._arguments.take_tensors().items()}
+        outline, _ = self._usual
+        self._arguments = self._new_arguments()
+        # A timed call is recorded once, so only its tensors' values can change.
+        is_usual = self._arguments.outline() == outline
+        if not is_usual:
+            self._arguments = self._usual_arguments()
+        tensors = {name: self.moved(tensor) for name, tensor in self._arguments.take_tensors().items()}
+        if not is_usual:
+            tensors = {name: rearranged(one, self.has_structure(name)) for name, one in tensors.items()}
+        return self.without_constants(tensors, number)
 
     def differentiable_inputs(self) -> list[str]:
         return self._arguments.requiring_grad

@@ -13,6 +13,7 @@ from .._hosting.switches import Tf32, without_tf32
 from .._library import Json
 from ..errors import Unsupported, WrongResult
 from . import jumps
+from .domains import DomainCheck
 from .instance import Amplitude, Instance
 from .layouts import is_real, sample_of
 from .tf32 import Tf32Operands
@@ -65,6 +66,18 @@ class Oracle:
         self.instance = instance
         self.selections: dict[str, jumps.Selection] = {}
 
+    def _at_own_precision(self, given: Tensors, mode: Any) -> Tensors:
+        """The reference has run on other values, so these are the cause of an error."""
+        check = DomainCheck() if self.instance.signature.needs_domain_check else contextlib.nullcontext()
+        try:
+            return self.instance.evaluate(given, False, mode, check)
+        except torch.OutOfMemoryError:
+            raise
+        except (RuntimeError, ValueError, IndexError, AssertionError) as error:
+            if self.instance.device.type == "cuda":
+                torch.cuda.synchronize()  # raises again if the GPU has faulted
+            raise Unsupported(f"its reference refuses some values of its inputs: {error!r}") from None
+
     def _in_fp64(self, given: Tensors, mode: Any) -> Tensors:
         with without_tf32():
             return self.instance.evaluate(given, True, fp64_by_default(), jumps.KeepWide(), mode)
@@ -116,7 +129,7 @@ class Oracle:
         instance, answer = self.instance, Answer()
         own_operands = jumps.OwnOperands()
         is_watched = instance.signature.jumps or instance.signature.index_outputs
-        own = instance.evaluate(given, False, own_operands if is_watched else contextlib.nullcontext())
+        own = self._at_own_precision(given, own_operands if is_watched else contextlib.nullcontext())
         own_operands.selections.clear()
         if instance.stated_tolerance():  # which is against the reference as it is
             return Answer(own)
@@ -198,6 +211,10 @@ class Oracle:
                 )
             if (chosen.sort(-1).values.diff(dim=-1) == 0).any():
                 raise WrongResult(f"{name} selects one element twice")
+            if selection.is_stable and ((found.diff(dim=-1) == 0) & (chosen.diff(dim=-1) < 0)).any():
+                raise WrongResult(
+                    f"{name} changes the order of equal values, and the reference's sort is stable"
+                )
 
     def _samples(self, number: int) -> dict[str, tuple[torch.Tensor, torch.Tensor, float]]:
         """For each output, its values, their slack and its tolerance."""

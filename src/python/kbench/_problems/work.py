@@ -118,6 +118,7 @@ class WorkCounter(EagerMode):
         self.unfilled: dict[int, torch.Tensor] = {}
         self.uncounted: list[str] = []
         self.has_custom_kernel = False
+        self.operators: set[str] = set()
         self.has_convolution = False
 
     @property
@@ -139,6 +140,7 @@ class WorkCounter(EagerMode):
                 return decomposed
         result = function(*args, **kwargs)
         name = function._overloadpacket.__name__
+        self.operators.add(name.strip("_"))
         self.has_custom_kernel |= function.namespace not in ("aten", "prim", "prims", "profiler")
         if "empty" in name:
             self.unfilled[address_of(result)] = result
