@@ -55,6 +55,22 @@ def test_fusing_layers_may_renumber_a_sequential(anywhere):
     )
 
 
+def test_a_solution_may_derive_a_weight_in_its_place(anywhere):
+    layer = "self.layer = nn.Linear(32, 32, bias=False)\n"
+    judge(
+        anywhere,
+        "return self.layer(x) / 2",
+        init=layer,
+        ok_folded=(layer + "self.layer.weight.data /= 2", "return self.layer(x)"),
+        ok_transposed=(
+            "self.w = nn.Parameter(nn.Linear(32, 32, bias=False).weight.T.clone())",
+            "return x @ self.w / 2",
+        ),
+        ok_own_range=("self.w = nn.Parameter(torch.rand(32, 32))", "return x @ self.w.T / 2"),
+        wrong_twice=(layer + "self.layer.weight.data /= 4", "return self.layer(x)"),
+    )
+
+
 def test_equal_constants_are_told_apart_by_their_names(anywhere):
     def norms(*names):
         return "".join(f"self.{name} = nn.LayerNorm(32)\n" for name in names)
@@ -222,6 +238,20 @@ def test_tf32_is_not_blamed_on_the_cpu(kbench):
     kbench.flags = ("--device", "cpu")
     rows = judge(kbench, "return x @ x.T", wrong="return 1.0005 * x @ x.T")
     assert "TF32" not in rows["wrong"]["message"]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_an_unsorted_topk_may_come_in_any_order(anywhere, dtype):
+    route = "scores, experts = x.topk({})\nweights = scores.softmax(-1)\nreturn "
+    judge(
+        anywhere,
+        route.format("4, sorted=False") + "weights, experts",
+        f"torch.randn(256, 32).to(torch.{dtype})",
+        ok_copy="",
+        ok_reversed=route.format(4) + "weights.flip(1), experts.flip(1)",
+        wrong_pairs=route.format(4) + "weights, experts.flip(1)",
+        wrong_experts=route.format(5) + "weights[:, 1:].clone(), experts[:, 1:].clone()",
+    )
 
 
 def test_a_stable_sort_must_keep_the_order_of_ties(anywhere):

@@ -14,6 +14,7 @@ from .._problems.instance import Instance
 from .._problems.model import ModelInstance
 from .._sources import run_module
 from ..errors import Unsupported, UsageError, WrongResult
+from .derived_weights import derived_weights
 from .held import Held
 from .holdings import Function, Tensors, Transform, unchanged
 from .matching import kinds_of, kinds_of_plain_state, match_tensors
@@ -117,6 +118,9 @@ def like_reference(
     plain_state = {name: one for name, one in state.items() if id(one) not in kinds}
     kinds = {**kinds_of_plain_state(held.tensors, plain_state), **kinds}
     matched = match_tensors(held.tensors, instance.held, kinds)
+    if isinstance(instance.forward, ModelInstance) and function is not instance.function:
+        for name in derived_weights(function, held.tensors, matched, instance.forward):
+            del matched[name]
     held.matched = {own: declared[theirs] for own, theirs in matched.items() if theirs in declared}
     held.strangers = [name for name, one in held.tensors.items() if name not in matched and id(one) in kinds]
     held.missing = [

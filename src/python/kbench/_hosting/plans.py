@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from .._library import Json
+from .._problems.unordered import Unordered
 from ..errors import WrongResult
 from .allocations import AllocationPlan, PoisonedAllocations
 from .compiler import Compiler, running_eagerly
@@ -42,12 +43,15 @@ def require_fit(name: str, result: Any, written: Tensors) -> None:
 
 
 class Plan:
-    def __init__(self, binder: Binder, world: World, pool: Any, compiler: Compiler | None) -> None:
+    def __init__(
+        self, binder: Binder, world: World, pool: Any, compiler: Compiler | None, unordered: Unordered | None
+    ) -> None:
         """`pool` is for what captured calls allocate, and is None on the CPU."""
         self.binder = binder
         self.world = world
         self.pool = pool
         self.compiler = compiler
+        self.unordered = unordered
         self.copies: dict[int, Copy] = {}
         self.marks: list[dict[int, Tensors]] = []
         self.expected: dict[int, Tensors] = {}
@@ -138,3 +142,5 @@ class Plan:
             for name, result in results.items():
                 if result.data_ptr() != copy.tensors[name].data_ptr():
                     copy.tensors[name].copy_(result)
+            if self.unordered:
+                self.unordered.sort_in_place(copy.tensors)

@@ -222,7 +222,9 @@ class Session:
         if self.pool is None and self.device.type == "cuda":
             self.pool = self._new_pool()
         handle = next(self.handles)
-        self.plans[handle] = Plan(binder, world, self.pool, compiler)
+        self.plans[handle] = Plan(
+            binder, world, self.pool, compiler, row.instance.signature.unordered if row.instance else None
+        )
         details = {"torch": torch.__version__}
         is_baseline = spec["form"] == "framework" or (self.live and spec["name"] not in self.live.job.impls)
         if binder.may_record_backward and not is_baseline:

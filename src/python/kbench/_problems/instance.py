@@ -188,10 +188,11 @@ class Instance(ABC):
             results = self.leaves(function(*arguments))
         if [one.shape for one in results] != signature.shapes:
             raise Unsupported("the shape of its reference's result depends on the values of its inputs")
-        return {
+        written = {
             **{name: tensors[name] for name in state},
             **dict(zip(signature.returned, results, strict=True)),
         }
+        return written | signature.unordered.sorted_companions(written) if signature.unordered else written
 
     def describe(self) -> Json:
         return {"tensors": self.signature.tensors, "is_checked": self.is_checked, **self.signature.work}

@@ -77,7 +77,8 @@ class Selection:
     scores: torch.Tensor  # with the axis of the choice last
     indices: torch.Tensor  # likewise
     dim: int | None
-    is_stable: bool  # so that equal scores must keep their order
+    is_stable: bool = False  # so that equal scores must keep their order
+    is_sorted: bool = True
     margin: float = 0  # how far off a score may be, as a share of |score| + RMS
 
     @staticmethod
@@ -88,10 +89,14 @@ class Selection:
         )
         scores, indices = args[0], result if isinstance(result, torch.Tensor) else result[1]
         if dim is None or scores.dim() == 0:
-            return Selection(scores.flatten(), indices.reshape(1), None, False)
+            return Selection(scores.flatten(), indices.reshape(1), None)
         dim %= scores.dim()
         indices = indices if indices.dim() == scores.dim() else indices.unsqueeze(dim)
-        return Selection(scores.movedim(dim, -1), indices.movedim(dim, -1), dim, bool(kwargs.get("stable")))
+        is_stable, is_sorted = (
+            kwargs.get("stable", False),
+            kwargs.get("sorted", args[4] if len(args) > 4 else True),
+        )
+        return Selection(scores.movedim(dim, -1), indices.movedim(dim, -1), dim, is_stable, is_sorted)
 
     def arranged(self, output: torch.Tensor) -> torch.Tensor | None:
         """An output's elements as the first of these indices are, if it has as many."""

@@ -17,7 +17,7 @@ from .constants import ConstantNoise
 from .instance import CASTS, Instance
 from .layouts import overlaps
 from .new_values import has_pattern, rearranged
-from .seeds import generators_restored, seed_generators
+from .seeds import generators_restored, random_state, seed_generators
 
 
 def plain_tensors(model: torch.nn.Module) -> list[torch.Tensor]:
@@ -54,6 +54,7 @@ class ModelInstance(Instance):
         with importing():
             self.source = run_module(problem["text"], problem["path"], self.changed_sizes)
         apply_precision(self.precision)
+        self.random_states: dict[Any, list[torch.Tensor]] = {}  # after each class was built
         self.noise = ConstantNoise(self.seed, self.build)
         self.function = self.place(self.noise.reference(self.source.Model))
 
@@ -69,7 +70,13 @@ class ModelInstance(Instance):
         arguments: Any = getattr(self.source, "get_init_inputs", list)()
         seed_generators(self.seed, self.device)
         model: torch.nn.Module = model_class(*arguments)
+        self.random_states[model_class] = random_state(self.device)
         return model
+
+    def drew_like_reference(self, model_class: Any) -> bool:
+        """Whether building it took as many random numbers."""
+        own, reference = self.random_states.get(model_class), self.random_states[self.source.Model]
+        return own is not None and all(map(torch.equal, own, reference))
 
     def moved(self, tensor: torch.Tensor) -> torch.Tensor:
         return moved(tensor, self.device, CASTS.get(self.precision))

@@ -196,6 +196,8 @@ class Oracle:
             is_wrong = (chosen < 0) | (chosen >= scores.shape[-1])
             wanted = scores.gather(-1, selection.indices[..., : chosen.shape[-1]]).double()
             found = scores.gather(-1, chosen.clamp(0, scores.shape[-1] - 1)).double()
+            if not selection.is_sorted:
+                wanted, found = wanted.sort(-1).values, found.sort(-1).values
             allowed = selection.margin * (
                 wanted.abs() + sample_of(scores).nan_to_num(0, 0, 0).square().mean().sqrt()
             )

@@ -14,9 +14,10 @@ from ..errors import Unsupported, UsageError
 from .domains import needs_domain_check
 from .dropout import switch_off_dropout
 from .hidden_state import AttributeWatch, carries_scratch
-from .jumps import THRESHOLD, JumpSurvey
-from .layouts import declare, overlaps, working_range
+from .jumps import SELECTION, THRESHOLD, JumpSurvey
+from .layouts import declare, is_real, overlaps, working_range
 from .seeds import random_state
+from .unordered import Unordered
 from .work import WorkCounter
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class Signature:
     held_names: dict[str, str] = field(default_factory=dict)  # of those that the harness has, by their own
     scratch: list[str] = field(default_factory=list)  # held and written, but no part of the result
     index_outputs: list[str] = field(default_factory=list)  # that a selection such as topk gave
+    unordered: Unordered | None = None
     jumps: set[str] = field(default_factory=set)  # the kinds of discontinuity that reach the other outputs
     work: Json = field(default_factory=dict)
     has_convolution: bool = False
@@ -126,6 +128,20 @@ def declare_held(instance: "Instance", trial: Trial, signature: Signature) -> di
     return {f".{own}": name for own, name in signature.held_names.items()}
 
 
+def find_unordered(trial: Trial, signature: Signature) -> Unordered | None:
+    outputs = signature.named("output")
+    results = {
+        name: one for name, one in zip(signature.returned, trial.results, strict=True) if name in outputs
+    }
+    for name in signature.index_outputs:
+        selection, shape = trial.jumps.selection_behind(results[name]), results[name].shape
+        companions = [other for other, one in results.items() if one.shape == shape and is_real(one)]
+        if selection and not selection.is_sorted and selection.dim is not None and companions:
+            is_as_selected = shape == selection.indices.movedim(-1, selection.dim).shape
+            return Unordered(name, selection.dim if is_as_selected else -1, companions)
+    return None
+
+
 def declare_outputs(instance: "Instance", trial: Trial, signature: Signature, names: dict[str, str]) -> None:
     state = signature.named("state")
     updated = {
@@ -146,6 +162,9 @@ def declare_outputs(instance: "Instance", trial: Trial, signature: Signature, na
                 signature.index_outputs.append(name)
                 signature.tensors[-1]["own_comparison"] = True
     signature.jumps = trial.jumps.kinds_reaching(trial.results)
+    signature.unordered = find_unordered(trial, signature)
+    if signature.unordered:  # a tie then moves the values of the other indices
+        signature.jumps.add(SELECTION)
     for tensor in signature.tensors:
         tensor["has_open_elements"] = bool(signature.jumps)
 
