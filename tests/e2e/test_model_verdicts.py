@@ -140,6 +140,16 @@ def test_a_reference_may_update_its_state_by_assignment(anywhere, init):
     )
 
 
+def test_a_lambda_runs_the_layers_that_its_module_has(anywhere):
+    judge(
+        anywhere,
+        "return self.run(x)",
+        init="layer = self.layer = nn.Linear(32, 32)\nself.run = lambda x: layer(x)",
+        ok_copy="",
+        wrong_without_bias="self.layer.bias = None\nreturn self.run(x)",
+    )
+
+
 def test_state_by_assignment_has_gradients_too(anywhere):
     forward = "self.mean = torch.lerp(self.mean, x.detach().mean(0), 0.5)\nreturn x.sin() * x"
     init = "self.register_buffer('mean', torch.randn(32))"

@@ -3,7 +3,7 @@
 import dis
 import functools
 from collections.abc import Callable, Iterator, Mapping
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import torch
@@ -113,13 +113,35 @@ def is_plain(tensor: Any) -> bool:
     return type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.layout == torch.strided
 
 
+def with_modules_converted(value: Any, convert: Callable[[Any], Any]) -> Any:
+    """A module's own lambda, which names its layers, must run those of the clone."""
+    if (
+        not isinstance(value, FunctionType)
+        or not value.__closure__
+        or is_installed(value.__code__.co_filename)
+    ):
+        return value
+    cells = tuple(
+        CellType(convert(cell.cell_contents))
+        if cell != CellType() and isinstance(cell.cell_contents, torch.nn.Module)
+        else cell
+        for cell in value.__closure__
+    )
+    twin = FunctionType(value.__code__, value.__globals__, value.__name__, value.__defaults__, cells)
+    twin.__kwdefaults__ = value.__kwdefaults__
+    vars(twin).update(vars(value))
+    return twin
+
+
 def clone_modules(root: Any, replacements: Mapping[int, torch.Tensor]) -> Any:
     """Shares all else with `root`. copy.deepcopy would fail on one that holds a compiled extension."""
     done: dict[int, Any] = {}
 
     def clone(module: torch.nn.Module) -> torch.nn.Module:
         twin = done[id(module)] = object.__new__(type(module))
-        vars(twin).update({name: convert(value) for name, value in vars(module).items()})
+        vars(twin).update(
+            {name: with_modules_converted(convert(value), convert) for name, value in vars(module).items()}
+        )
         vars(twin).update({name: dict(vars(twin)[name]) for name in REGISTRIES})
         return twin
 
