@@ -71,6 +71,12 @@ def test_a_solution_may_derive_a_weight_in_its_place(anywhere):
     )
 
 
+def test_a_weight_that_a_solution_leaves_to_be_loaded_gets_the_references(anywhere):
+    gain = "self.gain = nn.Parameter(torch.full((32,), {}))"
+    forward = "return x.sin() * self.gain"
+    judge(anywhere, forward, init=gain.format(1.0), ok_unset=(gain.format("torch.nan"), forward))
+
+
 def test_equal_constants_are_told_apart_by_their_names(anywhere):
     def norms(*names):
         return "".join(f"self.{name} = nn.LayerNorm(32)\n" for name in names)

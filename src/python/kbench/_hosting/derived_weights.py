@@ -2,9 +2,7 @@
 
 import math
 
-import torch
-
-from .._problems.layouts import sample_of
+from .._problems.layouts import is_real, sample_of
 from .._problems.model import ModelInstance
 from .compiler import running_eagerly
 from .holdings import Function, Tensors, on_tensors
@@ -28,7 +26,7 @@ def derived_weights(
     differing = [
         name
         for name, theirs in matched.items()
-        if theirs in weights and not same_bits(own[name], instance.held[theirs])
+        if theirs in weights and is_real(own[name]) and not same_bits(own[name], instance.held[theirs])
     ]
     if not differing:
         return []
@@ -47,8 +45,7 @@ def derived_weights(
         if [getattr(one, "shape", None) for one in found] != signature.shapes:
             return math.inf
         pairs = zip(map(sample_of, found), wanted, strict=True)
-        return sum(
-            float(torch.nan_to_num(mine.to(theirs) - theirs, 0, 0, 0).norm()) for mine, theirs in pairs
-        )
+        errors = ((mine.to(theirs) - theirs)[theirs.isfinite()].norm() for mine, theirs in pairs)
+        return sum(float(error.nan_to_num(math.inf, math.inf)) for error in errors)
 
     return differing if error_keeping([]) > 2 * error_keeping(differing) else []
