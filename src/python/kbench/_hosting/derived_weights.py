@@ -17,16 +17,16 @@ def derived_weights(
     Where both models drew the same random numbers and a weight still differs, only a call can tell whether it
     was derived or has another initialisation.
     """
-    signature = instance.signature
-    weights = {
-        name for name, declared in signature.held_names.items() if declared in signature.named("weight")
-    }
     if not instance.drew_like_reference(type(function)):
         return []
+    signature = instance.signature
+    weights = set(signature.named("weight"))
     differing = [
         name
         for name, theirs in matched.items()
-        if theirs in weights and is_real(own[name]) and not same_bits(own[name], instance.held[theirs])
+        if signature.held_names.get(theirs) in weights
+        and is_real(own[name])
+        and not same_bits(own[name], instance.held[theirs])
     ]
     if not differing:
         return []

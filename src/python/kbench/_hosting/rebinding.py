@@ -35,8 +35,8 @@ def places_of(function: Function, addresses: Container[int]) -> list[Place]:
 
 def replaces(new: Any, old: torch.Tensor) -> TypeGuard[torch.Tensor]:
     """Whether it is a tensor like `old`, in other memory."""
-    is_alike = is_plain(new) and (new.shape, new.dtype, new.device) == (old.shape, old.dtype, old.device)
-    return is_alike and new.data_ptr() != old.data_ptr()
+    is_elsewhere = is_plain(new) and new.data_ptr() != old.data_ptr()  # first, since timed calls ask
+    return is_elsewhere and (new.shape, new.dtype, new.device) == (old.shape, old.dtype, old.device)
 
 
 class WritingBack:
