@@ -37,6 +37,10 @@ def names_used_by(code: CodeType) -> tuple[list[str], list[str]]:
     return used_globals, names
 
 
+def is_filled(cell: CellType) -> bool:
+    return cell != CellType()
+
+
 def parts_of_function(function: FunctionType) -> Iterator[tuple[str, Any]]:
     if hasattr(function, "__wrapped__"):
         yield "", function.__wrapped__
@@ -44,7 +48,7 @@ def parts_of_function(function: FunctionType) -> Iterator[tuple[str, Any]]:
     if is_installed(code.co_filename):
         return
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-        if "empty" not in repr(cell):
+        if is_filled(cell):
             yield name, cell.cell_contents
     defaults = function.__defaults__ or ()
     yield from zip(code.co_varnames[code.co_argcount - len(defaults) :], defaults, strict=False)
@@ -123,7 +127,7 @@ def with_modules_converted(value: Any, convert: Callable[[Any], Any]) -> Any:
         return value
     cells = tuple(
         CellType(convert(cell.cell_contents))
-        if cell != CellType() and isinstance(cell.cell_contents, torch.nn.Module)
+        if is_filled(cell) and isinstance(cell.cell_contents, torch.nn.Module)
         else cell
         for cell in value.__closure__
     )

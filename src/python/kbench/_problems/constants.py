@@ -14,6 +14,7 @@ from torch.nn.modules import module as modules
 
 from .._hosting.eager_mode import EagerMode
 from .._hosting.matching import common_names
+from .layouts import is_real
 from .work import address_of
 
 NOISE = 0.25
@@ -26,7 +27,7 @@ Key = tuple[str, int, float]  # the kind of tensor, its elements and their value
 
 
 def constant_of(tensor: torch.Tensor) -> float | None:
-    if not tensor.is_floating_point() or tensor.itemsize < 2 or tensor.numel() == 0 or tensor.is_meta:
+    if not is_real(tensor) or tensor.numel() == 0 or tensor.is_meta:
         return None
     first = float(tensor[(0,) * tensor.dim()])
     is_constant = abs(first) < float("inf") and float(tensor[(-1,) * tensor.dim()]) == first
@@ -34,7 +35,7 @@ def constant_of(tensor: torch.Tensor) -> float | None:
 
 
 def is_identity(tensor: torch.Tensor) -> bool:
-    if not tensor.is_floating_point() or tensor.itemsize < 2 or tensor.dim() != 2 or tensor.is_meta:
+    if not is_real(tensor) or tensor.dim() != 2 or tensor.is_meta:
         return False
     return bool((tensor.diagonal() == 1).all()) and int(tensor.count_nonzero()) == min(tensor.shape) > 1
 

@@ -119,7 +119,10 @@ class WorkCounter(EagerMode):
         self.uncounted: list[str] = []
         self.has_custom_kernel = False
         self.operators: set[str] = set()
-        self.has_convolution = False
+
+    @property
+    def has_convolution(self) -> bool:
+        return any("conv" in name or "rnn" in name for name in self.operators)
 
     @property
     def flops(self) -> float:
@@ -171,7 +174,6 @@ class WorkCounter(EagerMode):
                     self.touched[own] += without_repeats(tensor).numel() * tensor.itemsize
 
     def _count_flops(self, function: Any, name: str, args: Any, kwargs: Any, result: Any) -> None:
-        self.has_convolution |= "conv" in name or "rnn" in name
         if name.startswith("_scaled_dot_product"):
             self.gemms.append(Gemm(attention_flops(function, args, kwargs), 0))
         elif offsets_of_rows(name, args, kwargs) is not None:
