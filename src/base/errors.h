@@ -15,6 +15,11 @@ enum ExitCode {
 
 using NoDevice = TaggedError<struct NoDeviceTag>;  // the requested device cannot be opened
 
+// Unlike other refusals, it says nothing about the values that were given.
+struct OutOfMemory : Unsupported {
+  using Unsupported::Unsupported;
+};
+
 // Runs `work`, and says `where` in front of any UsageError from it.
 template <class Work>
 auto with_context(std::string_view where, const Work& work) {

@@ -139,6 +139,8 @@ int64_t finite_results(Bench& bench) {
 bool is_defined(Bench& bench, int64_t usual_finite_results) {
   try {
     return finite_results(bench) >= usual_finite_results;
+  } catch (const OutOfMemory&) {
+    throw;
   } catch (const Unsupported&) {
     return false;
   }
@@ -150,14 +152,15 @@ struct VariedInputs {
   bool have_declared_range = false;
 };
 
-VariedInputs varied_inputs(Bench& bench) {
+VariedInputs varied_inputs(Bench& bench, Pattern pattern) {
   VariedInputs varied;
   for (const TensorSpec& spec : bench.problem().tensors) {
     if (!is_varied(spec, bench.problem())) continue;
     const ErrorSums values = bench.device().measure({bench.originals().data(spec), spec.dtype}, spec.count());
     const auto [low, high, least_rms] = spec.range;
-    varied.are_within_range &= spec.range.is_declared() && values.least_expected >= low &&
-                               values.most_expected <= high && values.expected_rms() >= least_rms;
+    const bool is_within_range = spec.range.is_declared() && values.least_expected >= low &&
+                                 values.most_expected <= high && values.expected_rms() >= least_rms;
+    varied.are_within_range &= is_within_range || is_signed_by_family(*bench.spec().family, pattern, spec);
     varied.have_declared_range |= spec.range.is_declared() && !bench.spec().family->infers_ranges;
     varied.names.push_back(concat(spec.name, " from ", significant(values.least_expected, 3), " to ",
                                   significant(values.most_expected, 3)));
@@ -240,7 +243,7 @@ void check_harder_inputs(Bench& bench, Row& row) {
     if (!failure) continue;
     const bool is_not_finite = lost_finite_results(bench);
     if (failure_of([&] { bench.check_call(bench.baseline()); })) continue;
-    const VariedInputs varied = varied_inputs(bench);
+    const VariedInputs varied = varied_inputs(bench, pattern);
     const std::string message = concat("wrong on ", name_of(pattern), " (", join(varied.names, ", "),
                                        "), where the baseline is right: ", *failure);
     if (varied.are_within_range || settings.strict) throw CheckFailure(message);

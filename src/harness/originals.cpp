@@ -73,6 +73,7 @@ void Originals::fill(bool weights_too) {
       if (is_drawn(spec)) all.tensors.push_back(row_major(spec, Part::result, {data(spec), spec.dtype}));
     }
     family_->draw_inputs(Call(all), current_.number);
+    if (current_.pattern == Pattern::both_signs) family_->sign_patterned_inputs(Call(all));
   }
   for (const TensorSpec& spec : problem_.tensors) {
     if (!is_drawn(spec)) continue;

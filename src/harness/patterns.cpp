@@ -38,8 +38,13 @@ bool is_varied(const TensorSpec& spec, const Problem& problem) {
   return has_range(spec) || (can_vary(spec) && std::ranges::none_of(problem.tensors, has_range));
 }
 
+bool is_signed_by_family(const Family& family, Pattern pattern, const TensorSpec& spec) {
+  return pattern == Pattern::both_signs && family.sign_patterned_inputs && !spec.range.is_declared();
+}
+
 void apply_pattern(Device& device, const Family& family, Pattern pattern, const TensorSpec& spec, void* data,
                    uint64_t seed) {
+  if (is_signed_by_family(family, pattern, spec)) return;
   const Output tensor{data, spec.dtype};
   const auto rms = [&] { return device.measure({data, spec.dtype}, spec.count()).expected_rms(); };
   const auto replace = [&](Distribution values) {

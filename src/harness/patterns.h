@@ -23,6 +23,9 @@ inline constexpr std::array kHarderPatterns{Pattern::large, Pattern::tiny, Patte
 // one.
 bool is_varied(const TensorSpec& spec, const Problem& problem);
 
+// Such a tensor stays a valid input, since the family keeps its pattern.
+bool is_signed_by_family(const Family& family, Pattern pattern, const TensorSpec& spec);
+
 // Changes the family's own values, at `data`, into the pattern.
 void apply_pattern(Device& device, const Family& family, Pattern pattern, const TensorSpec& spec, void* data,
                    uint64_t seed);

@@ -47,6 +47,8 @@ struct Family {
   std::function<void(const Call&)> compare{};
   // Fills all of a call's `result` tensors at once, in place of their own values. Draws count from 0.
   std::function<void(const Call&, uint64_t draw)> draw_inputs{};
+  // Gives both signs to those of them that have no range, where that keeps their pattern.
+  std::function<void(const Call&)> sign_patterned_inputs{};
   bool infers_ranges = false;     // from the values that it draws, so they promise nothing about other values
   bool may_zero_outputs = false;  // its format lets a solution rely on outputs that start as zeros
   bool has_shared_dims = false;   // which, when no kernel is named, mean the other family that takes them

@@ -13,6 +13,7 @@ Json read_reply(const char* text) {
   const std::string kind = reply["failure"].at("kind");
   const std::string message = reply["failure"].at("message");
   if (kind == "Unsupported") throw Unsupported(message);
+  if (kind == "OutOfMemory") throw OutOfMemory(message);
   if (kind == "WrongResult") throw CheckFailure(message);
   throw DeviceFault(message);
 }

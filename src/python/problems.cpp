@@ -94,6 +94,9 @@ Family problem_family(const PythonHost& python, const Json& problem, bool in_wor
   const auto draw_inputs = [&python, name](const Call& call, uint64_t draw) {
     python.request("draw", {{"problem", name}, {"call", to_json(call)}, {"number", draw}});
   };
+  const auto sign_patterned_inputs = [&python, name](const Call& call) {
+    python.request("sign_patterned_inputs", {{"problem", name}, {"call", to_json(call)}});
+  };
   const auto compare = [&python, name](const Call& call) {
     python.request("compare", {{"problem", name}, {"call", to_json(call)}});
   };
@@ -110,6 +113,7 @@ Family problem_family(const PythonHost& python, const Json& problem, bool in_wor
                 .shape_table = dump_json(problem.at("shapes")),
                 .compare = compare,
                 .draw_inputs = draw_inputs,
+                .sign_patterned_inputs = sign_patterned_inputs,
                 .infers_ranges = !problem.value("declares_range", false),
                 .may_zero_outputs = problem.at("format") == "definition"};
   if (!in_worker) return family;

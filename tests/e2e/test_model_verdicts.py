@@ -71,6 +71,22 @@ def test_a_solution_may_derive_a_weight_in_its_place(anywhere):
     )
 
 
+def test_the_very_first_call_counts_where_a_weight_is_derived(anywhere):
+    layer = "self.layer = nn.Linear(32, 32, bias=False)\n"
+    folded = layer + "self.layer.weight.data /= 2"
+    tuning = "calls = 1 if 'is_tuned' in globals() else 3\nglobals()['is_tuned'] = True\n"
+    rows = judge(
+        anywhere,
+        "return total.add_(self.layer(x) / 2)",
+        "torch.randn(8, 32), torch.randn(8, 32)",
+        "total, x",
+        init=layer,
+        ok_folded=(folded, "return total.add_(self.layer(x))"),
+        wrong_at_first=(folded, tuning + "return total.add_(calls * self.layer(x))"),
+    )
+    assert "very first call" in rows["wrong_at_first"]["message"]
+
+
 def test_a_weight_that_a_solution_leaves_to_be_loaded_gets_the_references(anywhere):
     gain = "self.gain = nn.Parameter(torch.full((32,), {}))"
     forward = "return x.sin() * self.gain"
@@ -231,6 +247,29 @@ def test_a_solution_may_rely_on_the_pattern_of_an_input(anywhere, pattern, forwa
 
 
 @pytest.mark.parametrize(
+    ("pattern", "relying"),
+    [("(a := torch.rand(32, 32)) + a.T", "x @ x.T"), ("torch.rand(32, 32).tril()", "(x @ x.tril()).tril()")],
+)
+def test_a_matrix_gets_both_signs_and_keeps_its_pattern(anywhere, pattern, relying):
+    rows = judge(
+        anywhere, "return x @ x", pattern, ok_relying=f"return {relying}", wrong="return (x @ x).relu()"
+    )
+    assert "both signs" in rows["wrong"]["message"]
+    assert "both signs" not in str(rows["ok_relying"]["warnings"])
+
+
+def test_an_input_with_masked_elements_gets_both_signs(anywhere):
+    scores = "torch.rand(8, 256).masked_fill(torch.rand(8, 256) < 0.1, -torch.inf)"
+    judge(anywhere, "return x.amax(1)", scores, ok_copy="", wrong="return x.amax(1).relu()")
+
+
+def test_a_harder_input_that_runs_out_of_memory_is_not_passed_over(anywhere):
+    forward = "if x.max() > 100:\n    raise torch.OutOfMemoryError('Out of memory')\nreturn x.exp()"
+    rows = judge(anywhere, forward, unsupported="return x.exp()")
+    assert "Out of memory" in rows["unsupported"]["message"]
+
+
+@pytest.mark.parametrize(
     ("forward", "shortcut"), [("F.hardtanh(x)", "x.clamp(max=1)"), ("x.amax(1)", "x.amax(1).relu()")]
 )
 def test_inputs_from_0_to_1_hide_no_shortcut(anywhere, forward, shortcut):
@@ -268,6 +307,12 @@ def test_an_unsorted_topk_may_come_in_any_order(anywhere, dtype):
         wrong_pairs=route.format(4) + "weights, experts.flip(1)",
         wrong_experts=route.format(5) + "weights[:, 1:].clone(), experts[:, 1:].clone()",
     )
+
+
+def test_an_unsorted_topk_has_no_gradient_rows(anywhere):
+    forward = "return tuple(x.topk(4, sorted=False))"
+    rows = judge(anywhere, forward, flags=["--pass", "backward"], unsupported="return tuple(x.topk(4))")
+    assert "sorted=False" in rows["unsupported"]["message"]
 
 
 def test_a_stable_sort_must_keep_the_order_of_ties(anywhere):

@@ -101,7 +101,7 @@ class CudaDevice final : public Device {
     const cudaError_t status = cudaMalloc(&memory, bytes);
     if (status == cudaErrorMemoryAllocation) {
       cudaGetLastError();
-      throw Unsupported("needs ", bytes, " more bytes, and ", free_bytes(), " are free");
+      throw OutOfMemory("needs ", bytes, " more bytes, and ", free_bytes(), " are free");
     }
     check(status, "allocating memory");
     return {static_cast<std::byte*>(memory), cudaFree};

@@ -37,5 +37,5 @@ def describe_failure(error: BaseException) -> dict[str, str]:
         advice = f"install it with `{sys.executable} -m pip install {package}`, or choose another --python"
         return {"kind": "Unsupported", "message": f"Python has no module {error.name}: {advice}"}
     if type(error).__name__ == "OutOfMemoryError":
-        return {"kind": "Unsupported", "message": ". ".join(str(error).split(". ")[:3])}
+        return {"kind": "OutOfMemory", "message": ". ".join(str(error).split(". ")[:3])}
     return {"kind": "DeviceFault", "message": "an exception in Python\n" + users_traceback(error)}

@@ -35,7 +35,7 @@ def places_of(function: Function, addresses: Container[int]) -> list[Place]:
 
 def replaces(new: Any, old: torch.Tensor) -> TypeGuard[torch.Tensor]:
     """Whether it is a tensor like `old`, in other memory."""
-    is_elsewhere = is_plain(new) and new.data_ptr() != old.data_ptr()  # first, since timed calls ask
+    is_elsewhere = is_plain(new) and new.data_ptr() != old.data_ptr()
     return is_elsewhere and (new.shape, new.dtype, new.device) == (old.shape, old.dtype, old.device)
 
 
@@ -46,9 +46,13 @@ class WritingBack:
         self.call = call
         # An assignment to .data takes the tensor itself off that memory.
         self.places = [(place, in_mode_of(place.tensor, place.tensor.data)) for place in places]
+        self.addresses = [(*place, place.tensor.data_ptr()) for place in places]
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         result = self.call(*arguments, **keywords)
+        # Timed calls come through here, and most assign nothing.
+        if all(space.get(key) is one and one.data_ptr() == at for space, key, one, at in self.addresses):
+            return result
         updates = [
             (place, memory, new)
             for place, memory in self.places

@@ -17,6 +17,7 @@ from .._problems.gradients import Differentiation, gradient_oracle
 from .._problems.instance import Amplitude, Instance
 from .._problems.live import LiveInstance, LiveProblem
 from .._problems.model import ModelInstance
+from .._problems.new_values import give_both_signs
 from .._problems.oracle import Oracle
 from .._problems.public_rule import passes_kernelbench
 from .._problems.seeds import generators_restored
@@ -134,6 +135,15 @@ class Session:
         values = None
         if sum(tensor.nbytes for tensor in tensors.values()) > 1 << 30:
             memory.release_cached(self.device)
+
+    def sign_patterned_inputs(self, problem: str, call: Json) -> None:
+        instance = self._oracle(problem, call["dims"]).instance
+        stated_range = instance.stated("input_range")
+        if stated_range and stated_range[0] > -stated_range[1]:
+            return
+        for name, tensor in memory.wrap_all(call, "result", self.device).items():
+            if instance.has_structure(name):
+                give_both_signs(tensor)
 
     def oracle(self, problem: str, call: Json) -> Json:
         given, expected = (memory.wrap_all(call, part, self.device) for part in ("given", "result"))

@@ -251,6 +251,8 @@ class Side:
 
 def gradient_oracle(forward: Instance, differentiation: Differentiation) -> Oracle:
     """Leaves out a gradient that cancels, as a bias's does before a batch norm: it is only rounding noise."""
+    if forward.signature.unordered:
+        raise Unsupported("the results of topk(sorted=False) have no order to pair cotangents by: sort them")
     instance = (BackwardInstance if differentiation.is_backward_alone else GradientInstance)(
         forward, differentiation
     )

@@ -49,8 +49,8 @@ def is_real(tensor: torch.Tensor) -> bool:
 
 def working_range(tensor: torch.Tensor) -> list[float]:
     """Both signs at the size that the problem draws: on positive values alone, too much cancels or hides."""
-    low, high = (float(bound) for bound in torch.aminmax(tensor.float() if tensor.itemsize < 2 else tensor))
-    largest = 2 * max(-low, high)
+    finite = (tensor.float() if tensor.itemsize < 2 else tensor).nan_to_num(0, 0, 0)
+    largest = 2 * max(abs(float(bound)) for bound in torch.aminmax(finite))
     return [-largest, largest, largest / 64] if largest < float("inf") else [0, 0, 0]
 
 

@@ -44,6 +44,19 @@ def has_pattern(tensor: torch.Tensor) -> bool:
     return is_real(tensor) and not tensor.is_meta and (has_order(tensor) or has_two_values(tensor))
 
 
+def give_both_signs(tensor: torch.Tensor) -> None:
+    """To a symmetric or triangular matrix, by negating some rows and the same columns.
+
+    That keeps its pattern, its diagonal and its eigenvalues. Any other tensor stays as it is.
+    """
+    is_square = tensor.dim() >= 2 and tensor.shape[-1] == tensor.shape[-2]
+    if not (is_square and is_real(tensor)) or has_two_values(tensor) or not tensor.isfinite().all():
+        return
+    if torch.equal(tensor, tensor.mT) or not tensor.triu(1).any() or not tensor.tril(-1).any():
+        signs = 2 * torch.randint(2, (tensor.shape[-1],), device=tensor.device) - 1
+        tensor.mul_(signs).mul_(signs[:, None])
+
+
 def permuted(tensor: torch.Tensor) -> torch.Tensor:
     """Along the last axis, which keeps what holds for a whole row, such as its sum or its norm."""
     axis = next((axis for axis in reversed(range(tensor.dim())) if tensor.shape[axis] > 1), None)
