@@ -17,31 +17,36 @@ from typing import Any
 
 RIGHT = ("copy", "compiled", "renamed")
 WRONG = ("scaled", "ignores_parameter", "last_row_unwritten", "in_bf16")
+KINDS = RIGHT + WRONG
 SOLUTIONS = Path(__file__).with_name("derived_solution.py.in")
+# A command imports PyTorch once for all of its problems.
+MOST_PROBLEMS_A_COMMAND = 4
 
 
-def solution_text(problem: Path, kind: str, marker: Path) -> str:
-    template = SOLUTIONS.read_text(encoding="utf-8")
-    # Only the one that compiles may name torch.compile, or every worker would wait for its import.
-    compiler = "torch.compile" if kind == "compiled" else "None"
-    settings = f"KIND = {kind!r}\nMARKER = {str(marker)!r}\nCOMPILE = {compiler}\n"
-    return f"{problem.read_text(encoding='utf-8')}\n\n{settings}{template}"
+def with_solutions(problem: Path, marker_prefix: str) -> str:
+    """The kind is a dimension, so that all kinds share a worker. Starting CUDA costs more than a check."""
+    settings = f"kind_number = 0\nKIND = {KINDS!r}[kind_number]\nMARKER = {marker_prefix!r} + KIND\n"
+    return f"{problem.read_text(encoding='utf-8')}\n\n{settings}{SOLUTIONS.read_text(encoding='utf-8')}"
 
 
-def judge(problem: Path, options: argparse.Namespace, flags: list[str]) -> list[dict[str, Any]]:
-    """A row for each kind. `differs` says whether its result ever differed from the reference's."""
+def judge(problems: list[Path], options: argparse.Namespace, flags: list[str]) -> list[dict[str, Any]]:
+    """A row for each problem and kind. `differs` says whether its result was ever not the reference's."""
     with tempfile.TemporaryDirectory() as scratch:
-        files = [Path(scratch, f"{kind}.py") for kind in options.kinds]
+        named = {f"problem{number}": problem for number, problem in enumerate(problems)}
+        files = [Path(scratch, f"{name}.py") for name in named]
         for file in files:
-            file.write_text(solution_text(problem, file.stem, file.with_suffix(".differs")), encoding="utf-8")
-        command = [options.kbench, "--problem", problem, "--artifact", *files, "--check-only", *flags]
-        run = subprocess.run(
-            [*command, "--quiet", "--json-out", "-"], capture_output=True, text=True, check=False
-        )
+            file.write_text(with_solutions(named[file.stem], f"{scratch}/{file.stem}."), encoding="utf-8")
+        numbers = ",".join(str(KINDS.index(kind)) for kind in options.kinds)
+        command = [options.kbench, "--problem", *files, "--artifact", *files, "--check-only", "--quiet"]
+        command += ["--shape", "default", "--dims", f"kind_number={numbers}", "--json-out", "-", *flags]
+        run = subprocess.run(command, capture_output=True, text=True, check=False)
         if not run.stdout:
-            sys.exit(f"{problem}: {run.stderr}")
-        rows = json.loads(run.stdout)["rows"]
-        return [{**row, "differs": Path(scratch, row["impl"] + ".differs").exists()} for row in rows]
+            sys.exit(f"{', '.join(map(str, problems))}: {run.stderr}")
+        rows: list[dict[str, Any]] = json.loads(run.stdout)["rows"]
+        for row in rows:
+            name, kind = row["kernel"], KINDS[row["dims"]["kind_number"]]
+            row.update(kernel=named[name].stem, impl=kind, differs=Path(scratch, f"{name}.{kind}").exists())
+        return rows
 
 
 def outcome(row: dict[str, Any]) -> str:
@@ -59,8 +64,8 @@ def main() -> int:
         "problems", type=Path, nargs="+", help="files with Model and get_inputs, or folders of them"
     )
     parser.add_argument("--kbench", default=Path(__file__).resolve().parent.parent / "build/kbench")
-    parser.add_argument("--kinds", type=lambda text: text.split(","), default=RIGHT + WRONG)
-    parser.add_argument("--jobs", type=int, default=1, help="problems at a time")
+    parser.add_argument("--kinds", type=lambda text: text.split(","), default=KINDS)
+    parser.add_argument("--jobs", type=int, default=1, help="commands at a time")
     parser.add_argument("--rows-out", type=Path, help="write every row there, one a line")
     options, flags = parser.parse_known_args()
     files = [
@@ -70,9 +75,12 @@ def main() -> int:
     ]
     problems = [file for file in files if "get_inputs" in file.read_text(encoding="utf-8")]
 
+    size = max(1, min(MOST_PROBLEMS_A_COMMAND, len(problems) // options.jobs))
+    batches = [problems[first : first + size] for first in range(0, len(problems), size)]
+
     rows: list[dict[str, Any]] = []
     with ThreadPoolExecutor(options.jobs) as pool:
-        for own in pool.map(lambda problem: judge(problem, options, flags), problems):
+        for own in pool.map(lambda batch: judge(batch, options, flags), batches):
             rows += own
             for row in own:
                 if is_misjudged(row) or (row["impl"] == options.kinds[0] and row["status"] == "unsupported"):
