@@ -51,7 +51,7 @@ class WritingBack:
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         result = self.call(*arguments, **keywords)
         # Timed calls come through here, and most assign nothing.
-        if all(space.get(key) is one and one.data_ptr() == at for space, key, one, at in self.addresses):
+        if all(one.data_ptr() == at and space.get(key) is one for space, key, one, at in self.addresses):
             return result
         updates = [
             (place, memory, new)
