@@ -68,6 +68,8 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, default=1, help="commands at a time")
     parser.add_argument("--rows-out", type=Path, help="write every row there, one a line")
     options, flags = parser.parse_known_args()
+    if unknown := [kind for kind in options.kinds if kind not in KINDS]:
+        parser.error(f"unknown kind {unknown[0]!r} (known: {', '.join(KINDS)})")
     files = [
         file
         for path in options.problems
