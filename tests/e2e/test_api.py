@@ -1,5 +1,6 @@
 """kbench.bench and its kind, in this process. A test that takes `device` runs on the CPU and the GPU."""
 
+import copy
 import json
 import os
 import random
@@ -365,6 +366,20 @@ def test_two_gains_of_ones_are_told_apart(device):
     assert kbench.check(right, right, x).status == "ok"
     with pytest.raises(kbench.WrongResult):
         kbench.check(lambda x: reference(x, module.second, module.first), right, x)
+
+
+def test_parameters_that_start_as_copies_or_norms_get_noise(device):
+    x, first = torch.randn(8, 32, device=device), torch.nn.Linear(32, 32, device=device)
+    layers = torch.nn.Sequential(first, copy.deepcopy(first))
+    assert kbench.check(lambda x: layers[1](layers[0](x)), layers, x).status == "ok"
+    with pytest.raises(kbench.WrongResult):
+        kbench.check(lambda x: first(first(x)), layers, x)
+
+    normed = torch.nn.utils.parametrizations.weight_norm(first)
+    direction = normed.parametrizations.weight.original1
+    assert kbench.check(lambda x: x @ normed.weight.T + normed.bias, normed, x).status == "ok"
+    with pytest.raises(kbench.WrongResult):
+        kbench.check(lambda x: x @ direction.T + normed.bias, normed, x)
 
 
 def test_new_values_keep_a_triangle_and_a_causal_mask(device):

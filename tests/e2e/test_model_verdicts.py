@@ -119,6 +119,79 @@ def test_a_weight_that_starts_with_no_effect_must_be_used(anywhere, start, forwa
     judge(anywhere, f"return {forward}", init=init, ok_copy="", wrong_ignored="return x.clone()")
 
 
+@pytest.mark.parametrize(
+    ("normed", "direction"),
+    [
+        ("nn.utils.parametrizations.weight_norm({})", "parametrizations.weight.original1"),
+        ("nn.utils.parametrizations.weight_norm({}, dim=None)", "parametrizations.weight.original1"),
+        ("nn.utils.weight_norm({}, dim=1)", "weight_v"),
+    ],
+)
+def test_a_gain_that_starts_as_a_norm_must_be_used(anywhere, normed, direction):
+    layer = f"self.layer = {normed.format('nn.Linear(32, 16, bias=False)')}\n"
+    judge(
+        anywhere,
+        "return self.layer(x)",
+        init=layer,
+        ok_copy="",
+        ok_folded=(layer + "self.folded = self.layer(torch.eye(32)).detach()", "return x @ self.folded"),
+        wrong_direction=f"return x @ self.layer.{direction}.T",
+        wrong_plain=("self.layer = nn.Linear(32, 16, bias=False)", "return self.layer(x)"),
+    )
+
+
+def test_layers_that_start_as_copies_must_each_be_used(anywhere):
+    def cloned(name, change=""):
+        layer = f"import copy\nlayer = nn.Linear(32, 32)\n{change}\n"
+        return layer + f"self.{name} = nn.ModuleList(copy.deepcopy(layer) for _ in range(3))"
+
+    def through(layers, call="layer(x)"):
+        return f"for layer in {layers}:\n    x = {call}.tanh()\nreturn x"
+
+    packed = through("self.layers", "(x @ layer.packed + layer.bias)")
+    judge(
+        anywhere,
+        through("self.layers"),
+        init=cloned("layers"),
+        ok_copy="",
+        ok_renamed=(cloned("blocks"), through("self.blocks[::-1]")),
+        ok_packed=(cloned("layers", "layer.packed = layer.weight.detach().T.clone()"), packed),
+        ok_halved=(cloned("layers", "layer.weight.data /= 2"), through("self.layers", "layer(2 * x)")),
+        ok_drawn_apart=(
+            "self.layers = nn.ModuleList(nn.Linear(32, 32) for _ in range(3))",
+            through("self.layers"),
+        ),
+        wrong_first_only=through("[self.layers[0]] * 3"),
+        wrong_shared=("self.layer = nn.Linear(32, 32)", through("[self.layer] * 3")),
+    )
+
+
+def test_a_transformer_encoders_layers_are_told_apart(anywhere):
+    judge(
+        anywhere,
+        "return self.encoder(x)",
+        init="self.encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(32, 4, 64), 2)",
+        ok_looped="first, second = self.encoder.layers\nreturn second(first(x))",
+        wrong_reversed="first, second = self.encoder.layers\nreturn first(second(x))",
+    )
+
+
+def test_equal_parameters_that_are_frozen_may_be_masks(anywhere):
+    mask = "nn.Parameter(torch.ones(8, 32).tril(), requires_grad=False)"
+    forward = "return x * self.first + x.sin() * self.second"
+    init = f"self.first, self.second = {mask}, {mask}"
+    judge(anywhere, forward, init=init, ok_computed=("", "return (x + x.sin()).tril()"))
+
+
+def test_a_frozen_norms_buffers_must_be_used_and_a_filters_need_not(anywhere):
+    holder = (
+        "self.part = type({!r}, (nn.Module,), {{}})()\nself.part.register_buffer('weight', torch.ones(32))"
+    )
+    forward = "return x.sin() * self.part.weight"
+    judge(anywhere, forward, init=holder.format("FrozenBatchNorm"), ok_copy="", wrong="return x.sin()")
+    judge(anywhere, forward, init=holder.format("BoxFilter"), ok_ignored="return x.sin()")
+
+
 def test_inputs_that_are_constant_must_be_used(anywhere):
     judge(
         anywhere,

@@ -79,3 +79,13 @@ def match_tensors(own: Tensors, reference: Tensors, kinds: dict[int, str]) -> di
     match_unique(lambda name, _: name)
     match_unique(lambda _, tensor: kinds[id(tensor)])
     return matched
+
+
+def guessed_names(own: Tensors, reference: Tensors, matched: dict[str, str]) -> set[str]:
+    """The reference's that were matched by neither identity nor name, so that equal ones may be mixed up."""
+    common = common_names(own, reference)
+    return {
+        theirs
+        for name, theirs in matched.items()
+        if name not in common and own[name] is not reference[theirs]
+    }

@@ -212,6 +212,9 @@ class Session:
             if has_changed:
                 self.worlds.enter(self.problems[spec["problem"]][1])
                 forward.renew_weights()
+                self.worlds.enter(artifact.world)
+            with artifact.loading():
+                forward.spare_copies_for(solution)
 
     def plan(self, spec: Json, call: Json) -> Json:
         row, compiler = self._row(spec, call), None

@@ -1,4 +1,4 @@
-"""Noise on the parameters that start as constants, since a gain of 1 or a bias of 0 proves nothing.
+"""Noise on the parameters that start as constants or as norms, since a gain with no effect proves nothing.
 
 It goes in while a model is built, so that the weights that a solution derives from its parameters follow.
 """
@@ -14,14 +14,13 @@ from torch.nn.modules import module as modules
 
 from .._hosting.eager_mode import EagerMode
 from .._hosting.matching import common_names
+from .dependent_parameters import is_norm_of_any
 from .layouts import is_real
 from .work import address_of
 
 NOISE = 0.25
 # A gain that starts under this, as a layer scale does, would hide its whole branch.
 LEAST_GAIN = 0.05
-# Of the buffers, only these are learnt. Others are masks, counters and caches.
-STATISTICS = ("running_mean", "running_var")
 
 Key = tuple[str, int, float]  # the kind of tensor, its elements and their value
 
@@ -45,14 +44,28 @@ def starting_value(parameter: torch.Tensor) -> float | None:
     return 1.0 if is_identity(parameter) else constant_of(parameter)
 
 
-def with_noise(tensor: torch.Tensor, constant: float, seed: int, name: str) -> torch.Tensor:
-    """The same for equal constants of as many elements and one `name`. It keeps their sign."""
-    key = zlib.crc32(repr((tensor.numel(), f"{constant:.2g}", seed, name)).encode())
+def is_learnt_buffer(module: torch.nn.Module, name: str) -> bool:
+    """A norm's statistics are, and a frozen norm's gain and bias. Others are masks, counters and caches."""
+    is_of_frozen_norm = name in ("weight", "bias") and "BatchNorm" in type(module).__name__
+    return is_of_frozen_norm or name in ("running_mean", "running_var")
+
+
+def noise_for(tensor: torch.Tensor, *key: Any) -> torch.Tensor:
+    seed = zlib.crc32(repr((tensor.numel(), *key)).encode())
     noise = torch.rand(
-        tensor.shape, generator=torch.Generator().manual_seed(key), device="cpu", dtype=torch.float32
+        tensor.shape, generator=torch.Generator().manual_seed(seed), device="cpu", dtype=torch.float32
     )
     # Never near 0, which would leave a single element as it was.
-    noise = NOISE * torch.where(noise < 0.5, noise - 1, noise).to(tensor.device)
+    return NOISE * torch.where(noise < 0.5, noise - 1, noise).to(tensor.device)
+
+
+def with_relative_noise(tensor: torch.Tensor, seed: int, name: str) -> torch.Tensor:
+    return (tensor * (1 + noise_for(tensor, seed, name))).to(tensor.dtype)
+
+
+def with_noise(tensor: torch.Tensor, constant: float, seed: int, name: str) -> torch.Tensor:
+    """The same for equal constants of as many elements and one `name`. It keeps their sign."""
+    noise = noise_for(tensor, f"{constant:.2g}", seed, name)
     if 0 < abs(constant) < LEAST_GAIN and tensor.numel() > 1:  # a single one may be an epsilon
         return noise.copysign(constant).to(tensor.dtype)
     return (tensor + (abs(constant) or 1) * noise).to(tensor.dtype)
@@ -102,16 +115,24 @@ class Build:
             name = self.names.get(self.places[id(tensor)], "")
             tensor.data.copy_(with_noise(tensor.data, constant, self.seed, name))
 
+    def _add_noise_to_norm(self, gain: torch.Tensor) -> None:
+        key = ("norm", gain.numel(), 0.0)
+        written = (one for address, (_, one) in self.registered.items() if address not in self.unwritten)
+        if (self.references is None or key in self.references) and is_norm_of_any(gain, written):
+            self.keys.add(key)
+            gain.data.copy_(with_relative_noise(gain.data, self.seed, ""))
+
     def _register(self, kind: str, tensor: torch.Tensor | None) -> None:
         if tensor is None or torch.nn.parameter.is_lazy(tensor) or address_of(tensor) in self.registered:
             return
         self.registered[address_of(tensor)] = (kind, tensor)
         self.places.setdefault(id(tensor), len(self.places))
         if address_of(tensor) not in self.unwritten:
+            self._add_noise_to_norm(tensor)
             self.add_noise(kind, tensor)
 
-    def _register_buffer(self, _: Any, name: str, tensor: torch.Tensor | None) -> None:
-        if name in STATISTICS or self.references is not None:
+    def _register_buffer(self, module: torch.nn.Module, name: str, tensor: torch.Tensor | None) -> None:
+        if is_learnt_buffer(module, name) or self.references is not None:
             self._register("buffer", tensor)
 
     @contextlib.contextmanager

@@ -8,13 +8,14 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from .._hosting.holdings import Function, Tensors, find_tensors, is_plain
-from .._hosting.matching import common_names, kinds_of, match_tensors
+from .._hosting.matching import guessed_names, kinds_of, match_tensors
 from .._hosting.switches import apply_precision
 from .._job import Job
 from .._library import SHORT_DTYPES, Json
 from ..errors import UsageError
 from .arguments import Arguments
-from .constants import starting_value, with_noise
+from .constants import starting_value, with_noise, with_relative_noise
+from .dependent_parameters import copies_among, norms_among
 from .instance import CASTS, Instance
 from .new_values import has_pattern, must_stay, rearranged
 from .seeds import generators_restored
@@ -114,7 +115,7 @@ class LiveInstance(Instance):
         return self._arguments.filled(tensors)
 
     @cached_property
-    def _noisy_constants(self) -> Tensors:
+    def _noisy_parameters(self) -> Tensors:
         """Only where every function takes all its weights from the reference's, and derives none."""
         distinct = set(self.held)  # as ConstantNoise has it
         for function in self.job.functions.values():
@@ -125,19 +126,16 @@ class LiveInstance(Instance):
                 for name, one in own.items()
             ):
                 return {}
-            guessed = own.keys() - common_names(own, self.held)
-            distinct -= {
-                matched[name]
-                for name in guessed & matched.keys()
-                if own[name] is not self.held[matched[name]]
-            }
+            distinct -= guessed_names(own, self.held, matched)
         parameters = {name: one for name, one in self.held.items() if isinstance(one, torch.nn.Parameter)}
         constants = {name: starting_value(one) for name, one in parameters.items()}
-        return {
+        varied = {name: one for name, one in parameters.items() if constants[name] is None}
+        dependent = (copies_among(varied) | norms_among(varied)) & distinct
+        return {name: with_relative_noise(varied[name], self.seed, name) for name in dependent} | {
             name: with_noise(self.held[name], value, self.seed, name if name in distinct else "")
             for name, value in constants.items()
             if value is not None
         }
 
     def held_values(self) -> Tensors:
-        return {**self.held, **self._noisy_constants} if self.is_checked else self.held
+        return {**self.held, **self._noisy_parameters} if self.is_checked else self.held

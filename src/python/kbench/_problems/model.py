@@ -7,13 +7,16 @@ from typing import Any
 import torch
 
 from .._hosting.holdings import Tensors, find_tensors, parts_of
+from .._hosting.matching import guessed_names, kinds_of, match_tensors
+from .._hosting.memory import same_bits
 from .._hosting.switches import apply_precision
 from .._library import Json
 from .._sources import forget_module, run_module
 from .._usage import importing
 from ..errors import Unsupported
 from .arguments import Arguments
-from .constants import ConstantNoise
+from .constants import ConstantNoise, with_relative_noise
+from .dependent_parameters import copies_among
 from .instance import CASTS, Instance
 from .layouts import overlaps
 from .new_values import has_pattern, rearranged
@@ -56,7 +59,10 @@ class ModelInstance(Instance):
         apply_precision(self.precision)
         self.random_states: dict[Any, list[torch.Tensor]] = {}  # after each class was built
         self.noise = ConstantNoise(self.seed, self.build)
-        self.function = self.place(self.noise.reference(self.source.Model))
+        reference = self.noise.reference(self.source.Model)
+        copies = copies_among(dict(reference.named_parameters()))
+        self.function = self.place(reference)
+        self.noisy_copies = {name: with_relative_noise(self.held[name], self.seed, name) for name in copies}
 
     def close(self) -> None:
         forget_module(self.source)
@@ -95,6 +101,28 @@ class ModelInstance(Instance):
         for name, held in self.held.items():
             if name in renewed and not overlaps(held):
                 held.copy_(renewed[name])
+
+    def spare_copies_for(self, solution_class: Any) -> None:
+        """A copy gets its noise after the build, so a weight that was derived from it would not follow."""
+        if not self.noisy_copies:
+            return
+        solution = self.construct(solution_class)
+        own = find_tensors(solution, self.device)
+        matched = match_tensors(own, self.held, {**kinds_of(solution), **kinds_of(self.function)})
+
+        def is_derived(name: str) -> bool:
+            theirs = self.held.get(matched.get(name, name))
+            if theirs is None or (theirs.shape, theirs.dtype) != (own[name].shape, own[name].dtype):
+                return True
+            return self.drew_like_reference(solution_class) and not same_bits(own[name], theirs)
+
+        if any(one.is_floating_point() and is_derived(name) for name, one in own.items()):
+            self.noisy_copies.clear()
+        for name in guessed_names(own, self.held, matched):
+            self.noisy_copies.pop(name, None)
+
+    def held_values(self) -> Tensors:
+        return self.held | self.noisy_copies
 
     def _new_arguments(self) -> Arguments:
         with self.device:
