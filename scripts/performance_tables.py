@@ -9,6 +9,8 @@ A table lies between its marker and `<!-- end -->`. The marker names a layout, a
 
 After `|` come globs of the families or shapes to keep, so that several tables can share a run.
 The layout `rows` shows every row. `summary` has a line for each run and baseline, with the title after `#`.
+
+The lines of the layout `figures` run `kbench_gpu_tests` or `pytest`, and it shows what those tests record.
 """
 
 import argparse
@@ -16,15 +18,17 @@ import json
 import re
 import shlex
 import subprocess
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
+from xml.etree import ElementTree
 
 ROOT = Path(__file__).resolve().parents[1]
-MARKED_TABLE = re.compile(r"(<!-- (rows|summary)\n(.*?)\n-->)\n.*?<!-- end -->", re.DOTALL)
+MARKED_TABLE = re.compile(r"(<!-- (rows|summary|figures)\n(.*?)\n-->)\n.*?<!-- end -->", re.DOTALL)
 RUN = re.compile(r"kbench (.*?)(?: \| (\S+))?(?: # (.*))?")
 
 Json = dict[str, Any]
@@ -39,8 +43,12 @@ class Run:
     rows: list[Json]
 
 
+def result_file(command: str, suffix: str, folder: Path) -> Path:
+    return folder.resolve() / (re.sub(r"[^a-zA-Z0-9_.]+", "-", command).strip("-") + suffix)
+
+
 def result_of(flags: str, kbench: Path, folder: Path) -> Json:
-    path = folder.resolve() / f"{re.sub(r'[^a-zA-Z0-9_.]+', '-', flags).strip('-')}.json"
+    path = result_file(flags, ".json", folder)
     if not path.exists():
         subprocess.run([kbench.resolve(), *shlex.split(flags), "--json-out", path], cwd=ROOT, check=False)
     result: Json = json.loads(path.read_text())
@@ -128,6 +136,39 @@ def method_of(runs: list[Run]) -> str:
     return f"{gpu}, {timer} timer, {cache} cache: {commands}"
 
 
+def recorded_by(command: str, kbench: Path, folder: Path) -> list[tuple[str, str]]:
+    """The names and values of the tests' properties."""
+    path = result_file(command, ".xml", folder)
+    program, *flags = shlex.split(command)
+    programs = {
+        "kbench_gpu_tests": [
+            f"{kbench.resolve().parent}/tests/kbench_gpu_tests",
+            f"--gtest_output=xml:{path}",
+        ],
+        "pytest": [sys.executable, "-m", "pytest", "-o", "junit_family=xunit1", f"--junitxml={path}"],
+    }
+    if program not in programs:
+        raise SystemExit(f"'{command}' in a table's marker runs neither {' nor '.join(programs)}")
+    if not path.exists():
+        subprocess.run([*programs[program], *flags], cwd=ROOT, check=False)
+    report = ElementTree.parse(path)
+    properties = [(one.attrib["name"], one.attrib["value"]) for one in report.iter("property")]
+    if not properties or any(one.tag in ("failure", "error", "skipped") for one in report.iter()):
+        raise SystemExit(f"{path} has tests that did not pass, or no figures: delete it to measure again")
+    return properties
+
+
+def figures(commands: list[str], kbench: Path, folder: Path) -> tuple[Cells, str]:
+    """The table and its method."""
+    properties = [one for command in commands for one in recorded_by(command, kbench, folder)]
+    cells = [["What", "Figure"], ["---", "---:"]]
+    for what in distinct(name for name, _ in properties if name != "GPU"):
+        values = [value for name, text in properties if name == what for value in text.split()]
+        cells.append([what, " to ".join(distinct(end(values, key=float) for end in (min, max)))])
+    gpu = " and ".join(distinct(value for name, value in properties if name == "GPU"))
+    return cells, f"{gpu}: " + "; ".join(f"`{command}`" for command in commands)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path, help="where the result files are kept")
@@ -138,10 +179,13 @@ def main() -> None:
 
     def rewritten(marked: re.Match[str]) -> str:
         marker, layout, lines = marked.groups()
-        runs = [run_of(line, options.kbench, options.folder) for line in lines.splitlines()]
-        cells = summary(runs) if layout == "summary" else each_row(runs)
+        if layout == "figures":
+            cells, method = figures(lines.splitlines(), options.kbench, options.folder)
+        else:
+            runs = [run_of(line, options.kbench, options.folder) for line in lines.splitlines()]
+            cells, method = (summary if layout == "summary" else each_row)(runs), method_of(runs)
         table = "".join(f"| {' | '.join(line)} |\n" for line in cells)
-        return f"{marker}\n{table}\n{method_of(runs)}\n<!-- end -->"
+        return f"{marker}\n{table}\n{method}\n<!-- end -->"
 
     sections = re.split(r"^(?=## )", options.page.read_text("utf-8"), flags=re.MULTILINE)
     headings = [section.partition("\n")[0].removeprefix("## ") for section in sections]

@@ -130,6 +130,13 @@ def gpu(doctor, kbench):
     return kbench
 
 
+@pytest.fixture
+def record_figure(gpu, record_property):
+    """For the table of the harness in docs/performance.md, which shows the range of a figure's values."""
+    record_property("GPU", gpu.result("--kernel", "geglu", "--mode", "smoke", "--check-only")["device"])
+    return lambda what, *values: record_property(what, " ".join(map(str, values)))
+
+
 @pytest.fixture(params=["cpu", "cuda"])
 def device(request):
     if request.param == "cuda":

@@ -89,6 +89,23 @@ def test_a_summary_keeps_baselines_apart_and_names_the_worst_shape(tmp_path):
     assert "no row matches" in make_tables(page, "/bin/false").stderr
 
 
+def test_figures_are_the_ranges_that_passing_tests_record(tmp_path):
+    (tmp_path / "test_toy.py").write_text("""
+def test_passes(record_property):
+    for name, value in [("GPU", "A GPU"), ("Seconds", "10.0 9.5"), ("Rows", 3), ("Seconds", "9.7")]:
+        record_property(name, value)
+def test_fails(record_property):
+    record_property("Seconds", 1)
+    assert False
+""")
+    page = tmp_path / "page.md"
+    page.write_text(f"<!-- figures\npytest {tmp_path}/test_toy.py -k passes\n-->\n<!-- end -->")
+    assert make_tables(page, "/bin/false").returncode == 0
+    assert "| Seconds | 9.5 to 10.0 |\n| Rows | 3 |\n\nA GPU: `pytest " in page.read_text()
+    page.write_text(page.read_text().replace(" -k passes", ""))
+    assert "did not pass" in make_tables(page, "/bin/false").stderr
+
+
 def test_one_section_can_be_measured_alone(fake, tmp_path):
     page = tmp_path / "page.md"
     table = "<!-- rows\nkbench --iters 2 --rounds 2\n-->\nstale\n<!-- end -->\n"

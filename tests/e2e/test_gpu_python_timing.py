@@ -52,12 +52,14 @@ def own_graph_us(function, row):
     return statistics.median(samples)
 
 
-def test_torch_compile_reads_as_in_pytorchs_own_graph(gpu):
+def test_torch_compile_reads_as_in_pytorchs_own_graph(gpu, record_figure):
     rows = gpu.rows("--kernel", "geglu", "--dims", "R=512,4096", "D=14336", "--baseline", "torch_compile")
     compiled = torch.compile(runpy.run_path(ROOT / "kernels/geglu/pytorch.py")["geglu"], dynamic=False)
     for row in rows:
         own = own_graph_us(compiled, row)
-        print(f"{row['shape']}: {row['baseline_us']:.2f} us in kbench, {own:.2f} in PyTorch")
+        record_figure(
+            "torch.compile's time here, over that in PyTorch's own graph", f"{row['baseline_us'] / own:.3f}"
+        )
         assert row["baseline_us"] == pytest.approx(own, rel=0.05)
 
 
@@ -103,7 +105,7 @@ def get_inputs():
 """
 
 
-def test_every_call_of_bench_reads_as_the_command_line(gpu, tmp_path):
+def test_every_call_of_bench_reads_as_the_command_line(gpu, tmp_path, record_figure):
     (tmp_path / "silu.py").write_text(SILU)
     (expected,) = gpu.rows("--problem", "silu.py", "--artifact", "silu.py")
     silu = runpy.run_path(tmp_path / "silu.py")
@@ -112,11 +114,16 @@ def test_every_call_of_bench_reads_as_the_command_line(gpu, tmp_path):
         start = time.monotonic()
         row = kbench.bench(silu["ModelNew"](), silu["Model"](), x)
         seconds = time.monotonic() - start
-        print(f"{row.kernel_us:.2f} us against {expected['kernel_us']:.2f}, in {seconds:.2f} s")
+        ratio = row.kernel_us / expected["kernel_us"]
+        record_figure(
+            "The time from each of ten `kbench.bench` calls, over the command line's", f"{ratio:.3f}"
+        )
         assert [row.kernel_us, row.baseline_us] == pytest.approx(
             [expected["kernel_us"], expected["baseline_us"]], rel=0.02
         )
-        assert call == 0 or seconds < 1
+        if call > 0:
+            record_figure("Seconds for each of those calls but the first", f"{seconds:.2f}")
+            assert seconds < 1
 
 
 def test_a_python_worker_uses_pytorchs_own_cublaslt(gpu, tmp_path):

@@ -69,7 +69,7 @@ def test_it_follows_a_header_through_a_failed_compile(fake, tmp_path):
 
 @pytest.mark.timed
 @pytest.mark.parametrize(("name", "most_seconds"), [("mine.py", 2.5), ("mine.cu", 5)])
-def test_a_number_follows_a_save_quickly(gpu, tmp_path, name, most_seconds):
+def test_a_number_follows_a_save_quickly(gpu, tmp_path, record_figure, name, most_seconds):
     gpu("new", "--kernel", "geglu", "-o", name)
     starter, seconds = (tmp_path / name).read_text(), []
     with watching(gpu, "--artifact", name) as save:
@@ -79,5 +79,6 @@ def test_a_number_follows_a_save_quickly(gpu, tmp_path, name, most_seconds):
             assert "3 ok" in save(name, edited, until="Since the last run")
             seconds.append(time.monotonic() - start)
             save.read_rest()
-    print(f"{name}: {seconds} s from a save to the table")
+    what = f"Seconds from saving the geglu starter `{name}` to its three rows, under `--watch`"
+    record_figure(what, *(f"{one:.1f}" for one in seconds))
     assert sorted(seconds)[1] < most_seconds

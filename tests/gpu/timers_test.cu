@@ -1,4 +1,6 @@
+#include <iomanip>
 #include <iostream>
+#include <sstream>
 
 #include "common/launch.cuh"
 #include "devices/cuda/capture.h"
@@ -11,6 +13,15 @@ namespace kbench::testing {
 namespace {
 
 using Timers = GpuTest;
+
+// For the table of the harness in docs/performance.md, which shows the range of a figure's values.
+void record_figure(const Device& device, const std::string& what, const std::vector<double>& values,
+                   int decimals) {
+  std::ostringstream text;
+  for (const double value : values) text << std::fixed << std::setprecision(decimals) << value << ' ';
+  ::testing::Test::RecordProperty("GPU", device.info().name);
+  ::testing::Test::RecordProperty(what, text.str());
+}
 
 double time_spin(Device& device, Timer timer, int microseconds) {
   const Launch spin = [&] { gpu::wait_at_gate(nullptr, 0, microseconds * 1000ULL, device.stream()); };
@@ -30,7 +41,7 @@ __global__ void let_the_next_start_early() {
 TEST_F(Timers, GraphReadsASpinWithinOneMicrosecond) {
   for (const int spin_us : {2, 10, 100}) {
     const double read_us = time_spin(gpu(), Timer::graph, spin_us);
-    std::cout << "a spin of " << spin_us << " us reads " << read_us << '\n';
+    record_figure(gpu(), concat("A spin of ", spin_us, " µs under `graph`, in µs"), {read_us}, 2);
     EXPECT_NEAR(read_us, spin_us, 1.0);
   }
 }
@@ -38,7 +49,7 @@ TEST_F(Timers, GraphReadsASpinWithinOneMicrosecond) {
 TEST_F(Timers, TheOthersReadASpinWithinTheirOverhead) {
   for (const Timer timer : {Timer::stream, Timer::event, Timer::wall}) {
     const double read_us = time_spin(gpu(), timer, 100);
-    std::cout << name_of(timer) << " reads a spin of 100 us as " << read_us << '\n';
+    record_figure(gpu(), concat("A spin of 100 µs under `", name_of(timer), "`, in µs"), {read_us}, 2);
     EXPECT_GE(read_us, 100);
     EXPECT_LT(read_us, 108);
   }
@@ -84,15 +95,18 @@ INSTANTIATE_TEST_SUITE_P(, HeadlineTimers, ::testing::ValuesIn(names_of(built_in
 
 TEST_P(HeadlineTimers, AnImplementationTiesWithItself) {
   const Families families = built_in_families();
+  std::vector<double> speedups;
   for (const Shape& shape : select_shapes(families, {.kernels = {GetParam()}})) {
     const Family& family = find_family(families, shape.kernel);
     const std::string& impl = family.default_impls.back();
     const Row row = run_case(gpu(), family, {shape.kernel, shape.name, shape.dims, impl, impl}, {});
     if (gpu().info().major != 9 && mentions(row.message, "Hopper")) continue;
     ASSERT_TRUE(is_ok(row));
-    std::cout << shape.name << " against itself: " << row.timing->speedup() << '\n';
-    EXPECT_NEAR(row.timing->speedup(), 1, 0.02) << shape.name;
+    speedups.push_back(row.timing->speedup());
+    EXPECT_NEAR(speedups.back(), 1, 0.02) << shape.name;
   }
+  if (speedups.empty()) GTEST_SKIP() << "needs a Hopper GPU";
+  record_figure(gpu(), "An implementation's speedup over itself, on the headline shapes", speedups, 3);
 }
 
 TEST_F(Timers, DeviceMemoryStopsGrowingOnceTheRotationIsFull) {
