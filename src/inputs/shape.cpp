@@ -107,7 +107,7 @@ const Family& infer_family(const Families& all, const std::vector<const Family*>
     std::erase_if(fitting, [](const Family* family) { return family->has_shared_dims; });
   if (fitting.size() > 1) {
     throw UsageError("these dimensions fit both ", fitting[0]->name, " and ", fitting[1]->name,
-                     ": say which with --kernel");
+                     ": give --kernel just one of them");
   }
   if (fitting.size() == 1) return *fitting.front();
   return *std::ranges::max(candidates, {}, [&](const Family* family) { return count_known(*family, given); });
