@@ -19,9 +19,8 @@ def test_five_headline_sweeps_of_one_build_agree(gpu, record_figure):
             "Seconds for the headline sweep, with its checks and tuning", round(time.monotonic() - started)
         )
     for old, new in itertools.permutations(RUNS, 2):
-        print(
-            gpu("compare", f"{old}.json", f"{new}.json").stdout.splitlines()[-1]
-        )  # a regression exits with 4
+        # A regression exits with 4, which fails the call.
+        print(gpu("compare", f"{old}.json", f"{new}.json").stdout.splitlines()[-1])
     sweeps = [gpu.read(f"{run}.json")["rows"] for run in RUNS]
     intervals = zip(*([row["speedup_ci"] for row in rows] for rows in sweeps), strict=True)
     overlaps = [a[0] <= b[1] and b[0] <= a[1] for row in intervals for a, b in itertools.combinations(row, 2)]
